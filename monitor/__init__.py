@@ -1,0 +1,1 @@
+"""What runs in production: formats, the engine, alerts, Kafka and reports."""

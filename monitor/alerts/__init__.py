@@ -1,0 +1,1 @@
+"""Deciding that an agent has changed, and saying how."""

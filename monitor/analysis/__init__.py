@@ -1,0 +1,1 @@
+"""Views across agents, computed from finished windows."""

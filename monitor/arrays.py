@@ -1,0 +1,15 @@
+"""Array types, and the decorator for loops that arrays cannot express."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile on first use and keep the result on disk. Division follows NumPy: it never raises."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

@@ -1,0 +1,1 @@
+"""From fills to orders, windows, embeddings, clusters and indicators."""

@@ -1,0 +1,1 @@
+"""Order books: buckets, the self-organising map, and the join to orders."""

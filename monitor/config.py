@@ -1,0 +1,108 @@
+"""The configuration: a flag beats an environment variable, which beats the file, which beats the default."""
+
+import difflib
+import zoneinfo
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from monitor.errors import MonitorError
+from monitor.settings.alerts import AlertSettings
+from monitor.settings.base import Section
+from monitor.settings.books import BookSettings
+from monitor.settings.clusters import ClusterSettings
+from monitor.settings.input import InputSettings
+from monitor.settings.kafka import KafkaSettings
+from monitor.settings.service import ServiceSettings
+from monitor.settings.training import TrainingSettings
+from monitor.settings.windows import WindowSettings
+
+DEFAULT_FILE = Path("config.yaml")
+
+
+class Config(Section):
+    model: Path = Path("model")
+    """The model folder, where `--model` is not given."""
+    time_zone: str = "UTC"
+    """The market's time zone, which defines days, routines and plots. Left at UTC, it follows the model."""
+    input: InputSettings = Field(default_factory=InputSettings)
+    windows: WindowSettings = Field(default_factory=WindowSettings)
+    training: TrainingSettings = Field(default_factory=TrainingSettings)
+    clusters: ClusterSettings = Field(default_factory=ClusterSettings)
+    books: BookSettings = Field(default_factory=BookSettings)
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
+    kafka: KafkaSettings = Field(default_factory=KafkaSettings)
+    service: ServiceSettings = Field(default_factory=ServiceSettings)
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            zoneinfo.ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone: use a name such as America/Sao_Paulo") from None
+        return name
+
+
+def load_config(path: Path | None = None, flags: Mapping[str, object] | None = None) -> Config:
+    """`flags` maps dotted names, such as `kafka.bootstrap_servers`, to values; None means not given."""
+    if path is None and DEFAULT_FILE.is_file():
+        path = DEFAULT_FILE
+    values = _merged(_from_file(path) if path else {}, _from_environment())
+    for name, value in (flags or {}).items():
+        if value is not None:
+            nested: Any = value
+            for part in reversed(name.split(".")):
+                nested = {part: nested}
+            values = _merged(values, nested)
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        raise MonitorError(f"{path or 'settings'}: " + "; ".join(map(_explained, error.errors()))) from None
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise MonitorError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise MonitorError(f"{path}: not valid YAML; save it as UTF-8 ({error})") from None
+    if not isinstance(values or {}, dict):
+        raise MonitorError(f"{path}: expected settings as `name: value` lines")
+    return {name: value for name, value in (values or {}).items() if value is not None}
+
+
+def _from_environment() -> dict[str, Any]:
+    class Environment(BaseSettings, Config):
+        pass
+
+    try:
+        return EnvSettingsSource(Environment, env_prefix="MONITOR_", env_nested_delimiter="__")()
+    except SettingsError as error:
+        raise MonitorError(f"environment: {error}") from None
+
+
+def _merged(base: Any, override: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(override, dict)):
+        return override
+    return base | {name: _merged(base.get(name), value) for name, value in override.items()}
+
+
+def _explained(error: ErrorDetails) -> str:
+    name = ".".join(map(str, error["loc"]))
+    if error["type"] != "extra_forbidden":
+        return f"{name}: {error['msg'].removeprefix('Value error, ')}"
+    likely = difflib.get_close_matches(name, _names(Config()), n=1)
+    return f"unknown setting {name}" + (f" (did you mean {likely[0]}?)" if likely else "")
+
+
+def _names(section: BaseModel) -> list[str]:
+    inner = [f"{name}.{rest}" for name, value in section if isinstance(value, BaseModel) for rest in _names(value)]
+    return [*type(section).model_fields, *inner]

@@ -1,0 +1,77 @@
+"""The tables that formats produce and the engine consumes. Times are int64 nanoseconds, UTC."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+Kind = Literal["fills", "quotes", "books"]
+
+SECOND = 1_000_000_000
+DAY = 86_400 * SECOND
+BUY, SELL = 1, -1
+UNNAMED_INSTRUMENT = ""
+TOP_OF_BOOK = ("bid", "ask", "bid_size", "ask_size")
+
+# Always present and never null.
+FILLS = pl.Schema(
+    {
+        "time": pl.Int64,
+        "agent": pl.String,
+        "instrument": pl.String,
+        "side": pl.Int8,
+        "quantity": pl.Float64,
+        "price": pl.Float64,
+    }
+)
+# Present only where the input has them; a null is a missing value (a null `aggressor` is true).
+OPTIONAL_FILL_COLUMNS = pl.Schema(
+    {
+        "aggressor": pl.Boolean,
+        "order_id": pl.String,
+        "trade_id": pl.String,
+        "order_quantity": pl.Float64,
+        "modified": pl.Boolean,
+        **dict.fromkeys(TOP_OF_BOOK, pl.Float64),
+    }
+)
+QUOTES = pl.Schema({"time": pl.Int64, "instrument": pl.String, **dict.fromkeys(TOP_OF_BOOK, pl.Float64)})
+BOOKS = pl.Schema(
+    {
+        "time": pl.Int64,
+        "instrument": pl.String,
+        **dict.fromkeys(("bid_prices", "bid_sizes", "ask_prices", "ask_sizes"), pl.List(pl.Float64)),
+    }
+)
+SCHEMAS: dict[Kind, pl.Schema] = {"fills": FILLS, "quotes": QUOTES, "books": BOOKS}
+
+# `reason` is one of a few fixed words, fit for a metric label; `why` is the sentence for this row.
+REJECTED = pl.Schema({"where": pl.String, "reason": pl.String, "why": pl.String, "input": pl.String})
+
+
+@dataclass
+class Batch:
+    """Some input, fully accounted for: each row read is an event, skipped by a rule, or rejected."""
+
+    events: pl.DataFrame
+    rejected: pl.DataFrame = field(default_factory=REJECTED.to_frame)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def rows(self) -> int:
+        return len(self.events) + len(self.rejected) + self.skipped.total()
+
+
+def as_datetime(nanoseconds: pl.Expr) -> pl.Expr:
+    return nanoseconds.cast(pl.Datetime("ns", "UTC"))
+
+
+def as_iso(time: pl.Expr) -> pl.Expr:
+    """ISO 8601 text in UTC, with every digit, from nanoseconds or a datetime."""
+    return as_datetime(time).dt.replace_time_zone(None).dt.to_string("%Y-%m-%dT%H:%M:%S%.9fZ")
+
+
+def local_day(time: pl.Expr, time_zone: str) -> pl.Expr:
+    """The market's calendar day of nanoseconds or a datetime."""
+    return as_datetime(time).dt.convert_time_zone(time_zone).dt.date()

@@ -1,0 +1,1 @@
+"""Kafka clients, the transactional loop and the state topic."""

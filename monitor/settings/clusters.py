@@ -1,0 +1,5 @@
+from monitor.settings.base import Section
+
+
+class ClusterSettings(Section):
+    """How behaviour clusters are found and named."""

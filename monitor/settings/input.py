@@ -1,0 +1,5 @@
+from monitor.settings.base import Section
+
+
+class InputSettings(Section):
+    """How files and messages are read."""

@@ -1,0 +1,5 @@
+from monitor.settings.base import Section
+
+
+class TrainingSettings(Section):
+    """How the encoder is trained."""

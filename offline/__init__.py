@@ -1,0 +1,1 @@
+"""What makes a model: selection, training, clustering, calibration, evaluation and the simulator."""
