@@ -1,0 +1,136 @@
+"""A one-node Apache Kafka in KRaft mode, on loopback. `python -m tests.kafka.broker` runs it on port 9092."""
+
+import argparse
+import fcntl
+import hashlib
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+POM = ROOT / "tools" / "kafka" / "pom.xml"
+COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+CLUSTER_ID = "bW9uaXRvci10ZXN0LWthZg"
+# A small heap and the quick compiler only: the broker shares a few cores with what is being tested.
+JAVA = ["java", "-Xmx512m", "-Xshare:auto", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+PROPERTIES = {
+    "process.roles": "broker,controller",
+    "node.id": 1,
+    "controller.listener.names": "CONTROLLER",
+    "inter.broker.listener.name": "PLAINTEXT",
+    "auto.create.topics.enable": "false",
+    "offsets.topic.replication.factor": 1,
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.state.log.num.partitions": 1,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
+    "log.cleaner.backoff.ms": 500,
+    "log.cleaner.dedupe.buffer.size": 8 * 2**20,
+    "log.index.size.max.bytes": 2**20,
+    # On a busy machine the only broker must not be declared dead for a late heartbeat.
+    "broker.session.timeout.ms": 60_000,
+    "broker.heartbeat.interval.ms": 500,
+    "num.network.threads": 2,
+    "num.io.threads": 2,
+}
+
+
+def jars():
+    """The folder of Kafka's jars, which Maven fetches once for each version of pom.xml."""
+    folder = ROOT / ".cache" / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "complete").exists():
+            options = ["-B", "-q", "-DincludeScope=runtime", f"-DoutputDirectory={folder}"]
+            subprocess.run(["mvn", "-f", POM, *options, COPY_JARS], check=True)
+            (folder / "complete").touch()
+    return folder
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Broker:
+    """Runs inside `with`. `listeners` names more security protocols to listen with, each on a port of `ports`."""
+
+    def __init__(self, folder, port=None, listeners=(), properties=None):
+        self.folder = Path(folder)
+        self.ports = {"PLAINTEXT": port or free_port(), **{name: free_port() for name in (*listeners, "CONTROLLER")}}
+        self.servers = f"127.0.0.1:{self.ports['PLAINTEXT']}"
+        self.properties = PROPERTIES | {
+            "log.dirs": self.folder / "data",
+            "listeners": ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items()),
+            "listener.security.protocol.map": ",".join(
+                f"{name}:{name.replace('CONTROLLER', 'PLAINTEXT')}" for name in self.ports
+            ),
+            "controller.quorum.voters": f"1@127.0.0.1:{self.ports['CONTROLLER']}",
+            **(properties or {}),
+        }
+        self._settings = self.folder / "server.properties"
+        self._log = self.folder / "broker.log"
+        self._process = None
+
+    def __enter__(self):
+        self._settings.write_text("".join(f"{name}={value}\n" for name, value in self.properties.items()))
+        formatting = self._java("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self._settings)
+        if formatting.wait():
+            raise RuntimeError(f"Kafka's storage could not be formatted:\n{self._log.read_text()[-3000:]}")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+
+    def start(self):
+        self._process = self._java("kafka.Kafka", self._settings)
+        deadline = time.monotonic() + 300
+        while "Kafka Server started" not in self._log.read_text():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                self._process.kill()
+                raise RuntimeError(f"Kafka did not start:\n{self._log.read_text()[-3000:]}")
+            time.sleep(0.1)
+
+    def stop(self):
+        """Shut down as an operator would; `start` brings it back with its data."""
+        self._process.terminate()
+        self._process.wait()
+
+    def wait(self):
+        return self._process.wait()
+
+    def _java(self, *arguments):
+        logging = [
+            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+            "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+        ]
+        with self._log.open("w") as log:
+            return subprocess.Popen([*JAVA, *logging, "-cp", f"{jars()}/*", *arguments], stdout=log, stderr=log)
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Run a one-node Apache Kafka until interrupted.")
+    parser.add_argument("--port", type=int, default=9092)
+    port = parser.parse_args().port
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with tempfile.TemporaryDirectory(prefix="kafka-") as folder, Broker(folder, port) as broker:
+            print(f"Kafka is listening on {broker.servers}. Ctrl-C stops it and discards its topics.", flush=True)
+            sys.exit(broker.wait())
+    except KeyboardInterrupt:
+        pass
+
+
+if __name__ == "__main__":
+    main()
