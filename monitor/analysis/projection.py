@@ -11,13 +11,13 @@ _FEWEST_WINDOWS = 5
 
 
 def project(windows: pl.DataFrame, limit: int, seed: int = 0) -> pl.DataFrame:
-    """A random sample of at most `limit` windows, with `x` and `y` in place of `embedding`; none if it is tiny."""
+    """A random sample of at most `limit` windows, with t-SNE's `x` and `y`; none if it would be tiny."""
     size = min(limit, len(windows))
     if size < _FEWEST_WINDOWS:
-        return windows.drop("embedding").with_columns(x=pl.lit(0.0, pl.Float32), y=pl.lit(0.0, pl.Float32)).clear()
+        return windows.with_columns(x=pl.lit(0.0, pl.Float32), y=pl.lit(0.0, pl.Float32)).clear()
     sample = windows[np.sort(np.random.default_rng(seed).choice(len(windows), size, replace=False))]
     x, y = _plane(sample["embedding"].to_numpy(), seed).astype(np.float32).T
-    return sample.drop("embedding").with_columns(x=x, y=y)
+    return sample.with_columns(x=x, y=y)
 
 
 def _plane(embeddings: Array, seed: int) -> Array:

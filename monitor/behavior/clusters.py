@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from monitor.arrays import Array
+from monitor.behavior.plane import Plane
 from monitor.errors import MonitorError
 
 
@@ -16,6 +17,8 @@ class Clusters:
     names: list[str]
     retired: list[int] = field(default_factory=list)
     """Numbers of an earlier model's clusters that matched none here. They get no window, and so no new meaning."""
+    plane: Plane | None = None
+    """For drawing; absent if t-SNE was switched off."""
 
     @property
     def numbers(self) -> list[int]:
