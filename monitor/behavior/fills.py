@@ -1,0 +1,78 @@
+"""A batch of fills as the plain arrays that compiled loops take."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Array
+from monitor.events import SECOND, TOP_OF_BOOK, local_day
+from monitor.state import State
+from monitor.state.names import hashed
+
+_QUARTER_HOUR = 900 * SECOND
+
+
+class Fills(NamedTuple):
+    """Texts are hashes, with 0 for none; a missing number is NaN."""
+
+    slot: Array
+    time: Array
+    day: Array
+    instrument: Array
+    order_id: Array
+    trade_id: Array
+    aggressor: Array
+    side: Array
+    quantity: Array
+    price: Array
+    order_quantity: Array
+    modified: Array
+    neuron: Array
+    bid: Array
+    ask: Array
+    bid_size: Array
+    ask_size: Array
+
+
+def as_arrays(fills: pl.DataFrame, slots: Array, state: State, time_zone: str) -> Fills:
+    def numbers(name: str, dtype: type = np.float64, missing: float = np.nan) -> Array:
+        if name not in fills.columns:
+            return np.full(len(fills), missing, dtype)
+        column = fills[name]
+        if not column.has_nulls():
+            return column.to_numpy().astype(dtype, copy=False)
+        return column.cast(pl.Float64).fill_null(missing).to_numpy().astype(dtype, copy=False)
+
+    def ids(name: str) -> Array:
+        return hashed(fills[name]) if name in fills.columns else np.zeros(len(fills), np.uint64)
+
+    time = numbers("time", np.int64)
+    arrays = Fills(
+        slots,
+        time,
+        _days(time, time_zone),
+        state.instruments.add(fills["instrument"])[1],
+        ids("order_id"),
+        ids("trade_id"),
+        numbers("aggressor", np.bool_, True),
+        numbers("side", np.int8),
+        *map(numbers, ("quantity", "price", "order_quantity", "modified")),
+        numbers("neuron", np.int16, -1),
+        *map(numbers, TOP_OF_BOOK),
+    )
+    return Fills(*map(_read_only, arrays))
+
+
+def _days(time: Array, time_zone: str) -> Array:
+    """Market day numbers. Zones differ by whole quarter hours, so one conversion serves a run of fills."""
+    runs = np.flatnonzero(np.diff(time // _QUARTER_HOUR, prepend=-1))
+    days = pl.select(local_day(pl.lit(pl.Series(time[runs])), time_zone).cast(pl.Int32)).to_series().to_numpy()
+    return np.repeat(days, np.diff(runs, append=len(time)))
+
+
+def _read_only(array: Array) -> Array:
+    """numba would compile again for each mix of writable and read-only arrays."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

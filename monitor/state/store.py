@@ -1,0 +1,116 @@
+"""All agents' tables together, and their stored form: pieces of safetensors that apply in order."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from monitor.arrays import Array
+from monitor.errors import MonitorError
+from monitor.state.names import Names
+from monitor.state.tables import Columns, Log, Registers, Table
+
+FORMAT = 1
+AGENTS_IN_A_PIECE = 1000
+_Table = TypeVar("_Table", bound=Table)
+
+
+class State:
+    """Tables marked `of_model` hold what only one model can read, and are dropped when another takes over."""
+
+    def __init__(self, model_id: str = "") -> None:
+        self.model_id = model_id
+        self.agents, self.instruments = Names(), Names()
+        self._tables: dict[str, Table] = {}
+        self._capacity = self._saved_instruments = 0
+
+    def registers(self, name: str, dtype: np.dtype[Any], of_model: bool = True) -> Registers:
+        return self._added(name, Registers(dtype, of_model))
+
+    def log(self, name: str, dtype: np.dtype[Any], of_model: bool = True) -> Log:
+        return self._added(name, Log(dtype, of_model))
+
+    def slots(self, agents: pl.Series) -> Array:
+        """Each agent's slot. New agents make the tables grow, which replaces their arrays."""
+        slots, _ = self.agents.add(agents)
+        if len(self.agents) > self._capacity:
+            self._capacity = len(self.agents) * 3 // 2
+            for table in self._tables.values():
+                table.grow(self._capacity)
+        return slots
+
+    def instrument_names(self, hashes: Array) -> pl.Series:
+        return self.instruments[self.instruments.find(np.array(hashes, np.uint64))]
+
+    def clear(self, slots: Array) -> None:
+        for table in self._tables.values():
+            table.clear(slots)
+
+    def changes(self) -> list[bytes]:
+        """What changed since the last `changes`, `snapshot` or `restore`."""
+        changed = np.logical_or.reduce([table.changed for table in self._tables.values()])
+        return list(self._pieces(np.flatnonzero(changed), whole=False))
+
+    def snapshot(self, slots: Array) -> Iterator[bytes]:
+        """These agents in full. The pieces replace all earlier ones."""
+        self._saved_instruments = 0
+        yield from self._pieces(slots, whole=True)
+        for table in self._tables.values():
+            table.mark_saved(np.arange(self._capacity))
+
+    def restore(self, piece: bytes) -> str:
+        """Apply one piece, and return the id of the model that wrote it."""
+        try:
+            columns = safetensors.numpy.load(piece)
+            header = json.loads(columns["header"].tobytes())
+            if header["format"] != FORMAT:
+                raise MonitorError(f"the state has format {header['format']}, which needs a newer monitor")
+            self.instruments.add(pl.Series(header["instruments"], dtype=pl.String))
+            slots = self.slots(pl.Series(header["agents"], dtype=pl.String))
+            for name, table in self._tables.items():
+                own = {key.removeprefix(f"{name}/"): c for key, c in columns.items() if key.startswith(f"{name}/")}
+                if table.of_model and header["model"] != self.model_id:
+                    table.clear(slots)
+                elif own:
+                    table.apply(slots[own["_agents"]], own)
+                table.mark_saved(slots)
+        except (SafetensorError, KeyError, ValueError) as error:
+            raise MonitorError(f"the state is damaged: {error}") from None
+        self._saved_instruments = len(self.instruments)
+        return str(header["model"])
+
+    def adopt(self, other: "State", theirs: Array, ours: Array, of_model: bool) -> None:
+        """Copy one kind of table from `other`'s slots into ours."""
+        for name, table in self._tables.items():
+            if table.of_model == of_model:
+                table.apply(ours, other._tables[name].export(theirs, whole=True))
+
+    def _added(self, name: str, table: _Table) -> _Table:
+        table.grow(self._capacity)
+        self._tables[name] = table
+        return table
+
+    def _pieces(self, slots: Array, whole: bool) -> Iterator[bytes]:
+        for first in range(0, len(slots), AGENTS_IN_A_PIECE):
+            yield self._piece(slots[first : first + AGENTS_IN_A_PIECE], whole)
+
+    def _piece(self, slots: Array, whole: bool) -> bytes:
+        header = {
+            "format": FORMAT,
+            "model": self.model_id,
+            "agents": self.agents[slots].to_list(),
+            "instruments": self.instruments[np.arange(self._saved_instruments, len(self.instruments))].to_list(),
+        }
+        self._saved_instruments = len(self.instruments)
+        columns: Columns = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        for name, table in self._tables.items():
+            chosen = np.flatnonzero(table.changed[slots] | whole)
+            if len(chosen):
+                own = {"_agents": chosen.astype(np.int16), **table.export(slots[chosen], whole)}
+                columns |= {f"{name}/{key}": column for key, column in own.items()}
+                table.mark_saved(slots[chosen])
+        return safetensors.numpy.save(columns)

@@ -1,0 +1,155 @@
+"""The two shapes that per-agent state takes: one row an agent, or a list of rows an agent."""
+
+from typing import Any
+
+import numpy as np
+
+from monitor.arrays import Array, compiled, ranges
+
+Columns = dict[str, Array]
+
+
+def _grown(array: Array, size: int) -> Array:
+    grown = np.zeros((size, *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+def _opaque(rows: Array) -> Array:
+    """Structured rows as plain bytes, which NumPy copies many times faster than field by field."""
+    return rows.view(f"V{rows.itemsize}")
+
+
+class Table:
+    def __init__(self, dtype: np.dtype[Any], of_model: bool) -> None:
+        self.rows = np.zeros(0, dtype)
+        self.of_model = of_model
+        self.changed = np.zeros(0, bool)
+
+    def grow(self, slots: int) -> None:
+        self.changed = _grown(self.changed, slots)
+
+    def clear(self, slots: Array) -> None:
+        raise NotImplementedError
+
+    def export(self, slots: Array, whole: bool) -> Columns:
+        """These slots' contents, or only what changed in them since `mark_saved`."""
+        raise NotImplementedError
+
+    def apply(self, slots: Array, columns: Columns) -> None:
+        raise NotImplementedError
+
+    def mark_saved(self, slots: Array) -> None:
+        self.changed[slots] = False
+
+    def _columns(self, positions: Array) -> Columns:
+        rows = self.rows.take(positions)
+        return {name: np.ascontiguousarray(rows[name]) for name in rows.dtype.names or ()}
+
+    def _write(self, positions: Array, columns: Columns) -> None:
+        rows = np.zeros(len(positions), self.rows.dtype)
+        for name in rows.dtype.names or ():
+            rows[name] = columns[name]
+        _opaque(self.rows)[positions] = _opaque(rows)
+
+
+class Registers(Table):
+    """`rows[slot]` is an agent's row, all zero at first. Ask for them through `edit` to change any."""
+
+    def edit(self, slots: Array) -> Array:
+        self.changed[slots] = True
+        return self.rows
+
+    def grow(self, slots: int) -> None:
+        super().grow(slots)
+        self.rows = _grown(self.rows, slots)
+
+    def clear(self, slots: Array) -> None:
+        self.edit(slots)[slots] = np.zeros(1, self.rows.dtype)
+
+    def export(self, slots: Array, whole: bool) -> Columns:
+        return self._columns(slots)
+
+    def apply(self, slots: Array, columns: Columns) -> None:
+        self.changed[slots] = True
+        self._write(slots, columns)
+
+
+class Log(Table):
+    """`rows[start[slot] : end[slot]]` are an agent's rows, oldest first.
+
+    Call `reserve` before any change, and read the arrays only after it. Then append by writing at `end` and
+    raising it, and forget by raising `start`. To change a row in place, lower `saved_end` to its position.
+    """
+
+    def __init__(self, dtype: np.dtype[Any], of_model: bool) -> None:
+        super().__init__(dtype, of_model)
+        self._positions = np.zeros((5, 0), np.int64)
+        self._used = 0
+        self.grow(0)
+
+    def grow(self, slots: int) -> None:
+        super().grow(slots)
+        self._positions = np.pad(self._positions, ((0, 0), (0, slots - self._positions.shape[1])))
+        self.start, self.end, self._limit, self._saved_start, self.saved_end = self._positions
+
+    def reserve(self, slots: Array, extra: Array | int) -> None:
+        """Make room for `extra` more rows in each of these distinct slots. Rows may move."""
+        self.changed[slots] = True
+        needed = self.end[slots] - self.start[slots] + extra
+        short = self.start[slots] + needed > self._limit[slots]
+        if not short.any():
+            return
+        room = needed[short] + needed[short] // 2 + 1
+        if self._used + room.sum() <= len(self.rows):
+            self._move(slots[short], room, self.rows)
+            return
+        everyone = np.arange(len(self.start))
+        compact = self.end - self.start
+        compact[slots] = needed
+        compact[slots[short]] = room
+        self._used = 0
+        self._move(everyone, compact, np.zeros(compact.sum() * 3 // 2 + len(everyone), self.rows.dtype))
+
+    def keep_last(self, slots: Array, count: Array | int) -> None:
+        self.changed[slots] = True
+        self.start[slots] = np.maximum(self.start[slots], self.end[slots] - count)
+
+    def clear(self, slots: Array) -> None:
+        self.keep_last(slots, 0)
+
+    def export(self, slots: Array, whole: bool) -> Columns:
+        start, end = self.start[slots], self.end[slots]
+        kept = np.zeros_like(start) if whole else np.clip(self.saved_end[slots], start, end) - start
+        dropped, added = np.where(kept, start - self._saved_start[slots], 0), end - start - kept
+        edits = np.stack([dropped, kept, added], axis=1).astype(np.int32)
+        return {"_edits": edits, **self._columns(ranges(start + kept, added))}
+
+    def apply(self, slots: Array, columns: Columns) -> None:
+        dropped, kept, added = columns["_edits"].astype(np.int64).T
+        self.start[slots] += dropped
+        self.end[slots] = self.start[slots] + kept
+        self.saved_end[slots] = np.minimum(self.saved_end[slots], self.end[slots])
+        self.reserve(slots, added)
+        self._write(ranges(self.end[slots], added), columns)
+        self.end[slots] += added
+
+    def mark_saved(self, slots: Array) -> None:
+        super().mark_saved(slots)
+        self._saved_start[slots], self.saved_end[slots] = self.start[slots], self.end[slots]
+
+    def _move(self, slots: Array, room: Array, target: Array) -> None:
+        start, sizes = self.start[slots], self.end[slots] - self.start[slots]
+        moved = self._used + np.cumsum(room) - room
+        _copy(self.rows.view(np.uint8), target.view(np.uint8), start, moved, sizes, self.rows.itemsize)
+        self._positions[:, slots] += moved - start
+        self._limit[slots] = moved + room
+        self.rows, self._used = target, self._used + int(room.sum())
+
+
+@compiled
+def _copy(source: Array, target: Array, old: Array, new: Array, sizes: Array, row_bytes: int) -> None:
+    for i in range(len(sizes)):
+        origin, destination = source[old[i] * row_bytes :], target[new[i] * row_bytes :]
+        for byte in range(sizes[i] * row_bytes):
+            destination[byte] = origin[byte]

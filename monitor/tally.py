@@ -1,0 +1,83 @@
+"""Accounting for every input row: used, passive, a duplicate, skipped by a rule, or rejected."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from monitor.errors import MonitorError
+from monitor.events import Batch, Kind, as_iso
+
+# A stream is not stopped for its rejects before this many rows show that they are the rule.
+ROWS_TO_JUDGE = 1000
+
+
+@dataclass
+class _Input:
+    rows: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    rejected: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+    period: list[int] = field(default_factory=list)
+
+
+class Tally:
+    """`counts` holds what the engine reports: used, passive, duplicates, orders, windows, alerts, late, and so on."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._inputs: defaultdict[Kind, _Input] = defaultdict(_Input)
+
+    def read(self, batch: Batch, kind: Kind = "fills") -> None:
+        tally = self._inputs[kind]
+        tally.rows += batch.rows
+        tally.skipped += batch.skipped
+        if len(batch.rejected):
+            reasons = batch.rejected.group_by("reason").agg(pl.len(), pl.first("where", "why"))
+            for reason, count, where, why in reasons.rows():
+                tally.rejected[reason] += count
+                tally.examples.setdefault(reason, f"{where}: {why}")
+        if len(batch.events):
+            times = batch.events["time"].to_numpy()
+            extremes = [int(times.min()), int(times.max()), *tally.period]
+            tally.period = [min(extremes), max(extremes)]
+
+    def skip(self, skipped: Counter[str], kind: Kind) -> None:
+        """Rows that were read well, and then left out by a rule."""
+        self._inputs[kind].skipped += skipped
+
+    def stop_if_mostly_rejected(self, at_end: bool = False) -> None:
+        for kind, tally in self._inputs.items():
+            rejected = tally.rejected.total()
+            if 2 * rejected > tally.rows and (at_end or tally.rows >= ROWS_TO_JUDGE):
+                example = tally.examples[tally.rejected.most_common(1)[0][0]]
+                raise MonitorError(f"{rejected:,} of {tally.rows:,} rows of {kind} were rejected, most like {example}")
+
+    def summary(self) -> dict[str, Any]:
+        """The counts of the fills (of the books or quotes, if there are no fills), and under `inputs` those of each."""
+        inputs = {kind: self._accounts(kind) for kind in ("fills", "books", "quotes") if kind in self._inputs}
+        results = ("orders", "windows", "alerts", "late", "after_flush")
+        main = next(iter(inputs.values())) if inputs else self._accounts("fills")
+        return main | {name: self.counts[name] for name in results} | {"inputs": inputs}
+
+    def _accounts(self, kind: Kind) -> dict[str, Any]:
+        tally = self._inputs.get(kind, _Input())
+        counts = self.counts if kind == "fills" else Counter()
+        skipped = tally.skipped + Counter(already_replayed=counts["already_replayed"])
+        apart = {
+            "passive": counts["passive"],
+            "duplicates": counts["duplicates"],
+            "skipped": skipped.total(),
+            "rejected": tally.rejected.total(),
+        }
+        period = pl.select(as_iso(pl.lit(pl.Series(tally.period or [None, None], dtype=pl.Int64)))).to_series()
+        return {
+            "rows": tally.rows,
+            "used": counts["used"] if kind == "fills" else tally.rows - sum(apart.values()),
+            **apart,
+            "skipped_by_rule": dict(skipped.most_common()),
+            "rejected_by_reason": dict(tally.rejected.most_common()),
+            "first_time": period[0],
+            "last_time": period[1],
+        }

@@ -1,0 +1,19 @@
+"""Running the product as a user does."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+COMMAND = [sys.executable, "-m", "monitor"]
+
+
+def monitor(*arguments, check=True, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def require(program, hint):
+    return shutil.which(program) or pytest.skip(f"needs {program}: {hint}")
