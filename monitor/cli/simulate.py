@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from monitor.cli.options import ConfigFile
+from monitor.config import load_config
+from monitor.terminal import out, printable, progress
+
+
+def simulate(
+    folder: Annotated[Path, Option("--out", help="The folder to write.")],
+    agents: Annotated[int, Option(min=1, max=1_000_000, help="Agents, spread evenly over six kinds.")] = 30,
+    days: Annotated[int, Option(min=1, max=10_000, help="Trading days.")] = 10,
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same market.")] = 0,
+    instruments: Annotated[int, Option(min=1, max=100_000, help="Instruments.")] = 3,
+    orders_per_day: Annotated[int, Option(min=1, max=10_000_000, help="Orders a day of an average agent.")] = 1000,
+    config_file: ConfigFile = None,
+) -> None:
+    """Write a simulated market, with planted changes listed in truth.json."""
+    from offline import simulator
+
+    load_config(config_file)
+    with progress() as bars:
+        task = bars.add_task("Simulating", total=1)
+        truth = simulator.simulate(
+            folder,
+            agents,
+            days,
+            seed,
+            on_progress=lambda done: bars.update(task, completed=done),
+            instruments=instruments,
+            orders_per_day=orders_per_day,
+        )
+    out.print(f"{truth['orders']:,} orders in {truth['fills']:,} fills; agents: {agents:,}; days: {days:,}.")
+    out.print(f"Planted changes: {len(truth['changes']):,}, none before {truth['calm_until']}.")
+    out.print(f"Wrote orders.parquet, quotes.parquet, books.parquet and truth.json to {printable(str(folder))}")

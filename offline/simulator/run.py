@@ -1,0 +1,128 @@
+"""Runs a scenario a stretch of time after another, and writes its files in bounded memory."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+
+from monitor.events import SECOND, as_datetime
+from offline.simulator.agents import Population
+from offline.simulator.scenario import SESSION, STEPS_A_DAY, Change, Scenario, on_step, time_of
+from offline.simulator.trading import Trading
+from offline.simulator.venue import Venue
+
+TRUTH_VERSION = 1
+_TABLES = ("orders", "quotes", "books")
+_ROWS_AT_ONCE = 100_000
+
+
+def simulate(
+    folder: Path,
+    agents: int = Scenario.agents,
+    days: int = Scenario.days,
+    seed: int = Scenario.seed,
+    on_progress: Callable[[float], None] | None = None,
+    **scenario_fields: Any,
+) -> dict[str, Any]:
+    """Write orders.parquet, quotes.parquet, books.parquet and truth.json, and return the truth."""
+    scenario = Scenario(agents, days, seed, **scenario_fields)
+    cast_rng, venue_rng, trading_rng = np.random.default_rng(seed).spawn(3)
+    population, venue = Population(scenario, cast_rng), Venue(scenario, venue_rng)
+    trading = Trading(population, venue.names, trading_rng)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "truth.json").unlink(missing_ok=True)  # Written last, it marks a complete simulation.
+    with ExitStack() as stack:
+        files = [stack.enter_context(closing(_ParquetFile(folder / f"{name}.parquet"))) for name in _TABLES]
+        for day, length in _stretches(scenario, population):
+            if day % 1 == 0:
+                population.start_day(cast_rng)
+            shocked = scenario.shock_day is not None and day >= on_step(scenario.shock_day)
+            tape = venue.advance(time_of(day), length, shocked)
+            bustle = 1 + 0.2 * math.cos(2 * math.pi * day)  # Busiest at the open and the close.
+            fills = trading.fills(population.traits(day), tape, length, bustle)
+            for file, table in zip(files, (fills, venue.quotes(tape), venue.books(tape)), strict=True):
+                file.add(table)
+            if on_progress:
+                on_progress(day / days)
+    counts = {"orders": trading.orders, "fills": files[0].rows, "quotes": files[1].rows, "books": files[2].rows}
+    truth = {"version": TRUTH_VERSION, "seed": seed, **counts, **_truth(scenario, population)}
+    (folder / "truth.json").write_text(json.dumps(truth, indent=2) + "\n")
+    return truth
+
+
+def _stretches(scenario: Scenario, population: Population) -> Iterator[tuple[float, int]]:
+    """Starts in trading days and lengths in nanoseconds: half hours, halved until their orders fit in memory."""
+    count = STEPS_A_DAY
+    while population.most_orders_a_day / count > _ROWS_AT_ONCE:
+        count *= 2
+    return ((i / count, SESSION // count) for i in range(scenario.days * count))
+
+
+def _truth(scenario: Scenario, population: Population) -> dict[str, Any]:
+    return {
+        "opens": [_iso(day) for day in range(scenario.days)],
+        "calm_until": _iso(min([scenario.calm_days, *map(_first_sign, population.changes)])),
+        "shock": None if scenario.shock_day is None else _iso(on_step(scenario.shock_day)),
+        "changes": [
+            {
+                "agent": population.names[change.agent],
+                "kind": change.kind,
+                "time": _iso(change.day),
+                "until": _iso(change.day + change.duration) if change.kind in ("gradual", "returning") else None,
+                "silent_from": _iso(_first_sign(change)) if change.kind == "dormant" else None,
+                "from": population.kinds[change.agent],
+                "to": change.to,
+                "strength": change.strength,
+            }
+            for change in sorted(population.changes, key=lambda change: change.day)
+        ],
+        "routines": [
+            {"agent": population.names[agent], "morning": population.kinds[agent], "afternoon": kind}
+            for agent, kind in population.routines.items()
+        ],
+        "agents": dict(zip(population.names, population.kinds, strict=True)),
+    }
+
+
+def _first_sign(change: Change) -> float:
+    return change.day - change.duration if change.kind == "dormant" else change.day
+
+
+def _iso(day: float) -> str:
+    return datetime.fromtimestamp(time_of(day) // SECOND, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class _ParquetFile:
+    """Gathers small tables into row groups of a useful size."""
+
+    def __init__(self, path: Path) -> None:
+        self.rows = 0
+        self._path = path
+        self._pending: list[pl.DataFrame] = []
+        self._written = 0
+        self._writer: pq.ParquetWriter | None = None
+
+    def add(self, table: pl.DataFrame) -> None:
+        self._pending.append(table)
+        self.rows += len(table)
+        if self.rows - self._written >= _ROWS_AT_ONCE:
+            self._write()
+
+    def close(self) -> None:
+        if self._pending:
+            self._write()
+        if self._writer:
+            self._writer.close()
+
+    def _write(self) -> None:
+        table = pl.concat(self._pending, rechunk=True).with_columns(as_datetime(pl.col("time"))).to_arrow()
+        self._writer = self._writer or pq.ParquetWriter(self._path, table.schema, compression="zstd")
+        self._writer.write_table(table)
+        self._pending, self._written = [], self.rows

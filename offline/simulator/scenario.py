@@ -1,0 +1,95 @@
+"""What a simulation holds, and its calendar. Moments are in trading days: 7.5 is noon of the eighth."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+import numpy as np
+
+from monitor.errors import MonitorError
+from monitor.events import DAY, SECOND
+
+ChangeKind = Literal["abrupt", "partial", "returning", "gradual", "dormant"]
+
+FIRST_OPEN = 1_736_150_400 * SECOND  # Monday 2025-01-06, 08:00 UTC.
+SESSION = 8 * 3600 * SECOND
+STEPS_A_DAY = 16  # Behaviour changes on the half hour.
+
+
+@dataclass(frozen=True)
+class Change:
+    """From `day` on, agent number `agent` behaves like the kind `to`.
+
+    abrupt: at once. partial: half of its orders do. returning: for `duration` days, then as before.
+    gradual: its traits slide there over `duration` days. dormant: after a silence of `duration` days.
+    """
+
+    agent: int
+    kind: ChangeKind
+    day: float
+    duration: float = 1.0
+    to: str | None = None
+    """Without it, a kind other than its own, picked by the seed."""
+    strength: float = 1.0
+    """How far its traits move towards that kind's, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    agents: int = 30
+    days: int = 10
+    seed: int = 0
+    instruments: int = 3
+    orders_per_day: float = 1000
+    """Of an average agent. Kinds range from 0.6 to 1.5 times that."""
+    activity: Mapping[int, float] = field(default_factory=dict)
+    """Orders a day of particular agents, by number."""
+    changes: Sequence[Change] | None = None
+    """Without it, one agent in five changes in the last 40% of the days. Empty for no change at all."""
+    routines: Sequence[int] | None = None
+    """Agents that act as another kind every afternoon. Without it, one in fifteen."""
+    shock_day: float | None = None
+    """From then on every spread and queue is doubled, and the agents carry on."""
+    levels: int = 10
+
+    def __post_init__(self) -> None:
+        if min(self.agents, self.days, self.instruments, self.levels) < 1 or not self.orders_per_day > 0:
+            raise MonitorError("a simulation needs at least one agent, day, instrument, level and order a day")
+        changing = [change.agent for change in self.changes or ()] + list(self.routines or ())
+        if len(set(changing)) < len(changing):
+            raise MonitorError("an agent can have one change or one routine, not more")
+        if any(not 0 <= agent < self.agents for agent in [*changing, *self.activity]):
+            raise MonitorError(f"agents are numbered from 0 to {self.agents - 1}")
+
+    @property
+    def calm_days(self) -> float:
+        """The days before any default change: whole days, unless there is only one."""
+        return min(math.ceil(0.6 * self.days), max(self.days - 1, 0.5))
+
+    def planned_changes(self, rng: np.random.Generator) -> Sequence[Change]:
+        if self.changes is not None:
+            return self.changes
+        free = np.setdiff1d(np.arange(self.agents), np.array(self.routines or (), dtype=int))
+        kinds, span = get_args(ChangeKind), self.days - self.calm_days
+        return [
+            Change(int(agent), kinds[i % len(kinds)], self.calm_days + span * rng.uniform(0.25, 0.4), span / 4)
+            for i, agent in enumerate(rng.permutation(free)[: math.ceil(self.agents / 5)])
+        ]
+
+    def planned_routines(self, changes: Sequence[Change], rng: np.random.Generator) -> Sequence[int]:
+        if self.routines is not None:
+            return self.routines
+        free = np.setdiff1d(np.arange(self.agents), [change.agent for change in changes])
+        return sorted(rng.permutation(free)[: self.agents // 15].tolist())
+
+
+def on_step(day: float) -> float:
+    """The nearest half hour."""
+    return round(day * STEPS_A_DAY) / STEPS_A_DAY
+
+
+def time_of(day: float) -> int:
+    """Nanoseconds, UTC. Sessions last from 08:00 to 16:00, Monday to Friday."""
+    whole = math.floor(day)
+    return FIRST_OPEN + (whole // 5 * 7 + whole % 5) * DAY + round((day - whole) * SESSION)

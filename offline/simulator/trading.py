@@ -1,0 +1,137 @@
+"""From agents' traits to orders, and from orders to the fills of both sides."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Array
+from monitor.events import BUY, SECOND, SELL
+from offline.simulator.agents import Population, Traits
+from offline.simulator.scenario import SESSION
+from offline.simulator.venue import TICKS_A_UNIT, Tape
+
+_VIEW_LIFE = 3 * 3600 * SECOND
+_PASSIVE_SHARE = 0.25  # The other counterparties are outside the simulation.
+
+
+@dataclass(frozen=True)
+class _Orders:
+    """In order of time."""
+
+    time: Array
+    flow: Array
+    instrument: Array
+    side: Array
+
+
+class Trading:
+    def __init__(self, population: Population, instruments: pl.Series, rng: np.random.Generator) -> None:
+        self.orders = 0
+        self._trades = 0
+        self._rng = rng
+        self._agent_of_flow = population.agent_of_flow
+        self._agents = pl.Series("agent", population.names)
+        self._instruments = instruments
+        self._timers = rng.random(len(self._agent_of_flow))
+        self._views = self._coin(len(self._agent_of_flow))
+
+    def fills(self, traits: Traits, tape: Tape, length: int, bustle: float) -> pl.DataFrame:
+        """The fills of `length` nanoseconds from the tape's start. `bustle` scales what is not on a timer."""
+        flipping = self._rng.random(len(self._views)) < 1 - math.exp(-length / _VIEW_LIFE)
+        self._views = np.where(flipping, -self._views, self._views)
+        orders = self._burst(self._decide(traits, tape, length, bustle), traits, tape.times[0] + length)
+        aggressive = self._execute(orders, traits, tape)
+        both = pl.concat([aggressive, self._counterparties(aggressive, traits)], how="diagonal")
+        return both.sort("trade_id", maintain_order=True).with_columns(
+            pl.lit(self._agents).gather(pl.col("agent")),
+            pl.lit(self._instruments).gather(pl.col("instrument")),
+            pl.col("order_id", "trade_id").cast(pl.String),
+            side=pl.when(pl.col("side") == BUY).then(pl.lit("buy")).otherwise(pl.lit("sell")),
+        )
+
+    def _decide(self, traits: Traits, tape: Tape, length: int, bustle: float) -> _Orders:
+        """The first order of each burst."""
+        flow, fraction = self._arrivals(traits.rate / traits.burst * length / SESSION, traits.clockwork, bustle)
+        time = tape.times[0] + 1 + (fraction * (length - 2)).astype(np.int64)
+        popularity = 1 / np.arange(1, len(self._instruments) + 1)
+        instrument = np.where(self._happens(traits.focus[flow]), 0, self._pick(popularity, len(flow)))
+        queues = tape.sizes[tape.before(time), instrument]
+        side = np.select(
+            [self._happens(traits.conviction[flow]), self._happens(traits.impatience[flow])],
+            [self._views[flow], np.where(queues[:, 0] > queues[:, 1], BUY, SELL)],
+            self._coin(len(flow)),
+        )
+        return _Orders(time, flow, instrument, side)
+
+    def _arrivals(self, expected: Array, clockwork: Array, bustle: float) -> tuple[Array, Array]:
+        """Flows, and moments from 0 to 1: some at random, some on timers that run on between calls."""
+        random, _ = _expand(self._rng.poisson(expected * (1 - clockwork) * bustle))
+        turns = expected * clockwork
+        timed, nth = _expand(np.floor(self._timers + turns).astype(np.int64))
+        moments = (nth + 1 - self._timers[timed] + self._rng.normal(0, 0.02, len(timed))) / turns[timed]
+        self._timers = (self._timers + turns) % 1
+        return np.concatenate([random, timed]), np.concatenate([self._rng.random(len(random)), moments.clip(0, 1)])
+
+    def _burst(self, first: _Orders, traits: Traits, end: int) -> _Orders:
+        burst, nth = _expand(self._rng.geometric(1 / traits.burst[first.flow]))
+        elapsed = np.cumsum(1 + (self._rng.exponential(traits.burst_gap[first.flow[burst]]) * SECOND).astype(np.int64))
+        time = first.time[burst] + elapsed - elapsed[np.arange(len(burst)) - nth]
+        rows = np.argsort(time, kind="stable")[: np.count_nonzero(time < end)]
+        kept = burst[rows]
+        return _Orders(time[rows], first.flow[kept], first.instrument[kept], first.side[kept])
+
+    def _execute(self, orders: _Orders, traits: Traits, tape: Tape) -> pl.DataFrame:
+        """An order takes the best level, and unless it is immediate-or-cancel the rest from the next."""
+        flow, quote = orders.flow, tape.before(orders.time)
+        size = traits.size[flow] * self._rng.lognormal(0, traits.size_spread[flow])
+        lot = np.where(self._happens(traits.round_lots[flow]), 5, 1)
+        intended = np.maximum(np.round(size / lot), 1) * lot
+        at_best = np.minimum(intended, tape.sizes[quote, orders.instrument, (orders.side == BUY).astype(int)])
+        beyond = np.where(self._happens(traits.immediate[flow]), 0, intended - at_best)
+        modified = self._happens(traits.modified[flow])
+
+        order, level = _expand(1 + (beyond > 0))
+        top, side = tape.top_of_book(quote[order], orders.instrument[order]), orders.side[order]
+        best = np.round(np.where(side == BUY, top["ask"], top["bid"]) * TICKS_A_UNIT)
+        columns = {
+            "time": orders.time[order],
+            "agent": self._agent_of_flow[flow[order]],
+            "instrument": orders.instrument[order],
+            "side": side,
+            "quantity": np.where(level == 0, at_best[order], beyond[order]),
+            "price": (best + side * level) / TICKS_A_UNIT,
+            "aggressor": np.ones(len(order), dtype=bool),
+            "order_id": 2 * (self.orders + order) + 1,
+            "trade_id": self._trades + 1 + np.arange(len(order)),
+            "order_quantity": intended[order],
+            "modified": modified[order],
+        }
+        self.orders += len(flow)
+        self._trades += len(order)
+        return pl.DataFrame(columns | top)
+
+    def _counterparties(self, aggressive: pl.DataFrame, traits: Traits) -> pl.DataFrame:
+        shared = aggressive.filter(self._rng.random(len(aggressive)) < _PASSIVE_SHARE)
+        maker = pl.Series(self._agent_of_flow[self._pick(traits.passive * traits.rate, len(shared))])
+        passive = shared.drop("order_quantity", "modified").with_columns(
+            agent=maker, side=-pl.col("side"), aggressor=False, order_id=2 * pl.col("trade_id")
+        )
+        return passive.filter(maker != shared["agent"])
+
+    def _happens(self, chance: Array) -> Array:
+        return self._rng.random(len(chance)) < chance
+
+    def _coin(self, count: int) -> Array:
+        return self._rng.choice([BUY, SELL], count)
+
+    def _pick(self, weights: Array, count: int) -> Array:
+        cumulative = np.cumsum(weights)
+        return np.searchsorted(cumulative, self._rng.random(count) * cumulative[-1], side="right")
+
+
+def _expand(counts: Array) -> tuple[Array, Array]:
+    """Row i `counts[i]` times, and each copy's number among them."""
+    rows = np.repeat(np.arange(len(counts)), counts)
+    return rows, np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
