@@ -16,7 +16,7 @@ from monitor.alerts.schema import KINDS
 from monitor.config import Config
 from monitor.events import SCHEMAS, Batch, Kind, local_day
 from monitor.series import Latest, label
-from monitor.service import Request, Response, Routes
+from monitor.service import Health, Request, Response, Routes
 
 if TYPE_CHECKING:
     from monitor.engine import Results
@@ -39,6 +39,7 @@ COUNTERS: dict[str, tuple[tuple[str, ...], str]] = {
 GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
     "info": (("version", "model"), "The monitor's version and the model's id."),
     "cluster_info": (("cluster", "name"), "The name of each cluster."),
+    "ready": ((), "1 while /readyz passes."),
     "agents": (("status",), "Agents that are watched, warming up, or too quiet to judge."),
     "consumer_lag": (("partition",), "Messages not yet processed."),
     "last_input_timestamp_seconds": (("input",), "When an input last delivered a usable row, or else was opened."),
@@ -59,8 +60,11 @@ _Samples = dict[str, dict[tuple[str, ...], float]]  # Name, then label values.
 class Metrics:
     """Safe to scrape from one thread while another reports."""
 
-    def __init__(self, model: "Model", config: Config, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, model: "Model", config: Config, health: Health | None = None, clock: Callable[[], float] = time.time
+    ) -> None:
         self._config = config
+        self._health = health
         self._clock = clock
         self._lock = threading.Lock()
         self._samples: _Samples = {name: {} for name in COUNTERS | GAUGES}
@@ -179,6 +183,7 @@ class Metrics:
             agents, alerted, books = self._agents.table(now), self._alerted.table(now), self._books.table(now)
             buckets = zip([*map(str, LATENCY_BOUNDS), "+Inf"], self._latencies.cumsum().tolist(), strict=True)
             latency_sum = self._latency_sum
+        samples["ready"][()] = not (self._health and self._health.why_unready(self._config.service.stall_limit))
         self._draw_agents(samples, agents, alerted)
         self._draw_books(samples, books)
         for family_type, table in ((CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES)):

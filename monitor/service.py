@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -54,17 +55,23 @@ class Health:
 
     def __init__(self) -> None:
         self._last_beat: float | None = None
-        self.readiness = False, "starting"
+        self._unready = "starting"
 
     def beat(self) -> None:
         """The loop has turned. From the first beat on, a long pause counts as a stall."""
         self._last_beat = time.monotonic()
 
     def set_ready(self, ready: bool, why: str = "") -> None:
-        self.readiness = ready, why
+        self._unready = "" if ready else why or "not ready"
 
-    def seconds_since_beat(self) -> float:
-        return 0.0 if self._last_beat is None else time.monotonic() - self._last_beat
+    def why_stalled(self, limit: timedelta) -> str:
+        """Empty while the loop turns."""
+        pause = 0.0 if self._last_beat is None else time.monotonic() - self._last_beat
+        return f"stalled: the work loop has not turned for {pause:.0f} s" if pause > limit.total_seconds() else ""
+
+    def why_unready(self, stall_limit: timedelta) -> str:
+        """Empty while input is processed as it comes."""
+        return self.why_stalled(stall_limit) or self._unready
 
 
 class Service:
@@ -121,8 +128,9 @@ class Service:
         raise MonitorError(f"{taken} in use on {host}: choose another with --port, or any free one with --port 0")
 
     def _respond(self, request: Request, host: str, authorization: str) -> Response:
-        if request.path in ("/healthz", "/readyz"):
-            return self._check(needs_ready=request.path == "/readyz")
+        if check := {"/healthz": self.health.why_stalled, "/readyz": self.health.why_unready}.get(request.path):
+            why = check(self._settings.stall_limit)
+            return Response(f"{why}\n", status=503) if why else Response("ok\n")
         if self._token and not hmac.compare_digest(_offered_token(authorization), self._token):
             why = "this needs the token: as a bearer token, or as the password with any user name\n"
             return Response(why, status=401, headers={"WWW-Authenticate": 'Basic realm="monitor", charset="UTF-8"'})
@@ -138,15 +146,6 @@ class Service:
         except Exception:
             log.exception("%s failed", request.path)
             return Response("this page failed: see the monitor's log\n", status=500)
-
-    def _check(self, needs_ready: bool) -> Response:
-        pause = self.health.seconds_since_beat()
-        if pause > self._settings.stall_limit.total_seconds():
-            return Response(f"stalled: the work loop has not turned for {pause:.0f} s\n", status=503)
-        ready, why = self.health.readiness
-        if needs_ready and not ready:
-            return Response(f"not ready: {why}\n", status=503)
-        return Response("ok\n")
 
 
 def _read_token(settings: ServiceSettings) -> bytes:
