@@ -68,6 +68,10 @@ def joined_fills(
     tally.stop_if_mostly_rejected(at_end=True)
 
 
+def filled_columns(fills: pl.DataFrame) -> set[str]:
+    return {column.name for column in fills if column.null_count() < len(column)}
+
+
 def _in_step(fills: pl.DataFrame, feeds: dict[Iterator[int], int], market: Market) -> Iterator[pl.DataFrame]:
     """Join fills as far as every feed has reached, then read on in the slowest, so that little is held at once."""
     while len(fills):

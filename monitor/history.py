@@ -13,7 +13,7 @@ from monitor.behavior.windows import CURSOR, cut
 from monitor.books.map import BookMap
 from monitor.config import Config
 from monitor.events import OPTIONAL_FILL_COLUMNS
-from monitor.feeds import Files, Listener, joined_fills
+from monitor.feeds import Files, Listener, filled_columns, joined_fills
 from monitor.settings.windows import WindowSettings
 from monitor.state import State
 from monitor.tally import Tally
@@ -74,7 +74,7 @@ def read_history(
         merger.forget_before(slots, end)
 
     for fills in joined_fills(Files(paths, quotes, books), config, maps or {}, tally, listener or Listener()):
-        present |= {column.name for column in fills if column.null_count() < len(column)}
+        present |= filled_columns(fills)
         touched, counts = merger.add(fills, merger.slots(fills))
         tally.counts += counts
         taken = np.pad(taken, (0, len(state.agents) - len(taken)))

@@ -1,0 +1,102 @@
+"""Writing a replay's results, which replace the folder's earlier ones only once they are whole."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from monitor.alerts.schema import ALERTS
+from monitor.errors import MonitorError
+from monitor.model import Model, save_model
+
+FORMAT = 1
+# The summary comes last: readers take it as the sign of a finished replay.
+CONTENTS = (
+    "windows.parquet",
+    "books.parquet",
+    "agents.parquet",
+    "alerts.jsonl",
+    "rejected.jsonl",
+    "report.html",
+    "model",
+    "state",
+    "summary.json",
+)
+_ROW_GROUP = 20_000
+
+
+class _ParquetFile:
+    """Gathers small tables into row groups."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._rows = path, 0
+        self._held: list[pl.DataFrame] = []
+        self._writer: Any = None
+
+    def write(self, table: pl.DataFrame) -> None:
+        self._held.append(table)
+        self._rows += len(table)
+        if self._rows >= _ROW_GROUP:
+            self._write_held()
+
+    def close(self) -> None:
+        if self._held:
+            self._write_held()
+        if self._writer:
+            self._writer.close()
+
+    def _write_held(self) -> None:
+        table = pl.concat(self._held, rechunk=True).to_arrow(compat_level=pl.CompatLevel.oldest())
+        self._writer = self._writer or pq.ParquetWriter(
+            self._path, table.schema, use_dictionary=["agent", "instrument"]
+        )
+        self._writer.write_table(table)
+        self._held, self._rows = [], 0
+
+
+class Draft:
+    """The results so far, in a hidden folder."""
+
+    def __init__(self, folder: Path, files: ExitStack) -> None:
+        self._folder = folder
+        self.windows, self.neurons = _ParquetFile(folder / "windows.parquet"), _ParquetFile(folder / "books.parquet")
+        files.callback(self.windows.close)
+        files.callback(self.neurons.close)
+        self.rejected = files.enter_context((folder / "rejected.jsonl").open("wb"))
+        self.alerts = [ALERTS.to_frame()]
+
+    def write_state(self, pieces: Iterable[bytes], agents: pl.DataFrame) -> None:
+        (self._folder / "state").mkdir()
+        for number, piece in enumerate(pieces):
+            (self._folder / "state" / f"{number:06}.safetensors").write_bytes(piece)
+        agents.write_parquet(self._folder / "agents.parquet")
+
+    def finish(self, summary: dict[str, Any], model: Model) -> None:
+        pl.concat(self.alerts).sort("time", "agent").write_ndjson(self._folder / "alerts.jsonl")
+        save_model(model, self._folder / "model")
+        (self._folder / "summary.json").write_text(json.dumps({"format": FORMAT, **summary}, indent=2) + "\n")
+
+
+@contextmanager
+def drafting(out: Path) -> Iterator[Draft]:
+    """If the block fails or is interrupted, `out` stays as it was."""
+    taken = [name for name in CONTENTS if (out / name).exists()]
+    if taken and not (out / "rejected.jsonl").exists():
+        raise MonitorError(
+            f"{out} is not a replay's folder, and its {taken[0]} would be replaced: choose another --out"
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as draft:
+        with ExitStack() as files:
+            yield Draft(Path(draft), files)
+        for name in CONTENTS:
+            if (out / name).exists():
+                (out / name).rename(Path(draft, f"old-{name}"))
+            if Path(draft, name).exists():
+                shutil.move(Path(draft, name), out / name)

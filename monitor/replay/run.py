@@ -1,0 +1,100 @@
+"""The replay loop."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from monitor.config import Config
+from monitor.engine import Engine, Results, load_warm_start, require_columns
+from monitor.errors import MonitorError
+from monitor.events import Batch, Kind
+from monitor.feeds import Files, Listener, filled_columns, joined_fills
+from monitor.model import Model
+from monitor.replay.folder import Draft, drafting
+from monitor.tally import Tally
+
+
+class Observer(Listener):
+    """Follows a replay as it runs. What it inherits is called on the reading thread."""
+
+    def paced(self, fills: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """The fills, in the pieces and at the speed at which the engine should get them."""
+        yield fills
+
+    def on_results(self, results: Results, engine: Engine) -> None: ...
+
+
+class _Recorder(Listener):
+    def __init__(self, draft: Draft, observer: Observer) -> None:
+        self._draft, self._observer = draft, observer
+
+    def on_input(self, batch: Batch, kind: Kind) -> None:
+        batch.rejected.write_ndjson(self._draft.rejected)
+        self._observer.on_input(batch, kind)
+
+    def on_neurons(self, placed: Batch) -> None:
+        self._draft.neurons.write(placed.events)
+        self._observer.on_neurons(placed)
+
+    def on_progress(self, fraction: float) -> None:
+        self._observer.on_progress(fraction)
+
+
+def replay(
+    files: Files,
+    model: Model,
+    config: Config,
+    out: Path,
+    warm_start: Path | None = None,
+    observer: Observer | None = None,
+) -> dict[str, Any]:
+    """Write the results into `out`, and return the summary."""
+    if not files.fills and not files.books:
+        raise MonitorError("nothing to replay: give files of orders, --books, or both")
+    if not files.fills and not model.maps:
+        raise MonitorError("the model has no book map: train one with `monitor train --books`")
+    config, observer, tally = model.configure(config), observer or Observer(), Tally()
+    engine = None
+    if files.fills:
+        engine = Engine(model, config, load_warm_start(warm_start, model, config) if warm_start else None)
+        engine.adopt_everyone()
+    with drafting(out) as draft, ThreadPoolExecutor(1) as reader:
+        batches = _read_ahead(joined_fills(files, config, model.maps, tally, _Recorder(draft, observer)), reader)
+        if engine:
+            for results in _results(batches, engine, model, observer):
+                draft.windows.write(results.windows)
+                draft.alerts.append(results.alerts)
+                tally.counts += results.counts
+                observer.on_results(results, engine)
+            draft.write_state(engine.snapshot(), engine.agents())
+        else:
+            next(batches, None)  # With no fills to give, this reads the books to their end.
+        summary = tally.summary() | {
+            "agents": dict(engine.coverage()) if engine else {},
+            "model": model.id,
+            "time_zone": config.time_zone,
+        }
+        draft.finish(summary, model)
+    return summary
+
+
+def _results(batches: Iterator[pl.DataFrame], engine: Engine, model: Model, observer: Observer) -> Iterator[Results]:
+    filled: set[str] = set()
+    for fills in batches:
+        require_columns(model, fills.columns)
+        filled |= filled_columns(fills)
+        yield from map(engine.process, observer.paced(fills))
+    if filled:
+        require_columns(model, filled)
+    yield engine.flush()
+
+
+def _read_ahead(batches: Iterator[pl.DataFrame], reader: ThreadPoolExecutor) -> Iterator[pl.DataFrame]:
+    """Read each batch on another core while the engine works on the one before."""
+    coming = reader.submit(next, batches, None)
+    while (batch := coming.result()) is not None:
+        coming = reader.submit(next, batches, None)
+        yield batch

@@ -1,0 +1,63 @@
+import fcntl
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support import monitor
+
+pytest_plugins = ["tests.kafka.fixtures"]
+
+# Two test processes share two cores, and more threads would only spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("TESTS_ALLOW_SKIPS") == "no":
+        report.outcome, report.longrepr = "failed", f"no test may be skipped here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """made_once(name, make) is a folder that `make` fills, once for all test processes."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def once(name, make):
+        with (root / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (root / f"{name}.done").exists():
+                make(root / name)
+                (root / f"{name}.done").touch()
+        return root / name
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("MARKET_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    return folder if folder.is_dir() else pytest.skip("needs real market data: set MARKET_DATA to its folder")
+
+
+@pytest.fixture(scope="session")
+def market(made_once):
+    return made_once("market", lambda out: monitor("simulate", "--out", out, "--agents", 12, "--days", 6, "--seed", 1))
+
+
+@pytest.fixture(scope="session")
+def model_folder(made_once, market):
+    def train(out):
+        arguments = market / "orders.parquet", "--books", market / "books.parquet", "--model", out
+        monitor("train", *arguments, env=os.environ | {"MONITOR_TRAINING__STEPS": "300"})
+
+    return made_once("model", train)
+
+
+@pytest.fixture(scope="session")
+def replayed(made_once, market, model_folder):
+    arguments = market / "orders.parquet", "--books", market / "books.parquet", "--model", model_folder
+    return made_once("replayed", lambda out: monitor("replay", *arguments, "--out", out))
