@@ -1,0 +1,99 @@
+"""The state of the market: places books on their neurons, and joins quotes and neurons to fills."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Array
+from monitor.books.buckets import MALFORMED, NO_MAP, REASONS, USABLE, depth_and_imbalance, inspect, levels_of
+from monitor.books.map import Atlas, BookMap
+from monitor.books.timeline import NEVER, Timeline
+from monitor.events import TOP_OF_BOOK, Batch
+from monitor.settings.base import nanoseconds
+from monitor.settings.books import BookSettings
+
+NEURONS = pl.Schema(
+    {
+        "time": pl.Datetime("ns", "UTC"),
+        "instrument": pl.String,
+        "neuron": pl.Int32,
+        "distance": pl.Float64,
+        "unfamiliar": pl.Boolean,
+        "depth": pl.Float64,
+        "imbalance": pl.Float64,
+    }
+)
+
+
+class Market:
+    """What a fill is joined to depends only on the quotes and books added before it, not on their batches."""
+
+    def __init__(self, maps: Mapping[str, BookMap], settings: BookSettings) -> None:
+        self._atlas = Atlas(maps)
+        self._max_age = nanoseconds(settings.max_age)
+        self._quotes, self._books = Timeline(), Timeline()
+
+    def __len__(self) -> int:
+        """The quotes and books held."""
+        return len(self._quotes) + len(self._books)
+
+    def add_quotes(self, quotes: pl.DataFrame) -> None:
+        self._quotes.add(*_keys(quotes), np.column_stack([quotes[name].to_numpy() for name in TOP_OF_BOOK]))
+
+    def add_books(self, books: pl.DataFrame) -> Batch:
+        """The books that got a neuron, as `NEURONS`. One without a map still gives fills their quotes."""
+        instruments, times = _keys(books)
+        levels, maps = levels_of(books), self._atlas.find(instruments)
+        status, top = inspect(levels)
+        usable = status == USABLE
+        status[usable & (maps < 0)] = NO_MAP
+        rows = np.flatnonzero(status == USABLE)
+        volumes, neurons, distances = self._atlas.place(levels, rows, maps[rows])
+        finite = np.isfinite(distances)
+        status[rows[~finite]] = MALFORMED
+        rows, neurons, distances = rows[finite], neurons[finite], distances[finite]
+
+        values = np.column_stack([top, np.full(len(books), np.nan)])
+        values[rows, -1] = neurons
+        self._books.add(instruments[usable], times[usable], values[usable])
+        columns = [
+            pl.Series(times[rows]).cast(NEURONS["time"]),
+            books["instrument"].gather(rows),
+            neurons,
+            distances,
+            distances > self._atlas.unfamiliar_distances[maps[rows]],
+            *depth_and_imbalance(volumes[:, [0, -1]][finite]),
+        ]
+        counts = np.bincount(status, minlength=len(REASONS) + 1)
+        skipped = Counter({reason: int(counts[code]) for code, reason in REASONS.items() if counts[code]})
+        return Batch(pl.DataFrame(dict(zip(NEURONS, columns, strict=True))), skipped=skipped)
+
+    def join(self, fills: pl.DataFrame) -> pl.DataFrame:
+        """The fills with `neuron` and the top of the book, null where unknown. A fill's own values stay.
+
+        They come from the instrument's last strictly earlier quote or book; at the same time, the quote.
+        """
+        instruments, times = _keys(fills)
+        found_times, found = np.full(len(fills), NEVER), np.full((len(TOP_OF_BOOK) + 1, len(fills)), np.nan)
+        self._books.look_up(instruments, times, self._max_age, found_times, found)
+        self._quotes.look_up(instruments, times, self._max_age, found_times, found)
+        columns = fills.to_dict()
+        for name, values in zip(TOP_OF_BOOK, found[:-1], strict=True):
+            if name not in columns:
+                columns[name] = pl.Series(values, nan_to_null=True)
+            elif columns[name].has_nulls():
+                own = columns[name].to_numpy()
+                columns[name] = pl.Series(np.where(np.isnan(own), values, own), nan_to_null=True)
+        columns["neuron"] = pl.Series(found[-1], nan_to_null=True).cast(NEURONS["neuron"])
+        return pl.DataFrame(columns)
+
+    def forget(self, before: int) -> None:
+        """Free what no fill at `before` or later can need. Nothing remembers `before`, so it may go back."""
+        self._quotes.forget(before)
+        self._books.forget(before)
+
+
+def _keys(events: pl.DataFrame) -> tuple[Array, Array]:
+    return events["instrument"].hash().to_numpy(writable=True), events["time"].to_numpy(writable=True)
