@@ -27,6 +27,7 @@ COUNTERS: dict[str, tuple[tuple[str, ...], str]] = {
     "rows": (("input", "outcome"), "Input rows that were read, skipped by a rule, or rejected."),
     "rejected": (("reason",), "Input rows that were set aside."),
     "skipped": (("reason",), "Input rows that a rule skipped."),
+    "fills": (("outcome",), "Fills that were read: used in an order, passive, duplicates, or already replayed."),
     "orders": ((), "Aggressive orders."),
     "exceptions": (("kind",), "Fills and joins that took an unusual path."),
     "windows": (("cluster",), "Windows, by their cluster."),
@@ -51,6 +52,8 @@ GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
     "book_distance": (("instrument",), "The distance of the instrument's latest book from its neuron."),
     "omitted": (("of",), "Active agents or instruments that the cap leaves without series."),
 }
+FILL_OUTCOMES = ("used", "passive", "duplicates", "already_replayed")
+EXCEPTIONS = ("late", "after_flush", "join_timeouts")
 STATUSES = ("watched", "warming_up", "too_quiet")
 LATENCY_BOUNDS = np.array([0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300])  # Seconds.
 
@@ -63,7 +66,7 @@ class Metrics:
     def __init__(
         self, model: "Model", config: Config, health: Health | None = None, clock: Callable[[], float] = time.time
     ) -> None:
-        self._config = config
+        self._config = model.configure(config)
         self._health = health
         self._clock = clock
         self._lock = threading.Lock()
@@ -83,7 +86,8 @@ class Metrics:
     def _start(self, model: "Model") -> None:
         """Counters start at zero, since Prometheus sees no increase in a series that first appears at one."""
         self._samples["info"][version("trading-behavior-monitor"), model.id] = 1
-        for name in ("orders", "unfamiliar_windows", "books", "unfamiliar_books"):
+        self._add_counts({})
+        for name in ("unfamiliar_windows", "books", "unfamiliar_books"):
             self._add(name, 0)
         for kind in KINDS:
             self._add("alerts", 0, kind)
@@ -119,10 +123,9 @@ class Metrics:
                 self._add_all("rejected", _counted(batch.rejected["reason"]))
 
     def observe_results(self, results: "Results", partition: int = 0) -> None:
-        for name, number in results.counts.items():
-            self.count(name, number)
         windows, alerts = results.windows, results.alerts
         with self._lock:
+            self._add_counts(results.counts)
             if len(windows):
                 by_cluster = np.bincount(windows["cluster"].to_numpy()).tolist()
                 self._add_all("windows", {str(cluster): n for cluster, n in enumerate(by_cluster) if n})
@@ -159,11 +162,9 @@ class Metrics:
             self._samples["agents"] = {(status,): agents.get(status, 0) for status in STATUSES}
 
     def count(self, name: str, number: int = 1) -> None:
+        """An exception that the engine cannot see, such as `join_timeouts`."""
         with self._lock:
-            if name == "orders":
-                self._add(name, number)
-            else:
-                self._add("exceptions", number, name)
+            self._add("exceptions", number, name)
 
     def drop_partition(self, partition: int) -> None:
         """This partition of the fills went to another worker, which now reports its agents."""
@@ -221,6 +222,11 @@ class Metrics:
 
     def _add(self, name: str, number: int, *labels: str) -> None:
         self._samples[name][labels] = self._samples[name].get(labels, 0) + number
+
+    def _add_counts(self, counts: Mapping[str, int]) -> None:
+        self._add("orders", counts.get("orders", 0))
+        self._add_all("fills", {name: counts.get(name, 0) for name in FILL_OUTCOMES})
+        self._add_all("exceptions", {name: counts.get(name, 0) for name in EXCEPTIONS})
 
     def _add_all(self, name: str, numbers: Mapping[str, int]) -> None:
         for value, number in numbers.items():
