@@ -1,0 +1,107 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+import safetensors.numpy
+
+from monitor.errors import MonitorError
+from monitor.state import State
+from monitor.state.names import Names, hashed
+
+ROW = np.dtype([("value", "i8"), ("vector", "f4", 3)])
+
+
+def tables(model="a"):
+    state = State(model)
+    return state, state.log("log", ROW, of_model=False), state.registers("registers", ROW)
+
+
+def contents(state, log, registers):
+    return {
+        name: (log.rows["value"][log.start[slot] : log.end[slot]].tolist(), registers.rows["value"][slot])
+        for slot, name in enumerate(state.agents.all())
+    }
+
+
+def append(state, log, name, values):
+    slots = state.slots(pl.Series([name]))
+    log.reserve(slots, len(values))
+    log.rows["value"][log.end[slots[0]] :][: len(values)] = values
+    log.end[slots] += len(values)
+    return slots
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_tables_and_their_saved_pieces_match_plain_lists(seed):
+    rng, (state, log, registers), plain, pieces = np.random.default_rng(seed), tables(), {}, []
+    for step in range(300):
+        name, values = f"agent {rng.integers(12)}", rng.integers(1000, size=rng.integers(9)).tolist()
+        slots = append(state, log, name, values)
+        rows, register = plain.get(name, ([], 0))
+        rows = rows + values
+        if rng.random() < 0.3:
+            keep = rng.integers(12)
+            log.keep_last(slots, keep)
+            rows = rows[max(len(rows) - keep, 0) :]
+        if rows and rng.random() < 0.3:
+            i = rng.integers(len(rows))
+            log.rows["value"][log.start[slots] + i] = rows[i] = -step
+            log.saved_end[slots] = np.minimum(log.saved_end[slots], log.start[slots] + i)
+        if rng.random() < 0.3:
+            registers.edit(slots)["value"][slots] = register = step
+        plain[name] = rows, register
+        assert contents(state, log, registers) == plain
+        if rng.random() < 0.2:
+            whole = rng.random() < 0.1
+            pieces = list(state.snapshot(np.arange(len(state.agents)))) if whole else pieces + state.changes()
+            restored = tables()
+            for piece in pieces:
+                restored[0].restore(piece)
+            assert contents(*restored) == plain
+            assert restored[0].changes() == []
+            if rng.random() < 0.3:
+                state, log, registers = restored
+
+
+def test_a_change_costs_the_same_whatever_the_history_and_the_number_of_agents():
+    def size(agents, history):
+        state, log, _ = tables()
+        for agent in range(agents):
+            append(state, log, str(agent), range(history))
+        state.changes()
+        append(state, log, "0", [1])
+        return sum(map(len, state.changes()))
+
+    assert size(agents=300, history=500) == size(agents=1, history=1)
+
+
+def test_another_model_keeps_only_what_does_not_depend_on_the_model():
+    state, log, registers = tables("a")
+    slots = append(state, log, "x", [1, 2])
+    registers.edit(slots)["value"][slots] = 7
+    other = tables("b")
+    assert other[0].restore(*state.changes()) == "a"
+    assert contents(*other) == {"x": ([1, 2], 0)}
+
+
+def test_newer_and_damaged_pieces_are_refused():
+    newer = safetensors.numpy.save({"header": np.frombuffer(json.dumps({"format": 99}).encode(), np.uint8)})
+    with pytest.raises(MonitorError, match="format 99"):
+        State().restore(newer)
+    with pytest.raises(MonitorError, match="damaged"):
+        State().restore(newer[:-5])
+
+
+def test_hashes_are_fnv_1a_for_ever():
+    texts = pl.Series(["skipped", "a", "foobar", "", None])[1:]
+    assert hashed(texts).tolist() == [0xAF63DC4C8601EC8C, 0x85944171F73967E8, 0, 0]
+
+
+def test_names_get_slots_as_from_a_dictionary():
+    rng, names, plain = np.random.default_rng(0), Names(), {}
+    for size in rng.integers(1, 400, 50):
+        batch = [f"é{n}" * (n % 9) for n in rng.integers(3000, size=size)]
+        slots, _ = names.add(pl.Series(batch))
+        assert slots.tolist() == [plain.setdefault(name, len(plain)) for name in batch]
+        assert names[slots].to_list() == batch
