@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BENCH := .cache/bench-venv
 
 .PHONY: demo test lint kafka bench config
 
@@ -18,8 +19,11 @@ lint: .venv/installed-dev
 kafka: .venv/installed-dev
 	$(BIN)/python -m tests.kafka.broker
 
-bench: .venv/installed-dev .venv/installed-bench
-	$(BIN)/python -m benchmarks $(ONLY)
+# The peers pin their own dependencies, so they get an environment of their own.
+bench: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(BENCH)
+	$(BIN)/uv pip install --quiet --python $(BENCH)/bin/python --editable '.[bench]'
+	$(BENCH)/bin/python -m benchmarks $(ONLY)
 
 config: .venv/installed
 	$(BIN)/python -m monitor.settings.reference > config.yaml
@@ -32,6 +36,6 @@ $(BIN)/uv:
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable .
 	@touch $@
 
-.venv/installed-%: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[$*]'
+.venv/installed-dev: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	@touch $@

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from monitor.alerts.schema import ALERTS
 from monitor.errors import MonitorError
 from monitor.model import Model, save_model
+from monitor.parquet import ParquetFile
 
 FORMAT = 1
 # The summary comes last: readers take it as the sign of a finished replay.
@@ -28,36 +28,6 @@ CONTENTS = (
     "state",
     "summary.json",
 )
-_ROW_GROUP = 20_000
-
-
-class _ParquetFile:
-    """Gathers small tables into row groups."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._rows = path, 0
-        self._held: list[pl.DataFrame] = []
-        self._writer: Any = None
-
-    def write(self, table: pl.DataFrame) -> None:
-        self._held.append(table)
-        self._rows += len(table)
-        if self._rows >= _ROW_GROUP:
-            self._write_held()
-
-    def close(self) -> None:
-        if self._held:
-            self._write_held()
-        if self._writer:
-            self._writer.close()
-
-    def _write_held(self) -> None:
-        table = pl.concat(self._held, rechunk=True).to_arrow(compat_level=pl.CompatLevel.oldest())
-        self._writer = self._writer or pq.ParquetWriter(
-            self._path, table.schema, use_dictionary=["agent", "instrument"]
-        )
-        self._writer.write_table(table)
-        self._held, self._rows = [], 0
 
 
 class Draft:
@@ -65,7 +35,7 @@ class Draft:
 
     def __init__(self, folder: Path, files: ExitStack) -> None:
         self._folder = folder
-        self.windows, self.neurons = _ParquetFile(folder / "windows.parquet"), _ParquetFile(folder / "books.parquet")
+        self.windows, self.neurons = ParquetFile(folder / "windows.parquet"), ParquetFile(folder / "books.parquet")
         files.callback(self.windows.close)
         files.callback(self.neurons.close)
         self.rejected = files.enter_context((folder / "rejected.jsonl").open("wb"))

@@ -36,7 +36,7 @@ class _Recorder(Listener):
         self._observer.on_input(batch, kind)
 
     def on_neurons(self, placed: Batch) -> None:
-        self._draft.neurons.write(placed.events)
+        self._draft.neurons.add(placed.events)
         self._observer.on_neurons(placed)
 
     def on_progress(self, fraction: float) -> None:
@@ -65,7 +65,7 @@ def replay(
         batches = _read_ahead(joined_fills(files, config, model.maps, tally, _Recorder(draft, observer)), reader)
         if engine:
             for results in _results(batches, engine, model, observer):
-                draft.windows.write(results.windows)
+                draft.windows.add(results.windows)
                 draft.alerts.append(results.alerts)
                 tally.counts += results.counts
                 observer.on_results(results, engine)
