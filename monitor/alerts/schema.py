@@ -20,6 +20,8 @@ ALERTS = pl.Schema(
         "score": pl.Float64,  # the evidence, where 1 is the alert threshold
         "cluster_before": pl.String,
         "cluster_after": pl.String,
+        "cluster_number_before": pl.Int32,
+        "cluster_number_after": pl.Int32,
         "indicators": pl.List(MOVED_INDICATOR),  # those that moved most, largest move first
         "instruments": pl.List(pl.String),  # the main ones since the onset
         "neuron_before": pl.Int32,  # null without books

@@ -1,0 +1,20 @@
+"""Whether an agent's distance from its anchor has risen and stayed up, by river's Page-Hinkley test."""
+
+from monitor.alerts.evidence import BLOCKS, CALM_SCORE
+from monitor.arrays import Array
+
+EXCESS = 2.0  # summed over blocks, above the calm score
+
+
+def has_drifted(block_scores: Array) -> bool:
+    """The test is rebuilt from the stored scores, so river holds no state that would have to be saved."""
+    from river.drift import PageHinkley  # Takes over a second, and most runs never get here.
+
+    # The anchor is at no distance from itself. That baseline shows even a rise that began before the stored scores.
+    baseline = [0.0] * 4 * BLOCKS
+    test = PageHinkley(min_instances=len(baseline), delta=CALM_SCORE, threshold=EXCESS, alpha=1.0, mode="up")
+    for score in baseline + block_scores.tolist():
+        test.update(score)
+        if test.drift_detected:
+            return True
+    return False

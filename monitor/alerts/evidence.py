@@ -1,0 +1,207 @@
+"""How far an agent has moved: the loop over its windows, which pauses wherever a decision is due.
+
+A window is a point in the calibration's space, where a typical agent's windows lie at a squared distance of 1
+from their mean. Scores are in units of the alert threshold.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.arrays import Array, compiled
+
+DIMENSIONS = 12
+REFERENCE = 64  # the latest windows are compared with up to this many before them, from the same regime
+SHORTEST_REFERENCE = 4
+# How many latest windows are tested together, and the weight of that test. Few can only show a glaring change.
+SPANS = (2, 3, 5)
+SPAN_WEIGHTS = (0.5, 0.7, 1.0)
+WARM_UP = SHORTEST_REFERENCE + SPANS[0]
+CAUTION = 3.0  # a score against n reference windows is divided by 1 + CAUTION / n
+SCATTER_POWER, PACE_POWER = 0.1, 0.05
+USUAL_PACE, FASTEST_PACE = 20.0, 5000.0  # windows a day
+RETURN_SCORE = 0.7  # going back to a known regime needs less evidence than a new one does
+
+ANCHOR = 16  # drift is measured from the mean of a regime's first windows: this many, or a day's worth
+BLOCK, BLOCKS = 8, 12  # drift is scored once a block: this many windows, or a quarter of a day's worth
+DRIFT_WEIGHT = 0.8
+CALM_SCORE = 0.5
+
+POINT = np.dtype([("point", "f4", (DIMENSIONS,))])
+TRACK = np.dtype(
+    [
+        ("calm_until", "i8"),  # the end of the last block that was still near the anchor
+        ("age", "i8"),  # windows in the current regime
+        ("anchor", "f4", (DIMENSIONS,)),
+        ("block", "f4", (DIMENSIONS,)),  # mean of the block so far
+        ("block_scores", "f4", (BLOCKS,)),  # oldest first
+        ("in_anchor", "i4"),
+        ("in_block", "i4"),
+        ("blocks", "i4"),
+        ("pace", "f4"),  # windows on a usual day of trading
+        ("today", "i4"),
+        ("day", "i4"),
+        ("hours", "i4"),  # a bit for each hour of the day in which the regime has been seen
+        ("days", "i4"),  # on how many days it was entered
+        ("entered", "i4"),  # the last of those days
+        ("drift", "f4"),
+        ("drifting", "?"),  # the regime began with a drift
+        ("watched", "?"),
+    ],
+    align=True,
+)
+FINISHED, FRESH, JUMP, SLIDE = range(4)
+
+
+class Steps(NamedTuple):
+    """A value a window, with each agent's windows together and in order."""
+
+    points: Array  # (windows, DIMENSIONS) float32
+    times: Array  # of the last order
+    hours: Array  # of the last order, counted from 1970 on the market's clock
+    fresh: Array
+
+
+class Trace(NamedTuple):
+    """Where the agent stood after each window."""
+
+    drift: Array
+    watched: Array
+    age: Array
+
+
+class Run(NamedTuple):
+    """A value an agent, for its windows in this batch."""
+
+    slot: Array
+    next: Array  # the step that it has reached
+    end: Array
+    shift: Array  # from a step to its position in the log of points
+    remembers: Array  # whether it has an earlier regime to go back to
+    pause: Array  # why it stopped, and with what score
+    score: Array
+
+
+@compiled
+def advance(agents: Array, run: Run, steps: Steps, points: Array, tracks: Array, threshold: float, out: Trace) -> None:
+    """Take each of these agents to the end of its run, or to its next pause."""
+    for k in agents:
+        track = tracks[run.slot[k]]
+        run.pause[k] = FINISHED
+        while run.next[k] < run.end[k] and run.pause[k] == FINISHED:
+            step = run.next[k]
+            if steps.fresh[step]:
+                run.pause[k] = FRESH
+                break
+            _count(track, steps.hours[step])
+            stop = step + run.shift[k] + 1
+            own = points[stop - min(track.age, REFERENCE + SPANS[-1]) : stop]
+            pace = min(max(track.pace, track.today), FASTEST_PACE)
+            unit = threshold * (1 + pace / USUAL_PACE) ** PACE_POWER
+            jump = jump_score(own) / unit
+            scored = _slide(track, own, steps.times[step], pace, unit)
+            slide = track.block_scores[-1]
+            track.drift, track.watched = max(jump, slide), track.watched or track.age >= WARM_UP
+            out.drift[step], out.watched[step], out.age[step] = track.drift, track.watched, track.age
+            run.next[k] += 1
+            if scored and slide >= 1 and jump < 1:
+                run.pause[k], run.score[k] = SLIDE, slide
+            elif jump >= (RETURN_SCORE if run.remembers[k] else 1.0):
+                run.pause[k], run.score[k] = JUMP, jump
+
+
+@compiled
+def jump_score(points: Array) -> float:
+    """The evidence that the last few of these points come from another behaviour than those before them.
+
+    It is a weighted geometric mean of three distances, so all three must be large: from the latest points' mean to
+    the reference's mean, from it to the mean just before, and from the most familiar of them to its neighbours.
+    """
+    best, work = 0.0, np.empty((3, DIMENSIONS), np.float32)
+    usual, recent, latest = work[0], work[1], work[2]
+    for k, span in enumerate(SPANS):
+        count = len(points) - span
+        if count < SHORTEST_REFERENCE:
+            break
+        reference = points[:count]
+        _mean(reference, usual)
+        _mean(reference[max(count - SPANS[-1], 0) :], recent)
+        _mean(points[count:], latest)
+        novelty = np.inf
+        for i in range(count, len(points)):
+            novelty = min(novelty, _to_neighbours(points[i], reference))
+        squared = (_apart(latest, usual) * _apart(latest, recent) * novelty**1.5) ** (1 / 3.5)
+        score = np.sqrt(squared) / _scatter(reference, usual) ** SCATTER_POWER / (1 + CAUTION / count)
+        best = max(best, SPAN_WEIGHTS[k] * score)
+    return best
+
+
+@compiled
+def _count(track: np.record, hour: int) -> None:
+    if hour // 24 != track.day:
+        track.pace = 0.7 * track.pace + 0.3 * track.today if track.pace else track.today
+        track.day, track.today = hour // 24, 0
+    track.today += 1
+    track.age += 1
+    track.hours |= 1 << hour % 24
+    if not track.days:
+        track.days, track.entered = 1, track.day
+
+
+@compiled
+def _slide(track: np.record, points: Array, time: int, pace: float, unit: float) -> bool:
+    """Add the last point to the anchor or, after that, to a block. True if a block was finished and scored."""
+    anchoring = track.in_block + track.blocks == 0 and track.in_anchor < max(ANCHOR, pace)
+    if anchoring:
+        track.in_anchor, track.calm_until = track.in_anchor + 1, time
+    else:
+        track.in_block += 1
+    mean, count = (track.anchor, track.in_anchor) if anchoring else (track.block, track.in_block)
+    for d in range(DIMENSIONS):
+        mean[d] += (points[-1, d] - mean[d]) / count
+    if track.in_block < max(BLOCK, pace / 4):
+        return False
+    score = DRIFT_WEIGHT * np.sqrt(_apart(track.block, track.anchor)) / unit
+    for i in range(BLOCKS - 1):
+        track.block_scores[i] = track.block_scores[i + 1]
+    track.block_scores[-1], track.in_block, track.blocks = score, 0, track.blocks + 1
+    if score < CALM_SCORE:
+        track.calm_until = time
+    return True
+
+
+@compiled
+def _apart(a: Array, b: Array) -> float:
+    """Squared distance."""
+    total = np.float32(0)
+    for d in range(DIMENSIONS):
+        total += (a[d] - b[d]) * (a[d] - b[d])
+    return float(total)
+
+
+@compiled
+def _mean(points: Array, mean: Array) -> None:
+    for d in range(DIMENSIONS):
+        total = np.float32(0)
+        for i in range(len(points)):
+            total += points[i, d]
+        mean[d] = total / len(points)
+
+
+@compiled
+def _scatter(points: Array, mean: Array) -> float:
+    """Mean squared distance to the mean, drawn towards the typical agent's while the points are few."""
+    total = float(SHORTEST_REFERENCE)
+    for i in range(len(points)):
+        total += _apart(points[i], mean)
+    return total / (SHORTEST_REFERENCE + len(points) - 1)
+
+
+@compiled
+def _to_neighbours(point: Array, others: Array) -> float:
+    """Mean squared distance to the four nearest."""
+    a = b = c = d = np.inf
+    for i in range(len(others)):
+        x = _apart(point, others[i])
+        a, b, c, d = min(a, x), min(b, max(a, x)), min(c, max(b, x)), min(d, max(c, x))
+    return (a + b + c + d) / 4

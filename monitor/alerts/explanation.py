@@ -1,0 +1,126 @@
+"""Turning a move between regimes into an alert that explains itself."""
+
+import hashlib
+import json
+from collections import Counter
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from monitor.alerts.calibration import Calibration
+from monitor.alerts.facts import MEASURES, levels, typical
+from monitor.alerts.regimes import Move
+from monitor.alerts.wording import Shift, sentence
+from monitor.arrays import Array
+from monitor.behavior.clusters import Clusters
+from monitor.config import Config
+from monitor.events import DAY, SECOND, UNNAMED_INSTRUMENT
+from monitor.state import State
+
+HIGH_SCORE = 1.5
+DORMANT = 7 * DAY
+_NAMES = list(MEASURES)
+_MARKET = [_NAMES.index(name) for name in ("spread", "queue_size", "opposite_queue_size")]
+# Measures that tell one story. An alert names only the one of each group that moved most.
+_ALIKE = (
+    ("order_size", "trade_size", "relative_queue_size", "opposite_relative_queue_size"),
+    ("queue_size", "opposite_queue_size"),
+    ("direction", "buy_share"),
+)
+
+
+class Explainer:
+    def __init__(self, calibration: Calibration, clusters: Clusters, model_id: str, config: Config, state: State):
+        self._calibration, self._names, self._model_id, self._state = calibration, clusters.names, model_id, state
+        self._zone, self._muted = ZoneInfo(config.time_zone), config.alerts.muted
+
+    def alert(self, agent: str, move: Move, facts: Array, anchor: np.void) -> dict[str, Any]:
+        """A row of ALERTS. `facts` end at the window that raised it; `anchor` sums up the old regime's start."""
+        old, new, time = facts[: -move.span], facts[-move.span :], int(facts["end"][-1])
+        if move.slow_onset is None:
+            before, (onset, silence) = typical(old), _sudden_onset(old, new)
+        else:
+            before, onset, silence = anchor, move.slow_onset, None
+        after, onset = typical(new[1:] if len(new) > 2 else new), min(onset, time)
+        shifts = self._shifts(before, after)
+        instruments = self._instruments(new)
+        former = [name for name in self._instruments(old) if name not in instruments]
+        market_changed = _market_changed(old, new, before, after)
+        now = self._local(time)
+        identity = json.dumps([self._model_id, agent, move.kind, onset, time, instruments, move.before])
+        return {
+            "id": hashlib.sha256(identity.encode()).hexdigest()[:16],
+            "kind": move.kind,
+            "agent": agent,
+            "time": _iso(time),
+            "onset": _iso(onset),
+            "severity": "low" if move.kind == "return" else "high" if _is_large(move, self._calibration) else "medium",
+            "summary": sentence(agent, move.kind, self._local(onset), now, shifts, instruments, former, silence),
+            "score": round(move.score, 3),
+            "cluster_before": self._names[before["cluster"]],
+            "cluster_after": self._names[after["cluster"]],
+            "cluster_number_before": int(before["cluster"]),
+            "cluster_number_after": int(after["cluster"]),
+            "indicators": [
+                {"name": shift.name, **MEASURES[shift.name]._asdict(), "before": shift.before, "after": shift.after}
+                for shift in shifts
+            ],
+            "instruments": instruments,
+            "neuron_before": int(before["neuron"]) if before["neuron"] >= 0 else None,
+            "neuron": int(after["neuron"]) if after["neuron"] >= 0 else None,
+            "market_changed": market_changed,
+            "dormant_days": silence,
+            "resembles": self._calibration.resembles(agent, move.old, move.new),
+            "model_id": self._model_id,
+            "muted": agent in self._muted and now.date() <= self._muted[agent],
+        }
+
+    def _shifts(self, before: np.void, after: np.void) -> list[Shift]:
+        """The three measures that moved most against their usual variation."""
+        sizes = np.abs(levels(after["measures"]) - levels(before["measures"])) / self._calibration.level_scatter
+        shifts: list[Shift] = []
+        told: set[str] = set()
+        for i in np.argsort(-sizes, kind="stable"):
+            if _NAMES[i] not in told and not np.isnan(sizes[i]):
+                values = (float(f"{side['measures'][i]:.4g}") for side in (before, after))
+                shifts.append(Shift(_NAMES[i], next(values), next(values), float(sizes[i])))
+                told.update(*(group for group in _ALIKE if _NAMES[i] in group))
+        return shifts[:3]
+
+    def _instruments(self, facts: Array) -> list[str]:
+        main = [instrument for instrument, _ in Counter(facts["instrument"].tolist()).most_common(3)]
+        return [name for name in self._state.instrument_names(np.array(main, np.uint64)) if name != UNNAMED_INSTRUMENT]
+
+    def _local(self, time: int) -> datetime:
+        return datetime.fromtimestamp(time // SECOND, self._zone)
+
+
+def _is_large(move: Move, calibration: Calibration) -> bool:
+    """The agent has moved further than training agents typically lie from each other."""
+    between = 2 * calibration.agent_points.var(axis=0).sum() if len(calibration.agents) > 1 else np.inf
+    return bool(((move.new - move.old) ** 2).sum() > between)
+
+
+def _sudden_onset(old: Array, new: Array) -> tuple[int, float | None]:
+    """When the new behaviour began, and the days of silence before it if the agent had been dormant."""
+    times = [int(time) for row in (old[-1], *new[:2]) for time in (row["start"], row["end"])]
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    usual = np.median(old["end"] - old["start"].astype(float))
+    if max(gaps) < max(DORMANT, 5 * usual):
+        return int(new["start"][0]), None
+    return times[gaps.index(max(gaps)) + 1], round(max(gaps) / DAY, 1)
+
+
+def _market_changed(old: Array, new: Array, before: np.void, after: np.void) -> bool | None:
+    """The books are mostly on neurons that the agent had not met lately, or spreads or queues moved by half."""
+    moved = np.abs(levels(after["measures"]) - levels(before["measures"]))[_MARKET]
+    if np.isnan(moved).all() and after["neuron"] < 0:
+        return None
+    return bool((moved > np.log(1.5)).any())
+
+
+def _iso(time: int) -> str:
+    return f"{datetime.fromtimestamp(time // SECOND, UTC):%Y-%m-%dT%H:%M:%S}.{time % SECOND:09d}Z"

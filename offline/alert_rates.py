@@ -1,0 +1,51 @@
+"""The alert rate to expect at each threshold, estimated from few held-out windows."""
+
+import numpy as np
+
+from monitor.arrays import Array
+from offline.watching import Timeline, watch
+
+THRESHOLDS = np.geomspace(0.5, 50, 95)  # steps of 5%
+ENOUGH_ALERTS = 20  # with fewer, a count is too noisy to use, and the tail is extended by a power law
+HIGHEST_RATE = 40  # alerts per 1,000 windows; lower thresholds are not tried
+FEWEST_SCORES = 30
+
+
+def alert_rates(line: Timeline, points: Array, held: Array) -> tuple[Array, Array]:
+    """Alerts per 1,000 windows at each of THRESHOLDS: those to expect, and those counted on the `held` windows.
+
+    A budget of 5 in 1,000 is a handful of alerts on most validation sets. So the held-out windows set the level,
+    and the encoder's own training windows, with their scores raised to that level, add their evidence on the tail.
+    """
+    trace = watch(line, points, threshold=1e6)[0]
+    scores = trace.drift * 1e6
+    on_held, on_fitted = np.zeros((2, len(THRESHOLDS)))
+    for k in np.flatnonzero(scores.max(initial=0) >= THRESHOLDS)[::-1]:
+        alerts = watch(line, points, THRESHOLDS[k])[1]
+        on_held[: k + 1], on_fitted[: k + 1] = held[alerts].sum(), (~held[alerts]).sum()
+        if len(alerts) > max(HIGHEST_RATE * len(held) / 1000, 2 * ENOUGH_ALERTS):
+            break
+    optimism = _optimism(scores[held & trace.watched], scores[~held & trace.watched])
+    counts = _with_smooth_tail(on_held + np.interp(THRESHOLDS / optimism, THRESHOLDS, on_fitted))
+    return 1000 * counts / len(held), 1000 * on_held / max(held.sum(), 1)
+
+
+def _optimism(held: Array, fitted: Array) -> float:
+    """How much higher the high scores are on windows that the encoder has not seen."""
+    if min(len(held), len(fitted)) < FEWEST_SCORES:
+        return 1.2
+    high = np.linspace(0.7, 0.95, 6)
+    return float(np.clip(np.mean(np.quantile(held, high) / (np.quantile(fitted, high) + 1e-9)), 1, 2))
+
+
+def _with_smooth_tail(counts: Array) -> Array:
+    """Strictly falling counts, a standard error above those seen, since a budget is a limit to stay under."""
+    counts = np.maximum.accumulate(counts[::-1])[::-1]
+    last = np.flatnonzero(counts >= min(ENOUGH_ALERTS, counts[0]))[-1] if counts[0] else 0
+    step = np.log(THRESHOLDS[1] / THRESHOLDS[0])
+    # Hill's estimate of the tail's exponent, with one imaginary alert so that it exists without any.
+    exponent = (counts[last] + 1) / (step * (counts[last:].sum() - counts[last] / 2) + 0.2)
+    upper = counts + np.sqrt(counts) + 1
+    upper[last:] = upper[last] * (THRESHOLDS[last:] / THRESHOLDS[last]) ** -min(exponent, 20)
+    falling: Array = upper * np.linspace(1.001, 1, len(upper))
+    return falling

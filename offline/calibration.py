@@ -1,0 +1,117 @@
+"""Fitting the detector to a market: the space that it measures in, and its threshold for any alert budget."""
+
+import numpy as np
+import scipy.linalg
+from monitor.behavior.encoders import Encoder
+
+from monitor.alerts.calibration import Calibration
+from monitor.alerts.detector import runs
+from monitor.alerts.evidence import DIMENSIONS
+from monitor.alerts.facts import levels, measures_of
+from monitor.arrays import Array, ranges
+from monitor.behavior.clusters import Clusters
+from monitor.behavior.windows import describe
+from monitor.config import Config
+from monitor.history import History
+from offline.alert_rates import THRESHOLDS, alert_rates
+from offline.selection import Days
+from offline.watching import judged_windows, timeline
+
+FULL_WEIGHT = 50  # windows; an agent with more counts no more
+SHRINKAGE = 0.5
+MARKET_SHOCKS = ((2, 2), (0.5, 0.5), (3, 1), (1, 3), (2, 0.5))  # factors of the spread and of the queues
+SHOCK_WEIGHT = 10.0
+MOST_LOOK_ALIKES, LOOK_ALIKE_WINDOWS = 2000, 10
+
+
+def calibrate(history: History, days: Days, encoder: Encoder, clusters: Clusters, config: Config) -> Calibration:
+    length, orders = config.windows.length, history.orders
+    starts = judged_windows(history, config.windows)
+    owners, embeddings = history.agent_of(starts), encoder.embed(orders, starts, length)
+    held_orders = days.held_out(orders)
+    held = held_orders[starts] & held_orders[starts + length - 1]
+    fitted = ~held if (~held).sum() > held.sum() else np.ones_like(held)
+
+    shocks = market_shocks(orders, starts[fitted], length, encoder)
+    centre, projection = discriminants(embeddings[fitted].astype(np.float64), owners[fitted], shocks)
+    points = ((embeddings - centre) @ projection).astype(np.float32)
+    line = timeline(owners, orders["time"][starts + length - 1], config.time_zone)
+    rates, held_out_rates = alert_rates(line, points, held)
+
+    measured = levels(measures_of(describe(orders, starts, length)))
+    agents, sizes = runs(owners)
+    known = np.argsort(-sizes, kind="stable")[: min(MOST_LOOK_ALIKES, (sizes >= LOOK_ALIKE_WINDOWS).sum())]
+    return Calibration(
+        centre=centre,
+        projection=projection,
+        thresholds=THRESHOLDS.tolist(),
+        rates=rates.tolist(),
+        held_out_rates=held_out_rates.tolist(),
+        held_out_windows=int(held.sum()),
+        radii=_radii(*clusters.assign(embeddings), len(clusters.names)),
+        level_range=np.stack([_range(column) for column in measured.T], axis=1),
+        level_scatter=np.array([_scatter(column, owners) for column in measured.T]),
+        agents=[history.agents[agent] for agent in agents[known]],
+        agent_points=_means(points, sizes)[known].astype(np.float32),
+    )
+
+
+def discriminants(embeddings: Array, owners: Array, shocks: Array) -> tuple[Array, Array]:
+    """Fisher's discriminants of the agents, in which a market shock counts as variation within an agent."""
+    sizes = runs(owners)[1]
+    means, weights = _means(embeddings, sizes), np.minimum(sizes, FULL_WEIGHT) - 0.99
+    centre = np.average(means, axis=0, weights=weights)
+    between = _second_moment(means - centre, weights)
+    residuals = embeddings - np.repeat(means, sizes, axis=0)
+    within = _second_moment(residuals, np.repeat(weights / sizes, sizes))
+    # Directions in which the training agents happen to be still must not be magnified without limit.
+    ridge = (SHRINKAGE * np.linalg.eigvalsh(within)[-6:].mean() + 1e-9) * np.eye(len(within))
+    noise = within + ridge + SHOCK_WEIGHT * _second_moment(shocks, np.ones(len(shocks)))
+    best = scipy.linalg.eigh(between + 0.01 * within, noise)[1][:, ::-1][:, :DIMENSIONS]
+    best /= np.sqrt(np.trace(best.T @ (within + 1e-4 * ridge) @ best))
+    return centre, np.pad(best, ((0, 0), (0, DIMENSIONS - best.shape[1])))
+
+
+def market_shocks(orders: Array, starts: Array, length: int, encoder: Encoder) -> Array:
+    """How some windows' embeddings move when spreads and queues are scaled, and the orders stay as they were."""
+    chosen = starts[:: len(starts) // 500 + 1]
+    calm = orders[ranges(chosen - 1, np.full(len(chosen), length + 1))]
+    firsts = np.arange(len(chosen)) * (length + 1) + 1
+    usual, moves = encoder.embed(calm, firsts, length), []
+    for spread, queue in MARKET_SHOCKS:
+        shocked, wider = calm.copy(), (calm["ask"] - calm["bid"]) * (spread - 1) / 2
+        shocked["bid"] -= wider
+        shocked["ask"] += wider
+        shocked["price"] += np.nan_to_num(wider) * calm["side"]
+        shocked["bid_size"] *= queue
+        shocked["ask_size"] *= queue
+        moves.append(encoder.embed(shocked, firsts, length) - usual)
+    return np.concatenate(moves)
+
+
+def _means(values: Array, sizes: Array) -> Array:
+    means: Array = np.add.reduceat(values, np.cumsum(sizes) - sizes) / sizes[:, None]
+    return means
+
+
+def _second_moment(rows: Array, weights: Array) -> Array:
+    moment: Array = rows.T * weights @ rows / weights.sum()
+    return moment
+
+
+def _radii(cluster: Array, distance: Array, count: int) -> Array:
+    """A quarter more than nearly all of a cluster's windows needed, and no less than for windows at large."""
+    members = [np.append(distance[cluster == number], 0) for number in range(count)]
+    return 1.25 * np.maximum([np.quantile(own, 0.995) for own in members], np.quantile(distance, 0.9))
+
+
+def _range(level: Array) -> Array:
+    """What training saw, with a margin of a factor of three."""
+    known = level[~np.isnan(level)]
+    return np.array([known.min() - np.log(3), known.max() + np.log(3)] if len(known) else [-np.inf, np.inf])
+
+
+def _scatter(level: Array, owners: Array) -> float:
+    """A robust standard deviation within an agent, from the steps between its windows."""
+    steps = np.abs(np.diff(level))[np.diff(owners) == 0]
+    return max(float(np.quantile(np.append(steps[~np.isnan(steps)], 0), 0.68)) / 2**0.5, 0.04)
