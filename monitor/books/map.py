@@ -1,13 +1,15 @@
 """A trained self-organising map of one instrument's books, and the placing of books on such maps."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from monitor.arrays import Array, compiled
-from monitor.books.buckets import Levels, bucket
+from monitor.books.buckets import MALFORMED, NO_MAP, REASONS, USABLE, bucket, inspect, levels_of
 
 
 @dataclass(frozen=True)
@@ -42,28 +44,55 @@ class BookMap:
         return samples
 
 
+class Placed(NamedTuple):
+    status: Array  # Of every book, as is `top` (books, 4). The rest is of the books `rows`, which got a neuron.
+    top: Array
+    rows: Array
+    maps: Array
+    volumes: Array
+    neurons: Array
+    distances: Array
+    unfamiliar: Array
+
+    @property
+    def skipped(self) -> Counter[str]:
+        counts = np.bincount(self.status, minlength=len(REASONS) + 1)
+        return Counter({reason: int(counts[code]) for code, reason in REASONS.items() if counts[code]})
+
+
 class Atlas:
     """A model's maps, stacked so that books of many instruments are placed in one pass. They have one shape."""
 
     def __init__(self, maps: Mapping[str, BookMap]) -> None:
-        keys = pl.Series(list(maps), dtype=pl.String).hash().to_numpy()
-        self._keys = np.sort(keys)
-        unsorted = list(maps.values())
-        ordered = [unsorted[i] for i in np.argsort(keys)]
+        names = pl.Series(list(maps), dtype=pl.String)
+        self.instruments: list[str] = names.gather(np.argsort(keys_of(names))).to_list()
+        self._keys = np.sort(keys_of(names))
+        ordered = [maps[name] for name in self.instruments]
         self._edges = np.array([m.edges for m in ordered] or np.zeros((0, 2, 1)))
         self._relative = np.array([m.relative for m in ordered], dtype=bool)
         self._weights = np.array([m.weights.T for m in ordered] or np.zeros((0, 4, 1)), order="C")
-        self.unfamiliar_distances = np.array([m.unfamiliar_distance for m in ordered])
+        self._limits = np.array([m.unfamiliar_distance for m in ordered])
 
-    def find(self, instruments: Array) -> Array:
-        """The number of each hashed instrument's map, or -1."""
-        first = np.searchsorted(self._keys, instruments)
-        return np.where(first < np.searchsorted(self._keys, instruments, side="right"), first, -1)
-
-    def place(self, levels: Levels, rows: Array, maps: Array) -> tuple[Array, Array, Array]:
-        """The volumes, neurons and distances of the usable books `rows`, each on its own map."""
+    def place(self, books: pl.DataFrame, keys: Array) -> Placed:
+        """`keys` are those of the books' instruments. `Placed.maps` counts in `self.instruments`."""
+        levels = levels_of(books)
+        status, top = inspect(levels)
+        maps = np.searchsorted(self._keys, keys)
+        status[(status == USABLE) & (maps == np.searchsorted(self._keys, keys, side="right"))] = NO_MAP
+        rows = np.flatnonzero(status == USABLE)
+        maps = maps[rows]
         volumes = bucket(levels, rows, maps, self._edges, self._relative)
-        return volumes, *nearest(volumes, maps, self._weights)
+        neurons, distances = nearest(volumes, maps, self._weights)
+        placed = [rows, maps, volumes, neurons, distances, distances > self._limits[maps]]
+        if not (finite := np.isfinite(distances)).all():
+            status[rows[~finite]] = MALFORMED
+            placed = [column[finite] for column in placed]
+        return Placed(status, top, *placed)
+
+
+def keys_of(instruments: pl.Series) -> Array:
+    """Hashes that stand for instruments within this process; they are never stored."""
+    return instruments.hash().to_numpy(writable=True)
 
 
 @compiled

@@ -1,14 +1,13 @@
 """The state of the market: places books on their neurons, and joins quotes and neurons to fills."""
 
-from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 
 from monitor.arrays import Array
-from monitor.books.buckets import MALFORMED, NO_MAP, REASONS, USABLE, depth_and_imbalance, inspect, levels_of
-from monitor.books.map import Atlas, BookMap
+from monitor.books.buckets import NO_MAP, USABLE, depth_and_imbalance
+from monitor.books.map import Atlas, BookMap, keys_of
 from monitor.books.timeline import NEVER, Timeline
 from monitor.events import TOP_OF_BOOK, Batch
 from monitor.settings.base import nanoseconds
@@ -45,30 +44,20 @@ class Market:
     def add_books(self, books: pl.DataFrame) -> Batch:
         """The books that got a neuron, as `NEURONS`. One without a map still gives fills their quotes."""
         instruments, times = _keys(books)
-        levels, maps = levels_of(books), self._atlas.find(instruments)
-        status, top = inspect(levels)
-        usable = status == USABLE
-        status[usable & (maps < 0)] = NO_MAP
-        rows = np.flatnonzero(status == USABLE)
-        volumes, neurons, distances = self._atlas.place(levels, rows, maps[rows])
-        finite = np.isfinite(distances)
-        status[rows[~finite]] = MALFORMED
-        rows, neurons, distances = rows[finite], neurons[finite], distances[finite]
-
-        values = np.column_stack([top, np.full(len(books), np.nan)])
-        values[rows, -1] = neurons
-        self._books.add(instruments[usable], times[usable], values[usable])
+        placed = self._atlas.place(books, instruments)
+        values = np.column_stack([placed.top, np.full(len(books), np.nan)])
+        values[placed.rows, -1] = placed.neurons
+        quoted = np.flatnonzero((placed.status == USABLE) | (placed.status == NO_MAP))
+        self._books.add(instruments[quoted], times[quoted], values.take(quoted, axis=0))
         columns = [
-            pl.Series(times[rows]).cast(NEURONS["time"]),
-            books["instrument"].gather(rows),
-            neurons,
-            distances,
-            distances > self._atlas.unfamiliar_distances[maps[rows]],
-            *depth_and_imbalance(volumes[:, [0, -1]][finite]),
+            pl.Series(times[placed.rows]).cast(NEURONS["time"]),
+            books["instrument"].gather(placed.rows),
+            placed.neurons,
+            placed.distances,
+            placed.unfamiliar,
+            *depth_and_imbalance(placed.volumes),
         ]
-        counts = np.bincount(status, minlength=len(REASONS) + 1)
-        skipped = Counter({reason: int(counts[code]) for code, reason in REASONS.items() if counts[code]})
-        return Batch(pl.DataFrame(dict(zip(NEURONS, columns, strict=True))), skipped=skipped)
+        return Batch(pl.DataFrame(dict(zip(NEURONS, columns, strict=True))), skipped=placed.skipped)
 
     def join(self, fills: pl.DataFrame) -> pl.DataFrame:
         """The fills with `neuron` and the top of the book, null where unknown. A fill's own values stay.
@@ -96,4 +85,4 @@ class Market:
 
 
 def _keys(events: pl.DataFrame) -> tuple[Array, Array]:
-    return events["instrument"].hash().to_numpy(writable=True), events["time"].to_numpy(writable=True)
+    return keys_of(events["instrument"]), events["time"].to_numpy(writable=True)
