@@ -9,6 +9,7 @@ from monitor.arrays import Array, compiled
 
 USABLE, EMPTY, ONE_SIDED, CROSSED, MALFORMED, NO_MAP = range(6)
 REASONS = {EMPTY: "empty", ONE_SIDED: "one_sided", CROSSED: "crossed", MALFORMED: "malformed", NO_MAP: "no_map"}
+_CELLS = 1024
 
 
 class Side(NamedTuple):
@@ -67,33 +68,51 @@ def _level_count(side: Side, i: int) -> int:
     return count if count == side.size_bounds[i + 1] - side.size_bounds[i] else -1
 
 
+class Rulers(NamedTuple):
+    """Several maps' bucket edges, with a table that nearly always gives a level's bucket without a search."""
+
+    edges: Array  # (maps, bid and ask, buckets): distances from the mid; the last is infinite.
+    relative: Array  # (maps,): whether they are fractions of the mid.
+    cells_a_unit: Array  # (maps, bid and ask)
+    first_bucket: Array  # (maps, bid and ask, cells): the nearest bucket that a cell touches.
+
+
+def rulers_of(edges: Array, relative: Array) -> Rulers:
+    """`edges` is (maps, bid and ask, buckets - 1)."""
+    cells_a_unit = (_CELLS - 2) / np.maximum(edges[..., -1], 1e-300)
+    edge_cells = np.floor(edges * cells_a_unit[..., None])
+    first_bucket = (edge_cells[..., None] < np.arange(_CELLS)).sum(2, dtype=np.uint8)
+    return Rulers(np.insert(edges, edges.shape[2], np.inf, axis=2), relative, cells_a_unit, first_bucket)
+
+
 @compiled
-def bucket(levels: Levels, rows: Array, maps: Array, edges: Array, relative: Array) -> Array:
+def bucket(levels: Levels, rows: Array, maps: Array, rulers: Rulers) -> Array:
     """Cumulative volumes (rows, 2 * buckets) of usable books: the farthest bid bucket first, the farthest ask last.
 
-    Book `rows[i]` is cut at `edges[maps[i]]`, which is (bid and ask, buckets - 1) distances from the mid, as
-    fractions of it where `relative[maps[i]]`. What lies beyond the last edge belongs to the last bucket.
+    Book `rows[i]` is measured with the ruler `maps[i]`.
     """
-    buckets = edges.shape[2] + 1
-    volumes = np.zeros((len(rows), 2 * buckets))
-    for i, row in enumerate(rows):
-        bids, asks = levels
-        mid = (bids.prices[bids.price_bounds[row]] + asks.prices[asks.price_bounds[row]]) / 2
-        unit = abs(mid) if relative[maps[i]] else 1.0
-        for s in range(2):
-            side = levels[s]
-            nearest, outward = buckets - 1 + s, 2 * s - 1
-            first, first_size = side.price_bounds[row], side.size_bounds[row]
-            j = 0
-            for level in range(side.price_bounds[row + 1] - first):
-                distance = abs(side.prices[first + level] - mid) / unit
-                while j < buckets - 1 and distance > edges[maps[i], s, j]:
-                    j += 1
-                while j > 0 and distance <= edges[maps[i], s, j - 1]:  # Only if the levels are out of order.
-                    j -= 1
-                volumes[i, nearest + outward * j] += side.sizes[first_size + level]
-            for j in range(1, buckets):
-                volumes[i, nearest + outward * j] += volumes[i, nearest + outward * (j - 1)]
+    bids, asks = levels
+    edges, relative, cells_a_unit, first_bucket = rulers
+    buckets = edges.shape[2]
+    volumes, own = np.empty((len(rows), 2 * buckets)), np.zeros(buckets)
+    for s, (price_bounds, prices, size_bounds, sizes) in enumerate(levels):
+        for i in range(len(rows)):
+            row, ruler = rows[i], np.uint64(maps[i])  # Unsigned indices spare Numba's test for negative ones.
+            mid = (bids.prices[bids.price_bounds[row]] + asks.prices[asks.price_bounds[row]]) / 2
+            unit, scale = abs(mid) if relative[ruler] else 1.0, cells_a_unit[ruler, s]
+            first, first_size = np.uint64(price_bounds[row]), np.uint64(size_bounds[row])
+            for level in range(np.uint64(price_bounds[row + 1] - price_bounds[row])):
+                distance = abs(prices[first + level] - mid) / unit
+                cell = distance * scale if distance * scale < _CELLS - 1 else _CELLS - 1
+                j = np.uint64(first_bucket[ruler, s, np.uint32(cell)])
+                while distance > edges[ruler, s, j]:
+                    j += np.uint64(1)
+                own[j] += sizes[first_size + level]
+            total = 0.0
+            for k in range(buckets):
+                total += own[k]
+                own[k] = 0
+                volumes[i, np.uint64(buckets + k if s else buckets - 1 - k)] = total
     return volumes
 
 

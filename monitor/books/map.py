@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Array, compiled
-from monitor.books.buckets import MALFORMED, NO_MAP, REASONS, USABLE, bucket, inspect, levels_of
+from monitor.books.buckets import MALFORMED, NO_MAP, REASONS, USABLE, bucket, inspect, levels_of, rulers_of
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ class Atlas:
         self.instruments: list[str] = names.gather(np.argsort(keys_of(names))).to_list()
         self._keys = np.sort(keys_of(names))
         ordered = [maps[name] for name in self.instruments]
-        self._edges = np.array([m.edges for m in ordered] or np.zeros((0, 2, 1)))
-        self._relative = np.array([m.relative for m in ordered], dtype=bool)
+        edges = np.array([m.edges for m in ordered] or np.zeros((0, 2, 1)))
+        self._rulers = rulers_of(edges, np.array([m.relative for m in ordered], dtype=bool))
         self._weights = np.array([m.weights.T for m in ordered] or np.zeros((0, 4, 1)), order="C")
         self._limits = np.array([m.unfamiliar_distance for m in ordered])
 
@@ -81,7 +81,7 @@ class Atlas:
         status[(status == USABLE) & (maps == np.searchsorted(self._keys, keys, side="right"))] = NO_MAP
         rows = np.flatnonzero(status == USABLE)
         maps = maps[rows]
-        volumes = bucket(levels, rows, maps, self._edges, self._relative)
+        volumes = bucket(levels, rows, maps, self._rulers)
         neurons, distances = nearest(volumes, maps, self._weights)
         placed = [rows, maps, volumes, neurons, distances, distances > self._limits[maps]]
         if not (finite := np.isfinite(distances)).all():

@@ -5,7 +5,7 @@ import polars as pl
 from minisom import MiniSom
 
 from monitor.arrays import Array
-from monitor.books.buckets import bucket, depth_and_imbalance, levels_of
+from monitor.books.buckets import bucket, depth_and_imbalance, levels_of, rulers_of
 from monitor.books.map import BookMap, nearest
 from monitor.settings.books import BookSettings
 from offline.book_maps.sampling import Books, training_books
@@ -39,7 +39,7 @@ def _train_map(books: pl.DataFrame, settings: BookSettings, rng: np.random.Gener
     books = books if published else _without_giants(books)
     edges, relative = equal_volume_edges(books, settings.buckets)
     only_map = np.zeros(len(books), np.int64)
-    volumes = bucket(levels_of(books), np.arange(len(books)), only_map, edges[None], np.array([relative]))
+    volumes = bucket(levels_of(books), np.arange(len(books)), only_map, rulers_of(edges[None], np.array([relative])))
     weights, coordinates = (_published_som if published else _default_som)(volumes, settings, rng)
     winners, distances = nearest(volumes, only_map, np.array([weights.T], order="C"))
 

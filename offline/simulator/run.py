@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow.parquet as pq
 
 from monitor.events import SECOND, as_datetime
+from monitor.parquet import ParquetFile
 from offline.simulator.agents import Population
 from offline.simulator.scenario import SESSION, STEPS_A_DAY, Change, Scenario, on_step, time_of
 from offline.simulator.trading import Trading
@@ -39,7 +39,8 @@ def simulate(
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "truth.json").unlink(missing_ok=True)  # Written last, it marks a complete simulation.
     with ExitStack() as stack:
-        files = [stack.enter_context(closing(_ParquetFile(folder / f"{name}.parquet"))) for name in _TABLES]
+        paths = [folder / f"{name}.parquet" for name in _TABLES]
+        files = [stack.enter_context(closing(ParquetFile(path, _ROWS_AT_ONCE, "zstd"))) for path in paths]
         for day, length in _stretches(scenario, population):
             if day % 1 == 0:
                 population.start_day(cast_rng)
@@ -48,7 +49,7 @@ def simulate(
             bustle = 1 + 0.2 * math.cos(2 * math.pi * day)  # Busiest at the open and the close.
             fills = trading.fills(population.traits(day), tape, length, bustle)
             for file, table in zip(files, (fills, venue.quotes(tape), venue.books(tape)), strict=True):
-                file.add(table)
+                file.add(table.with_columns(as_datetime(pl.col("time"))))
             if on_progress:
                 on_progress(day / days)
     counts = {"orders": trading.orders, "fills": files[0].rows, "quotes": files[1].rows, "books": files[2].rows}
@@ -97,32 +98,3 @@ def _first_sign(change: Change) -> float:
 
 def _iso(day: float) -> str:
     return datetime.fromtimestamp(time_of(day) // SECOND, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-class _ParquetFile:
-    """Gathers small tables into row groups of a useful size."""
-
-    def __init__(self, path: Path) -> None:
-        self.rows = 0
-        self._path = path
-        self._pending: list[pl.DataFrame] = []
-        self._written = 0
-        self._writer: pq.ParquetWriter | None = None
-
-    def add(self, table: pl.DataFrame) -> None:
-        self._pending.append(table)
-        self.rows += len(table)
-        if self.rows - self._written >= _ROWS_AT_ONCE:
-            self._write()
-
-    def close(self) -> None:
-        if self._pending:
-            self._write()
-        if self._writer:
-            self._writer.close()
-
-    def _write(self) -> None:
-        table = pl.concat(self._pending, rechunk=True).with_columns(as_datetime(pl.col("time"))).to_arrow()
-        self._writer = self._writer or pq.ParquetWriter(self._path, table.schema, compression="zstd")
-        self._writer.write_table(table)
-        self._pending, self._written = [], self.rows

@@ -61,6 +61,10 @@ class Scenario:
             raise MonitorError("an agent can have one change or one routine, not more")
         if any(not 0 <= agent < self.agents for agent in [*changing, *self.activity]):
             raise MonitorError(f"agents are numbered from 0 to {self.agents - 1}")
+        for change in self.changes or ():
+            if change.kind not in get_args(ChangeKind) or not 0 <= change.day < self.days:
+                kinds = ", ".join(get_args(ChangeKind))
+                raise MonitorError(f"{change}: a change is one of {kinds}, on a day from 0 to under {self.days}")
 
     @property
     def calm_days(self) -> float:
