@@ -1,0 +1,56 @@
+"""`monitor evaluate`"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from monitor import terminal
+from monitor.cli import options
+from monitor.config import load_config
+
+
+def evaluate(
+    orders: options.Orders = None,
+    model_folder: options.ModelFolder = None,
+    books: options.Books = None,
+    quotes: options.Quotes = None,
+    horizon: Annotated[str | None, Option(help="How close in time a triplet's windows are; else the model's.")] = None,
+    compare: Annotated[list[Path] | None, Option(help="Another model to score on the same triplets.")] = None,
+    agent: Annotated[list[str] | None, Option(help="Show this agent in detail. May be repeated.")] = None,
+    all_days: Annotated[
+        bool, Option("--all-days", help="Describe clusters and agents on the training days too. Scores never use them.")
+    ] = False,
+    tsne: Annotated[int | None, Option(help="The most windows that t-SNE places, up to 50,000; 0 skips it.")] = None,
+    out: Annotated[Path | None, Option(help="Also write evaluation.json and report.html to this folder.")] = None,
+    as_json: options.AsJson = False,
+    input_format: options.Format = None,
+    config_file: options.ConfigFile = None,
+) -> None:
+    """Score a model on days that it has not seen, and describe its clusters and agents."""
+    from monitor.feeds import Files
+    from monitor.model import load_model
+
+    flags = {"training.horizon": horizon, "clusters.tsne_windows": tsne}
+    config = load_config(config_file, flags | {"model": model_folder, "input.format": input_format})
+    model = load_model(config.model)
+    rivals = {str(folder): load_model(folder) for folder in compare or ()}
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+
+    from offline.evaluation import Scope, evaluate_model
+    from offline.printing import print_evaluation
+
+    files = Files(orders or (), quotes or (), books or ())
+    results, windows = evaluate_model(model, files, config, Scope(config.training.horizon, rivals, all_days))
+    if as_json:
+        print(json.dumps(results))
+    else:
+        print_evaluation(results, agent or ())
+    if out:
+        from monitor.report import write_model_report
+
+        (out / "evaluation.json").write_text(json.dumps(results))
+        write_model_report(model, out, model.configure(config), windows)
+        terminal.err.print(terminal.printable(f"Wrote evaluation.json and report.html to {out}"))

@@ -1,0 +1,61 @@
+"""The summary of a training."""
+
+from collections.abc import Mapping
+
+from monitor.config import Config
+from monitor.model import Behavior, Model
+from monitor.tally import input_lines
+from offline.printing.common import Row, counted, day_span, percent, print_clusters, print_map_scores, say
+
+
+def print_training(model: Model, config: Config) -> None:
+    record = model.record
+    if model.behavior:
+        _print_behavior(model.behavior, record, config)
+    if model.maps:
+        books = record["books"]
+        for line in input_lines(books["input"]):
+            say(line)
+        title = f"{counted(len(model.maps), 'book map')}, scored on the {day_span(books['days'])} of training"
+        print_map_scores(title, books["maps"]["instruments"])
+
+
+def _print_behavior(behavior: Behavior, record: Row, config: Config) -> None:
+    for line in input_lines(record["input"]):
+        say(line)
+    days, encoder = record["days"], record["encoder"]
+    validation = "their last fifth" if days["cut"] else day_span(days["validation"])
+    say(f"{counted(record['input']['orders'], 'order')} of {counted(record['input']['agents'], 'agent')}")
+    say(f"Trained on {day_span(days['train'])}, validated on {validation}")
+    horizon = encoder["horizon"] + (", picked from the data" if encoder["horizon_picked"] else "")
+    steps = f"{encoder['steps']:,} steps on the {encoder['device']}"
+    say(f"Encoder: {behavior.encoder.kind}, {counted(len(encoder['agents']), 'agent')}, {steps}; horizon {horizon}")
+    own, *_, baseline = record["validation"]["encoders"]
+    if own["triplets"]:
+        say(
+            f"Failure rate in validation: {percent(own['mean_over_agents'])} as the mean over agents "
+            f"(plain indicators: {percent(baseline['mean_over_agents'])}), {percent(own['overall'])} of all triplets"
+        )
+    else:
+        say("Failure rate in validation: unknown, as its windows make no triplet within the horizon")
+    say(f"Alerts: calibrated for {config.alerts.budget:g} per 1,000 windows")
+    say()
+    clusters = behavior.clusters.named(config.clusters.names)
+    print_clusters(record["clusters"], {number: clusters.names[number] for number in clusters.numbers})
+    if "matching" in record["clusters"]:
+        _print_matching(record["clusters"]["matching"], dict(enumerate(clusters.names)))
+
+
+def _print_matching(matches: list[Row], names: Mapping[int, str]) -> None:
+    kept = [f"{match['cluster']} ({percent(match['overlap'], 0)})" for match in matches if match["status"] == "kept"]
+    say(f"Kept from the earlier model, with the overlap of their windows: {', '.join(kept) or 'no cluster'}")
+    for match in matches:
+        if match["status"] != "kept":
+            other = "earlier" if match["status"] == "new" else "present"
+            nearest = f"it overlaps most with the {other} {match['nearest']}, by {percent(match['overlap'], 0)}"
+            nearest = "none of these windows is in it" if match["nearest"] is None else nearest
+            say(
+                f"Did not match: cluster {match['cluster']} ({names[match['cluster']]}) is {match['status']}; {nearest}"
+            )
+    if len(kept) == len(matches):
+        say("Every cluster matched")
