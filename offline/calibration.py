@@ -2,7 +2,6 @@
 
 import numpy as np
 import scipy.linalg
-from monitor.behavior.encoders import Encoder
 
 from monitor.alerts.calibration import Calibration
 from monitor.alerts.detector import runs
@@ -10,6 +9,7 @@ from monitor.alerts.evidence import DIMENSIONS
 from monitor.alerts.facts import levels, measures_of
 from monitor.arrays import Array, ranges
 from monitor.behavior.clusters import Clusters
+from monitor.behavior.encoders import Encoder
 from monitor.behavior.windows import describe
 from monitor.config import Config
 from monitor.history import History
