@@ -30,7 +30,8 @@ class BookMap:
     @property
     def neighbours(self) -> Array:
         """(neurons, neurons): whether two hexagons touch."""
-        return np.isclose(np.linalg.norm(self.coordinates[:, None] - self.coordinates, axis=2), 1)
+        touching: Array = np.isclose(np.linalg.norm(self.coordinates[:, None] - self.coordinates, axis=2), 1)
+        return touching
 
     @property
     def neighbour_distances(self) -> Array:

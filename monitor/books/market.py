@@ -16,12 +16,12 @@ from monitor.settings.books import BookSettings
 NEURONS = pl.Schema(
     {
         "time": pl.Datetime("ns", "UTC"),
-        "instrument": pl.String,
-        "neuron": pl.Int32,
-        "distance": pl.Float64,
-        "unfamiliar": pl.Boolean,
-        "depth": pl.Float64,
-        "imbalance": pl.Float64,
+        "instrument": pl.String(),
+        "neuron": pl.Int32(),
+        "distance": pl.Float64(),
+        "unfamiliar": pl.Boolean(),
+        "depth": pl.Float64(),
+        "imbalance": pl.Float64(),
     }
 )
 

@@ -121,7 +121,7 @@ class Trading:
         return passive.filter(maker != shared["agent"])
 
     def _happens(self, chance: Array) -> Array:
-        return self._rng.random(len(chance)) < chance
+        return np.asarray(self._rng.random(len(chance)) < chance)
 
     def _coin(self, count: int) -> Array:
         return self._rng.choice([BUY, SELL], count)

@@ -85,7 +85,7 @@ class Venue:
         quotes = self.quotes(tape, _QUOTES_A_BOOK)
         depth = np.tile(tape.depth, (len(quotes) // len(self.names), 1))
         level = np.arange(self._levels)
-        columns = {}
+        columns: dict[str, Array] = {}
         for i, (side, outward) in enumerate([("bid", -1), ("ask", 1)]):
             ticks = np.round(quotes[side].to_numpy() * TICKS_A_UNIT)[:, None] + outward * level
             noise = self._rng.lognormal(0, 0.35, ticks.shape) * self._rng.lognormal(0, 0.12, (len(ticks), 1))
