@@ -10,6 +10,7 @@ from monitor.arrays import Array, compiled
 from monitor.behavior.fills import Fills, as_arrays
 from monitor.behavior.repeats import DUPLICATE, NEW, REPLAYED, Repeats
 from monitor.config import Config
+from monitor.events import SECOND
 from monitor.state import State
 
 ORDER = np.dtype(
@@ -27,9 +28,12 @@ ORDER = np.dtype(
         ("modified", "f4"),
         ("fills", "i4"),
         ("passive", "i4"),  # the agent's passive fills since its previous order
-        ("day", "i4"),  # in the market's time zone, from 1970
-        ("neuron", "i2"),  # of the instrument's last book, or -1
+        ("passive_age", "f4"),  # seconds since the latest of those; this and the next two are 0 without one
+        ("passive_instrument", "u4"),  # the low half of its instrument's hash
+        ("passive_side", "i1"),
         ("side", "i1"),
+        ("neuron", "i2"),  # of the instrument's last book, or -1
+        ("day", "i4"),  # in the market's time zone, from 1970
         ("follows", "?"),  # the row before is this agent's previous order
     ],
     align=True,
@@ -40,6 +44,9 @@ _AGENT = np.dtype(
         ("orders", "i8"),
         ("passive_fills", "i8"),
         ("passive", "i4"),  # passive fills since its last order
+        ("passive_instrument", "u4"),  # of the latest, as are the next two
+        ("passive_time", "i8"),
+        ("passive_side", "i1"),
         ("at_instant", "i4"),  # how many of its last orders have that time
         ("open", "i4"),  # how many of those may still get fills
     ],
@@ -116,6 +123,8 @@ def _merge(
             passive += 1
             agent.passive += 1
             agent.passive_fills += 1
+            agent.passive_time, agent.passive_side = fills.time[i], fills.side[i]
+            agent.passive_instrument = fills.instrument[i]
             continue
         used += 1
         back = _same_order(fills, i, orders, end[slot], agent.at_instant)
@@ -155,6 +164,9 @@ def _start_order(order: Any, fills: Fills, i: int, agent: Any) -> None:
     order.bid, order.ask, order.neuron = fills.bid[i], fills.ask[i], fills.neuron[i]
     order.bid_size, order.ask_size = fills.bid_size[i], fills.ask_size[i]
     order.passive, order.follows = agent.passive, agent.orders > 0
+    order.passive_age = max(order.time - agent.passive_time, 0) / SECOND if agent.passive else 0.0
+    order.passive_instrument = agent.passive_instrument if agent.passive else 0
+    order.passive_side = agent.passive_side if agent.passive else 0
 
 
 @compiled

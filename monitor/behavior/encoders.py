@@ -1,0 +1,61 @@
+"""A trained encoder: windows of orders to embeddings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from monitor.arrays import Array
+from monitor.behavior.features import BY_COLUMNS, features, standardise
+from monitor.behavior.pooled import pool, project
+from monitor.settings.training import EncoderKind
+
+DIMENSIONS = 40
+# Orders embedded at once: the pooled encoder is fastest within the processor's cache, the LSTM on larger batches.
+_CHUNK = {"pooled": 3200, "lstm": 12_800}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The features that an encoder reads, with their scaling on the training days."""
+
+    names: list[str]
+    mean: Array
+    deviation: Array
+
+    def read(self, orders: Array, starts: Array, length: int) -> Array:
+        """float32 (windows, length, names), always finite."""
+        return standardise(features(orders, starts, length, self.names), self.mean, self.deviation)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    kind: EncoderKind
+    inputs: Inputs
+    weights: dict[str, Array]
+
+    @property
+    def dimensions(self) -> int:
+        return DIMENSIONS
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The optional fill columns that it was trained on."""
+        used = set(self.inputs.names)
+        return [column for columns, names in BY_COLUMNS.items() if used.intersection(names) for column in columns]
+
+    def embed(self, orders: Array, starts: Array, length: int) -> Array:
+        """float32 (windows, dimensions), for the windows `orders[start : start + length]`."""
+        embeddings, chunk = np.empty((len(starts), DIMENSIONS), np.float32), _CHUNK[self.kind] // length
+        for at in range(0, len(starts), chunk):
+            embeddings[at : at + chunk] = self._network(self.inputs.read(orders, starts[at : at + chunk], length))
+        return embeddings
+
+    @cached_property
+    def _network(self) -> Callable[[Array], Array]:
+        if self.kind == "pooled":
+            return lambda windows: project(self.weights, pool(self.weights, windows))
+        from monitor.behavior.networks import Lstm
+
+        return Lstm.restored(len(self.inputs.names), self.weights).embed

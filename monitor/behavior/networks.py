@@ -1,0 +1,75 @@
+"""The two encoders as torch modules, from (windows, length, features) to (windows, dimensions)."""
+
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from monitor.arrays import Array
+from monitor.behavior.encoders import DIMENSIONS
+from monitor.behavior.pooled import pool, project
+
+
+class Network(nn.Module):
+    def export(self) -> dict[str, Array]:
+        """The weights of an `Encoder`."""
+        return _arrays(self.state_dict())
+
+
+class Lstm(Network):
+    """The paper's network: LSTMs of 100 and 40 units, whose last output is the embedding."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.first = nn.LSTM(features, 100, batch_first=True)
+        self.second = nn.LSTM(100, DIMENSIONS, batch_first=True)
+        for layer in (self.first, self.second):
+            # Forget gates start open, with memories of 2 to 50 orders, so that the last output sees the whole window.
+            _, forget, _, _ = layer.get_parameter("bias_ih_l0").data.chunk(4)
+            forget.uniform_(1, 49).log_()
+            layer.get_parameter("bias_ih_l0").data[: len(forget)] = -forget
+
+    def forward(self, windows: Tensor) -> Tensor:
+        outputs: Tensor = self.second(self.first(windows)[0])[0]
+        return outputs[:, -1]
+
+    @classmethod
+    def restored(cls, features: int, weights: dict[str, Array]) -> Self:
+        network = cls(features)
+        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        return network.eval()
+
+    def embed(self, windows: Array) -> Array:
+        with torch.inference_mode():
+            return self.forward(torch.from_numpy(windows)).numpy()
+
+
+class Pooled(Network):
+    """`monitor.behavior.pooled`, with batch normalisation and dropout between its two halves."""
+
+    def __init__(self, features: int, patterns: int = 96, hidden: int = 256, dropout: float = 0.05) -> None:
+        super().__init__()
+
+        def initial(inputs: int, *shape: int) -> nn.Parameter:
+            return nn.Parameter(torch.empty(shape).uniform_(-1, 1) / inputs**0.5)
+
+        self.patterns, self.thresholds = initial(features, features, patterns), initial(features, patterns)
+        self.hidden, self.hidden_bias = initial(patterns, patterns, hidden), initial(patterns, hidden)
+        self.output, self.output_bias = initial(hidden, hidden, DIMENSIONS), initial(hidden, DIMENSIONS)
+        self.normalise, self.dropout = nn.BatchNorm1d(patterns, affine=False), nn.Dropout(dropout)
+
+    def forward(self, windows: Tensor) -> Tensor:
+        weights = dict(self.named_parameters())
+        embeddings: Tensor = project(weights, self.dropout(self.normalise(pool(weights, windows))))
+        return embeddings
+
+    def export(self) -> dict[str, Array]:
+        """The normalisation is linear once trained, so it folds into the hidden layer."""
+        mean, variance = self.normalise.get_buffer("running_mean"), self.normalise.get_buffer("running_var")
+        hidden = self.hidden / (variance[:, None] + self.normalise.eps).sqrt()
+        folded = {"hidden": hidden, "hidden_bias": self.hidden_bias - mean @ hidden}
+        return _arrays({**dict(self.named_parameters()), **folded})
+
+
+def _arrays(tensors: dict[str, Tensor]) -> dict[str, Array]:
+    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
