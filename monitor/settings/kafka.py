@@ -1,5 +1,54 @@
-from monitor.settings.base import Section
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, SecretStr
+
+from monitor.settings.base import Duration, Section
 
 
 class KafkaSettings(Section):
     """The connection to Kafka, and the topics that the monitor writes."""
+
+    bootstrap_servers: str = Field("127.0.0.1:9092", min_length=1)
+    """Brokers, as host:port,host:port."""
+    client: Literal["confluent-kafka", "kafka-python"] = "confluent-kafka"
+    """The client library. `confluent-kafka` is the faster; `kafka-python` can also log in with Kerberos."""
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    """`SSL` and `SASL_SSL` use TLS, and check the broker's certificate and name."""
+    ca_file: Path | None = None
+    """The authorities that sign the brokers' certificates (PEM). Without it, the system's."""
+    certificate_file: Path | None = None
+    """The monitor's own certificate (PEM), for brokers that ask for one."""
+    key_file: Path | None = None
+    """The unencrypted private key (PEM) of `certificate_file`."""
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "GSSAPI"] = "PLAIN"
+    """How to log in, under `SASL_SSL` and `SASL_PLAINTEXT`."""
+    username: str | None = None
+    """The user to log in as."""
+    password: SecretStr | None = None
+    """Better set as MONITOR_KAFKA__PASSWORD, or by `password_file`."""
+    password_file: Path | None = None
+    """A file that holds the password, read where `password` is not set."""
+    timeout: Duration = Field(timedelta(seconds=5), ge=timedelta(seconds=1), le=timedelta(minutes=5))
+    """How long to wait for a broker's answer. A command that is starting gives up; a running worker tries again."""
+    worker_id: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")
+    """A worker restarted with the same id takes over at once. Without it, the host's name and the metrics port."""
+    session_timeout: Duration = Field(timedelta(seconds=10), ge=timedelta(seconds=1), le=timedelta(minutes=30))
+    """A worker that is silent for this long loses its partitions to the others. Brokers ask for 6s or more."""
+    transaction_timeout: Duration = Field(timedelta(seconds=30), ge=timedelta(seconds=1), le=timedelta(minutes=15))
+    """The longest that a commit may take, and that a dead worker's open transaction holds up readers."""
+    commit_interval: Duration = Field(timedelta(milliseconds=50), ge=timedelta(milliseconds=1), le=timedelta(seconds=5))
+    """The least time between batches once a worker has caught up. Longer costs latency and saves CPU."""
+    quiet_time: Duration = timedelta(milliseconds=200)
+    """An agent's last order is complete when no fill of that agent has come for this long."""
+    join_wait: Duration = timedelta(seconds=2)
+    """How long an order waits for live quotes or books to pass its time, before it goes on with those there are."""
+    key_is_agent: bool = True
+    """False accepts any key that decides the agent, such as an encoded one. A split agent still stops the worker."""
+    partitions: int = Field(4, ge=1, le=10_000)
+    """Partitions of a topic that `monitor publish` creates. No more workers than this can share it."""
+    replication_factor: int | None = Field(None, ge=1)
+    """Replicas of the topics that the monitor creates. Without it, the brokers' default."""
+    retention: Duration = Field(timedelta(days=90), ge=timedelta(minutes=1))
+    """How long the topics that the monitor creates keep their messages. State is kept for good."""

@@ -1,0 +1,328 @@
+"""The protocol on confluent-kafka (librdkafka)."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from itertools import compress, pairwise, repeat
+from operator import not_
+from typing import Any
+
+import numpy as np
+from confluent_kafka import (
+    OFFSET_END,
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+
+from monitor.errors import MonitorError
+from monitor.kafka.clients import protocol
+from monitor.kafka.clients.protocol import Assignment, Committed, Fields, Messages, Moment, Place, Values, milliseconds
+from monitor.settings.kafka import KafkaSettings
+
+_FIELDS = Fields(Message.key, Message.value, Message.offset, lambda message: message.timestamp()[1])
+_CONSUMER = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "isolation.level": "read_committed",
+    "auto.offset.reset": "error",
+}
+_SEND_CHUNK = 50_000
+
+
+def _translated(error: KafkaError) -> MonitorError:
+    name, text = error.name(), f"Kafka: {error.str()}"
+    if name == "FENCED_INSTANCE_ID" or "Static consumer fenced" in text:
+        return protocol.replaced()
+    if "AUTHORIZATION_FAILED" in name:
+        return protocol.DeniedError(text)
+    lasting = ("TOO_LARGE", "INVALID_ARG", "SESSION_TIMEOUT", "TRANSACTION_TIMEOUT", "REPLICATION_FACTOR", "POLICY")
+    if any(word in name for word in (*lasting, "INCONSISTENT_GROUP_PROTOCOL", "TOPIC_EXCEPTION")):
+        return MonitorError(text)
+    return protocol.InterruptedKafkaError(text)
+
+
+@contextmanager
+def _translating() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise _translated(error.args[0]) from None
+
+
+class ConfluentClient:
+    @_translating()
+    def __init__(self, settings: KafkaSettings, password: str | None) -> None:
+        self.settings, self._timeout = settings, settings.timeout.total_seconds()
+        options = {
+            "bootstrap.servers": settings.bootstrap_servers,
+            "client.id": "monitor",
+            "security.protocol": settings.security_protocol,
+            "ssl.ca.location": settings.ca_file,
+            "ssl.certificate.location": settings.certificate_file,
+            "ssl.key.location": settings.key_file,
+            "sasl.mechanism": settings.sasl_mechanism if "SASL" in settings.security_protocol else None,
+            "sasl.username": settings.username,
+            "sasl.password": password,
+            "allow.auto.create.topics": False,
+            "socket.nagle.disable": True,
+            "retry.backoff.ms": 10,
+            "reconnect.backoff.max.ms": 1000,
+            "enable.metrics.push": False,
+            "log_level": 0,  # Failures come back as exceptions, and are reported once.
+        }
+        self._options: dict[str, Any] = {name: str(value) for name, value in options.items() if value is not None}
+        errors: deque[KafkaError] = deque(maxlen=10)
+        self._admin: Any = AdminClient(self._options | {"error_cb": errors.append})
+        try:
+            self._admin.describe_cluster(request_timeout=self._timeout).result()
+        except KafkaException:
+            self._admin.poll(0)
+            causes = [error.str() for error in errors if error.name() != "_ALL_BROKERS_DOWN"]
+            raise protocol.unreachable(settings, causes[-1].split(" (after ")[0] if causes else "") from None
+
+    @_translating()
+    def partitions(self, topic: str) -> int:
+        answer = self._admin.describe_topics(TopicCollection([topic]), request_timeout=self._timeout)[topic]
+        if answer.exception() and answer.exception().args[0].name() == "UNKNOWN_TOPIC_OR_PART":
+            return 0
+        return len(answer.result().partitions)
+
+    @_translating()
+    def create_topic(self, topic: str, partitions: int, options: Mapping[str, str]) -> None:
+        new = NewTopic(topic, partitions, self.settings.replication_factor or -1, config=dict(options))
+        answer = self._admin.create_topics([new])[topic]
+        if answer.exception() and answer.exception().args[0].name() != "TOPIC_ALREADY_EXISTS":
+            answer.result()
+
+    @_translating()
+    def topic_option(self, topic: str, name: str) -> str:
+        resource = ConfigResource("topic", topic)
+        answer = self._admin.describe_configs([resource], request_timeout=self._timeout)[resource]
+        return str(answer.result()[name].value)
+
+    @_translating()
+    def offsets(self, places: Collection[Place], moment: Moment) -> dict[Place, int]:
+        if not places:
+            return {}
+        specs: Any = OffsetSpec
+        if isinstance(moment, datetime):
+            spec = specs.for_timestamp(int(moment.timestamp() * 1000))
+        else:
+            spec = specs.earliest() if moment == "earliest" else specs.latest()
+        level = IsolationLevel.READ_UNCOMMITTED if moment == "high_watermark" else IsolationLevel.READ_COMMITTED
+        asked = {TopicPartition(*place): spec for place in places}
+        answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=self._timeout)
+        return {Place(key.topic, key.partition): answer.result().offset for key, answer in answers.items()}
+
+    @_translating()
+    def members(self, group: str) -> dict[str, str]:
+        described = self._admin.describe_consumer_groups([group], request_timeout=self._timeout)[group].result()
+        return {member.group_instance_id or member.member_id: member.client_id for member in described.members}
+
+    def reader(self) -> protocol.Reader:
+        return _Reader(self._options)
+
+    def group(self, name: str, member_id: str | None = None, label: str = "monitor") -> protocol.Group:
+        session = milliseconds(self.settings.session_timeout)
+        options = {
+            "group.id": name,
+            "client.id": label,
+            "partition.assignment.strategy": "range",
+            "session.timeout.ms": session,
+            "heartbeat.interval.ms": min(session // 4, 1000),
+            "max.poll.interval.ms": max(session, 300_000),
+        }
+        return _Group(self._options | options | ({"group.instance.id": member_id} if member_id else {}), self._timeout)
+
+    def writer(self, transactional_id: str | None = None) -> protocol.Writer:
+        return _Writer(self._options, transactional_id, self.settings)
+
+    def close(self) -> None:
+        del self._admin
+
+
+class _Reader:
+    def __init__(self, options: dict[str, Any]) -> None:
+        tuning = {
+            "group.id": "monitor-reader",  # The library wants one; it is never joined.
+            "enable.partition.eof": True,
+            "fetch.wait.max.ms": 100,
+            "fetch.queue.backoff.ms": 10,
+            "fetch.error.backoff.ms": 100,
+            "queued.min.messages": 200_000,
+            "queued.max.messages.kbytes": 64_000,
+        }
+        self._consumer: Any = Consumer(options | _CONSUMER | tuning)
+        self.positions: dict[Place, int] = {}
+
+    @_translating()
+    def add(self, offsets: Mapping[Place, int]) -> None:
+        self._consumer.incremental_assign([TopicPartition(*place, offset) for place, offset in offsets.items()])
+        self.positions.update(offsets)
+
+    @_translating()
+    def remove(self, places: Collection[Place]) -> None:
+        self._consumer.incremental_unassign([TopicPartition(*place) for place in places])
+        for place in places:
+            del self.positions[place]
+
+    @_translating()
+    def poll(self, limit: int, timeout: float) -> list[Messages]:
+        records = self._consumer.consume(limit, 0)
+        if not records and timeout > 0:
+            records = self._consumer.consume(1, timeout)
+            records += self._consumer.consume(limit - 1, 0) if records and limit > 1 else []
+        errors = list(map(Message.error, records))
+        if any(errors):
+            for event in compress(records, errors):
+                self._note(event)
+            records = list(compress(records, map(not_, errors)))
+        found = self._by_place(records)
+        for messages in found:
+            self._advance(messages.place, messages.offset(-1) + 1)
+        # The library's own position also steps over transaction markers.
+        for part in self._consumer.position([TopicPartition(*messages.place) for messages in found]):
+            self._advance(Place(part.topic, part.partition), part.offset)
+        return found
+
+    def _note(self, event: Any) -> None:
+        place, error = Place(event.topic(), event.partition()), event.error()
+        if error.name() == "_PARTITION_EOF":
+            self._advance(place, event.offset())
+        elif error.name() == "_AUTO_OFFSET_RESET":
+            raise protocol.expired(place, self.positions[place])
+        else:
+            raise KafkaException(error)
+
+    def _advance(self, place: Place, offset: int) -> None:
+        self.positions[place] = max(self.positions[place], offset)
+
+    def _by_place(self, records: list[Any]) -> list[Messages]:
+        """Messages come in long runs of one partition, so Python runs once a run."""
+        if not records:
+            return []
+        marks = np.fromiter(map(Message.partition, records), np.int64, len(records))
+        if len({place.topic for place in self.positions}) > 1:
+            marks ^= np.fromiter(map(hash, map(Message.topic, records)), np.int64, len(records))
+        runs: defaultdict[Place, list[Any]] = defaultdict(list)
+        for start, end in pairwise([0, *(np.flatnonzero(np.diff(marks)) + 1).tolist(), len(records)]):
+            runs[Place(records[start].topic(), records[start].partition())] += records[start:end]
+        return [Messages(place, run, _FIELDS) for place, run in runs.items()]
+
+    def close(self) -> None:
+        self._consumer.close()
+
+
+class _Group:
+    @_translating()
+    def __init__(self, options: dict[str, Any], timeout: float) -> None:
+        self._consumer: Any = Consumer(options | _CONSUMER)
+        self._timeout = timeout
+        self._assignment: Assignment | None = None
+
+    def join(self, topics: list[str]) -> None:
+        self._consumer.subscribe(topics, on_assign=self._assigned, on_revoke=self._revoked)
+
+    def _assigned(self, consumer: Any, parts: list[TopicPartition]) -> None:
+        places = frozenset(Place(part.topic, part.partition) for part in parts)
+        self._assignment = Assignment(places, consumer.consumer_group_metadata())
+        consumer.assign([TopicPartition(*place, OFFSET_END) for place in places])
+        consumer.pause(parts)
+
+    def _revoked(self, *_: object) -> None:
+        self._assignment = None
+
+    @_translating()
+    def poll(self) -> Assignment | None:
+        event = self._consumer.poll(0 if self._assignment else 0.05)
+        if event is not None and event.error():
+            raise KafkaException(event.error())
+        return self._assignment
+
+    def outsider(self) -> Assignment:
+        return Assignment(frozenset(), self._consumer.consumer_group_metadata())
+
+    @_translating()
+    def committed(self, places: Collection[Place]) -> dict[Place, Committed]:
+        parts = self._consumer.committed([TopicPartition(*place) for place in places], self._timeout) if places else []
+        for part in parts:
+            if part.error:
+                raise KafkaException(part.error)
+        return {Place(p.topic, p.partition): Committed(p.offset, p.metadata or "") for p in parts if p.offset >= 0}
+
+    def close(self) -> None:
+        with suppress(KafkaException, MonitorError):
+            # A member with a fixed id leaves when it unsubscribes, but not when it closes.
+            self._consumer.unsubscribe()
+            deadline = time.monotonic() + self._timeout
+            while self._consumer.memberid() and time.monotonic() < deadline:
+                self._consumer.poll(0.02)
+        with suppress(KafkaException):
+            self._consumer.close()
+
+
+class _Writer:
+    @_translating()
+    def __init__(self, options: dict[str, Any], transactional_id: str | None, settings: KafkaSettings) -> None:
+        self._timeout = settings.transaction_timeout.total_seconds()
+        self._failures: deque[KafkaError] = deque(maxlen=1)
+        failures = self._failures
+        options = options | {
+            "enable.idempotence": True,
+            "partitioner": "murmur2_random",
+            "queue.buffering.max.messages": 4 * _SEND_CHUNK,
+            "queue.buffering.max.kbytes": 2**31 - 1,
+            "message.timeout.ms": milliseconds(settings.transaction_timeout),
+            "delivery.report.only.error": True,
+            "on_delivery": lambda error, _: failures.append(error),
+        }
+        if transactional_id:
+            options |= {"transactional.id": transactional_id, "transaction.timeout.ms": options["message.timeout.ms"]}
+        self._producer: Any = Producer(options)
+        if transactional_id:
+            self._producer.init_transactions(max(self._timeout, settings.timeout.total_seconds()))
+
+    @_translating()
+    def send(self, topic: str, keys: Values, values: Values, partition: int | None = None) -> None:
+        partitions = repeat(-1 if partition is None else partition)
+        for start in range(0, len(values), _SEND_CHUNK):
+            while len(self._producer) > 2 * _SEND_CHUNK:
+                self._producer.poll(0.005)
+            part = slice(start, start + _SEND_CHUNK)
+            deque(map(self._producer.produce, repeat(topic), values[part], keys[part], partitions), maxlen=0)
+        self._producer.poll(0)
+        if self._failures:
+            raise KafkaException(self._failures[0])
+
+    @_translating()
+    def flush(self) -> None:
+        self._producer.flush()
+        if self._failures:
+            raise KafkaException(self._failures[0])
+
+    @_translating()
+    def begin(self) -> None:
+        self._producer.begin_transaction()
+
+    @_translating()
+    def commit(self, offsets: Mapping[Place, Committed], assignment: Assignment) -> None:
+        parts = [TopicPartition(*place, offset, note) for place, (offset, note) in offsets.items()]
+        self._producer.send_offsets_to_transaction(parts, assignment.proof, self._timeout)
+        self._producer.commit_transaction(self._timeout)
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._producer.abort_transaction(1)
+        with suppress(KafkaException):
+            self._producer.purge(blocking=False)
+        self._producer.poll(0)
+        del self._producer

@@ -1,0 +1,298 @@
+"""The protocol on kafka-python."""
+
+import logging
+import ssl
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from operator import attrgetter
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.admin import ConfigResource, MemberToRemove, OffsetSpec
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.structs import OffsetAndMetadata, TopicPartition
+
+from monitor.errors import MonitorError
+from monitor.kafka.clients import protocol
+from monitor.kafka.clients.protocol import Assignment, Committed, Fields, Messages, Moment, Place, Values, milliseconds
+from monitor.settings.kafka import KafkaSettings
+
+_FIELDS = Fields(attrgetter("key"), attrgetter("value"), attrgetter("offset"), attrgetter("timestamp"))
+_CONSUMER = {
+    "enable_auto_commit": False,
+    "isolation_level": "read_committed",
+    "auto_offset_reset": "none",
+    "allow_auto_create_topics": False,
+    "metrics_enabled": False,
+}
+_LASTING = (
+    errors.InconsistentGroupProtocolError,
+    errors.InvalidReplicationFactorError,
+    errors.InvalidSessionTimeoutError,
+    errors.InvalidTopicError,
+    errors.KafkaConfigurationError,
+    errors.MessageSizeTooLargeError,
+    errors.PolicyViolationError,
+    errors.UnsupportedCodecError,
+)
+_SEND_CHUNK = 50_000
+
+
+class _LastFailure(logging.Handler):
+    """The library logs why it cannot connect, and raises only a timeout. Its log is kept for that alone."""
+
+    cause = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        causes = [argument for argument in record.args or () if isinstance(argument, Exception)]
+        if causes and not isinstance(causes[0], errors.KafkaTimeoutError):
+            self.cause = str(causes[0])
+
+
+_last_failure = _LastFailure(logging.WARNING)
+logging.getLogger("kafka").addHandler(_last_failure)
+logging.getLogger("kafka").propagate = False
+
+
+@contextmanager
+def _translating() -> Iterator[None]:
+    try:
+        yield
+    except errors.OffsetOutOfRangeError as error:
+        ((part, offset),) = error.args[0].items()
+        raise protocol.expired(Place(*part), offset) from None
+    except errors.KafkaError as error:
+        text = f"Kafka: {error}"
+        if "FencedInstanceId" in text:
+            raise protocol.replaced() from None
+        if "AuthorizationFailed" in text:
+            raise protocol.DeniedError(text) from None
+        raise (MonitorError if isinstance(error, _LASTING) else protocol.InterruptedKafkaError)(text) from None
+
+
+class PythonClient:
+    def __init__(self, settings: KafkaSettings, password: str | None) -> None:
+        self.settings, self._timeout = settings, milliseconds(settings.timeout)
+        self._options = {
+            "bootstrap_servers": settings.bootstrap_servers.replace(" ", "").split(","),
+            "client_id": "monitor",
+            "security_protocol": settings.security_protocol,
+            "ssl_context": _tls(settings) if "SSL" in settings.security_protocol else None,
+            "sasl_mechanism": settings.sasl_mechanism if "SASL" in settings.security_protocol else None,
+            "sasl_plain_username": settings.username,
+            "sasl_plain_password": password,
+            "bootstrap_timeout_ms": self._timeout,
+            "reconnect_backoff_max_ms": 1000,
+        }
+        try:
+            self._admin = KafkaAdminClient(**self._options, request_timeout_ms=self._timeout)
+        except (errors.KafkaError, ValueError) as error:
+            raise protocol.unreachable(settings, _last_failure.cause or str(error)) from None
+
+    @_translating()
+    def partitions(self, topic: str) -> int:
+        (described,) = self._admin.describe_topics([topic])
+        if described["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
+            raise errors.for_code(described["error_code"])(topic)
+        return len(described["partitions"])
+
+    @_translating()
+    def create_topic(self, topic: str, partitions: int, options: Mapping[str, str]) -> None:
+        replicas = self.settings.replication_factor or -1
+        with suppress(errors.TopicAlreadyExistsError):
+            self._admin.create_topics(
+                {topic: {"num_partitions": partitions, "replication_factor": replicas, "configs": options}}
+            )
+
+    @_translating()
+    def topic_option(self, topic: str, name: str) -> str:
+        options = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")["topic"][topic]
+        if name not in options:  # The library drops the error code.
+            raise errors.TopicAuthorizationFailedError(topic)
+        return str(options[name]["value"])
+
+    @_translating()
+    def offsets(self, places: Collection[Place], moment: Moment) -> dict[Place, int]:
+        if isinstance(moment, datetime):
+            spec = int(moment.timestamp() * 1000)
+        else:
+            spec = OffsetSpec.EARLIEST if moment == "earliest" else OffsetSpec.LATEST
+        level = "read_uncommitted" if moment == "high_watermark" else "read_committed"
+        answers = self._admin.list_partition_offsets({TopicPartition(*place): spec for place in places}, level)
+        return {Place(*part): answer.offset for part, answer in answers.items()}
+
+    @_translating()
+    def members(self, group: str) -> dict[str, str]:
+        members = self._admin.describe_groups([group])[group]["members"]
+        return {member["group_instance_id"] or member["member_id"]: member["client_id"] for member in members}
+
+    def reader(self) -> protocol.Reader:
+        return _Reader(self._options)
+
+    def group(self, name: str, member_id: str | None = None, label: str = "monitor") -> protocol.Group:
+        session = milliseconds(self.settings.session_timeout)
+        options = {
+            "group_id": name,
+            "group_instance_id": member_id,
+            "client_id": label,
+            "partition_assignment_strategy": [RangePartitionAssignor],
+            "session_timeout_ms": session,
+            "heartbeat_interval_ms": min(session // 4, 1000),
+            "max_poll_interval_ms": max(session, 300_000),
+        }
+        return _Group(self._options | options, self._admin, self._timeout)
+
+    def writer(self, transactional_id: str | None = None) -> protocol.Writer:
+        return _Writer(self._options, transactional_id, self.settings)
+
+    def close(self) -> None:
+        self._admin.close()
+
+
+def _tls(settings: KafkaSettings) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=settings.ca_file)
+    if settings.certificate_file:
+        context.load_cert_chain(settings.certificate_file, settings.key_file)
+    return context
+
+
+class _Reader:
+    @_translating()
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._consumer = KafkaConsumer(**options, **_CONSUMER, fetch_max_wait_ms=250, max_partition_fetch_bytes=2**22)
+        self.positions: dict[Place, int] = {}
+
+    def add(self, offsets: Mapping[Place, int]) -> None:
+        self.positions.update(offsets)
+        self._consumer.assign([TopicPartition(*place) for place in {*self.positions, *self._consumer.assignment()}])
+        for place, offset in offsets.items():
+            self._consumer.seek(TopicPartition(*place), offset)
+            self._consumer.resume(TopicPartition(*place))
+
+    def remove(self, places: Collection[Place]) -> None:
+        for place in places:
+            del self.positions[place]
+            self._consumer.pause(TopicPartition(*place))
+
+    @_translating()
+    def poll(self, limit: int, timeout: float) -> list[Messages]:
+        found = self._consumer.poll(timeout * 1000, limit)
+        # `position()` makes a round trip to the library's thread for each partition, which an idle worker would feel.
+        states = self._consumer._subscription.assignment
+        self.positions.update({place: states[TopicPartition(*place)].position.offset for place in self.positions})
+        return [Messages(Place(*part), records, _FIELDS) for part, records in found.items()]
+
+    def close(self) -> None:
+        self._consumer.close()
+
+
+class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
+    @_translating()
+    def __init__(self, options: dict[str, Any], admin: Any, timeout_ms: int) -> None:
+        self._consumer = KafkaConsumer(**options, **_CONSUMER)
+        self._admin, self._timeout = admin, timeout_ms
+        self._assignment: Assignment | None = None
+
+    def join(self, topics: list[str]) -> None:
+        for topic in topics:  # A leader without metadata would assign nothing.
+            self._consumer.partitions_for_topic(topic)
+        self._consumer.subscribe(topics, listener=self)
+
+    def on_partitions_assigned(self, assigned: Collection[Any]) -> None:
+        for part in assigned:
+            self._consumer.pause(part)
+            self._consumer.seek(part, 0)
+        self._assignment = Assignment(frozenset(Place(*part) for part in assigned), self._consumer.group_metadata())
+
+    def on_partitions_revoked(self, revoked: Collection[Any]) -> None:
+        self._assignment = None
+
+    @_translating()
+    def poll(self) -> Assignment | None:
+        if self._assignment:
+            self._consumer.poll(0)
+        if not self._assignment:  # The library drops a join that completes between two polls, so wait inside one.
+            self._consumer.poll(250)
+        return self._assignment
+
+    def outsider(self) -> Assignment:
+        return Assignment(frozenset(), self._consumer.group_metadata())
+
+    @_translating()
+    def committed(self, places: Collection[Place]) -> dict[Place, Committed]:
+        found = {p: self._consumer.committed(TopicPartition(*p), True, self._timeout) for p in places}
+        return {place: Committed(entry.offset, entry.metadata or "") for place, entry in found.items() if entry}
+
+    def close(self) -> None:
+        member = self._consumer.group_metadata()
+        with suppress(errors.KafkaError):
+            self._consumer.close(autocommit=False, timeout_ms=self._timeout)
+            if member.member_id and member.group_instance_id:  # A member with a fixed id does not leave by itself.
+                leaving = MemberToRemove(member.member_id, member.group_instance_id)
+                self._admin.remove_group_members(member.group_id, [leaving])
+
+
+class _Writer:
+    @_translating()
+    def __init__(self, options: dict[str, Any], transactional_id: str | None, settings: KafkaSettings) -> None:
+        self._timeout = settings.transaction_timeout.total_seconds()
+        self._producer = KafkaProducer(
+            **options,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=milliseconds(settings.transaction_timeout),
+            max_block_ms=milliseconds(max(settings.transaction_timeout, settings.timeout)),
+            allow_auto_create_topics=False,
+            metrics_enabled=False,
+            batch_size=2**18,
+            linger_ms=5,
+            retry_backoff_ms=10,
+        )
+        self._failures: list[Exception] = []
+        self._unflushed = 0
+        if transactional_id:
+            try:
+                self._producer.init_transactions()
+            except errors.KafkaError:
+                self.close()
+                raise
+
+    @_translating()
+    def send(self, topic: str, keys: Values, values: Values, partition: int | None = None) -> None:
+        for key, value in zip(keys, values, strict=True):
+            self._producer.send(topic, value, key, partition=partition).add_errback(self._failures.append)
+            self._unflushed += 1
+            if self._unflushed >= _SEND_CHUNK:  # The library's buffer has no limit.
+                self.flush()
+
+    @_translating()
+    def flush(self) -> None:
+        self._producer.flush(self._timeout)
+        self._unflushed = 0
+        if self._failures:
+            raise self._failures[0]
+
+    @_translating()
+    def begin(self) -> None:
+        self._producer.begin_transaction()
+
+    @_translating()
+    def commit(self, offsets: Mapping[Place, Committed], assignment: Assignment) -> None:
+        self.flush()
+        parts = {TopicPartition(*place): OffsetAndMetadata(*entry, -1) for place, entry in offsets.items()}
+        # The producer's own methods wait without a limit, and for ever if its sender has met a fatal error.
+        manager = self._producer._transaction_manager
+        self._await(manager.send_offsets_to_transaction(parts, assignment.proof), self._timeout)
+        self._await(manager.begin_commit(), self._timeout)
+
+    def _await(self, request: Any, seconds: float) -> None:
+        self._producer._sender.wakeup()
+        if not request.wait(seconds * 1000):
+            raise errors.KafkaTimeoutError("the transaction was not confirmed in time")
+
+    def close(self) -> None:
+        with suppress(errors.KafkaError):
+            self._await(self._producer._transaction_manager.begin_abort(), 1)
+        self._producer._sender.force_close()
+        with suppress(errors.KafkaError):
+            self._producer.close(0)

@@ -1,0 +1,187 @@
+"""What the monitor asks of a Kafka client. Every reader sees committed messages only."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal, NamedTuple, Protocol
+
+from monitor.errors import MonitorError
+from monitor.settings.kafka import KafkaSettings
+
+# `end` stops at the first open transaction, as readers do; `high_watermark` counts its messages too.
+Moment = Literal["earliest", "end", "high_watermark"] | datetime
+Values = Sequence[bytes | None]
+
+
+class InterruptedKafkaError(MonitorError):
+    """A request or a transaction failed for a cause that may pass: an outage, a timeout, a rebalance."""
+
+
+class DeniedError(MonitorError):
+    """The brokers' access rules forbid it."""
+
+
+class Place(NamedTuple):
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.partition}]"
+
+
+class Committed(NamedTuple):
+    offset: int
+    note: str = ""
+
+
+class Fields(NamedTuple):
+    """How to read a client's own record. `key` and `value` are C functions, so `map` runs no Python a message."""
+
+    key: Callable[[Any], bytes | None]
+    value: Callable[[Any], bytes | None]
+    offset: Callable[[Any], Any]
+    milliseconds: Callable[[Any], int]
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Consecutive messages of one partition."""
+
+    place: Place
+    records: list[Any]
+    fields: Fields
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, part: slice) -> "Messages":
+        return Messages(self.place, self.records[part], self.fields)
+
+    def __add__(self, later: "Messages") -> "Messages":
+        return Messages(self.place, self.records + later.records, self.fields)
+
+    def keys(self) -> list[bytes | None]:
+        return list(map(self.fields.key, self.records))
+
+    def values(self) -> list[bytes | None]:
+        return list(map(self.fields.value, self.records))
+
+    def offset(self, index: int) -> int:
+        return int(self.fields.offset(self.records[index]))
+
+    def timestamp(self, index: int) -> float:
+        """Kafka's time stamp, in seconds since the epoch."""
+        return self.fields.milliseconds(self.records[index]) / 1000
+
+    def count_before(self, offset: int) -> int:
+        return bisect_left(self.records, offset, key=self.fields.offset)
+
+    def where(self, index: int) -> str:
+        return f"{self.place}, offset {self.offset(index)}"
+
+
+class Reader(Protocol):
+    """Reads the partitions that it is told to, and belongs to no group."""
+
+    positions: dict[Place, int]
+    """The next offset of each partition being read. It moves past markers, aborted messages and gaps."""
+
+    def add(self, offsets: Mapping[Place, int]) -> None: ...
+
+    def remove(self, places: Collection[Place]) -> None: ...
+
+    def poll(self, limit: int, timeout: float) -> list[Messages]:
+        """What has arrived, one item a partition. It waits only while there is nothing."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """A member's partitions in one generation of its group. A commit that shows an outdated `proof` is refused."""
+
+    places: frozenset[Place]
+    proof: Any
+
+
+class Group(Protocol):
+    """A consumer group's offsets and, after `join`, a share of its partitions. It fetches no message."""
+
+    def join(self, topics: list[str]) -> None: ...
+
+    def poll(self) -> Assignment | None:
+        """Take part in any rebalance. The result is one object until the next, and None (after a pause) during it."""
+
+    def outsider(self) -> Assignment:
+        """What lets a process that has not joined commit offsets, while the group has no members."""
+
+    def committed(self, places: Collection[Place]) -> dict[Place, Committed]:
+        """Partitions without an offset are left out. An offset in an open transaction is waited for."""
+
+    def close(self) -> None:
+        """Leave, so that the others need not wait for a timeout."""
+
+
+class Writer(Protocol):
+    """With a transactional id, making one fences the id's earlier writer and aborts what that left open."""
+
+    def send(self, topic: str, keys: Values, values: Values, partition: int | None = None) -> None:
+        """Without a partition, a key goes where Java's producer would put it (murmur2)."""
+
+    def flush(self) -> None: ...
+
+    def begin(self) -> None: ...
+
+    def commit(self, offsets: Mapping[Place, Committed], assignment: Assignment) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Client(Protocol):
+    settings: KafkaSettings
+
+    def partitions(self, topic: str) -> int:
+        """Zero if there is no such topic."""
+
+    def create_topic(self, topic: str, partitions: int, options: Mapping[str, str]) -> None:
+        """It is no error if the topic exists."""
+
+    def topic_option(self, topic: str, name: str) -> str: ...
+
+    def offsets(self, places: Collection[Place], moment: Moment) -> dict[Place, int]:
+        """For a time, the first message stamped at or after it; -1 if there is none."""
+
+    def members(self, group: str) -> dict[str, str]:
+        """The label of each member of a group, by its id."""
+
+    def reader(self) -> Reader: ...
+
+    def group(self, name: str, member_id: str | None = None, label: str = "monitor") -> Group: ...
+
+    def writer(self, transactional_id: str | None = None) -> Writer: ...
+
+    def close(self) -> None: ...
+
+
+def milliseconds(duration: timedelta) -> int:
+    return duration // timedelta(milliseconds=1)
+
+
+def unreachable(settings: KafkaSettings, cause: str) -> MonitorError:
+    login = "the user, the password, " if settings.security_protocol.startswith("SASL") else ""
+    return MonitorError(
+        f"cannot connect to Kafka at {settings.bootstrap_servers} ({cause or 'no answer'}): "
+        f"check that a broker runs there, --bootstrap-servers, {login}and kafka.security_protocol"
+    )
+
+
+def expired(place: Place, offset: int) -> MonitorError:
+    return MonitorError(
+        f"{place} no longer holds offset {offset}: unread messages have expired or were deleted. Start again with "
+        "a new --name, or accept the loss: reset the group's offsets with kafka-consumer-groups.sh --to-earliest"
+    )
+
+
+def replaced() -> MonitorError:
+    return MonitorError("another worker has taken this one's id: give each worker its own kafka.worker_id")

@@ -1,0 +1,128 @@
+"""The output topics: JSON, a message a row, with the fields of the replay's files."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import polars as pl
+
+from monitor.alerts.schema import ALERTS
+from monitor.config import Config
+from monitor.errors import MonitorError
+from monitor.events import REJECTED, Batch, as_iso
+from monitor.kafka.clients import connect
+from monitor.kafka.clients.protocol import Place, Writer
+from monitor.kafka.stream import Stream
+from monitor.kafka.topics import Topics, checked_name
+
+if TYPE_CHECKING:
+    from monitor.engine import Results
+
+_TIME = pl.Datetime("ns", "UTC")
+
+
+def write_results(
+    writer: Writer, topics: Topics, source: Place, results: Iterable["Results"], batches: Iterable[Batch]
+) -> None:
+    for result in results:
+        write_rows(writer, topics.output("windows", source), result.windows, "agent")
+        write_rows(writer, topics.output("alerts", source), result.alerts, "agent")
+    for batch in batches:
+        write_rejected(writer, topics.output("rejected", source), batch.rejected)
+
+
+def write_feed(writer: Writer, topics: Topics, source: Place, batch: Batch, placed: Batch | None) -> None:
+    if placed:
+        write_rows(writer, topics.output("neurons", source), placed.events, "instrument")
+    write_rejected(writer, topics.output("rejected", source), batch.rejected)
+
+
+def write_rejected(writer: Writer, place: Place, rejected: pl.DataFrame) -> None:
+    write_rows(writer, place, rejected, "reason")
+
+
+def write_rows(writer: Writer, place: Place, rows: pl.DataFrame, key: str) -> None:
+    if len(rows):
+        values = rows.with_columns(as_iso(pl.col(_TIME))).write_ndjson().encode().splitlines()
+        writer.send(place.topic, rows[key].cast(pl.Binary).to_list(), values, place.partition)
+
+
+def announce(alerts: pl.DataFrame) -> None:
+    """Alerts that are not muted go to standard output too, a JSON object a line."""
+    if len(alerts):
+        sys.stdout.buffer.write(alerts.filter(~alerts["muted"]).write_ndjson().encode())
+        sys.stdout.buffer.flush()
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Frames like the replay's files. `windows` and `neurons` have no columns when they have no rows."""
+
+    windows: pl.DataFrame
+    alerts: pl.DataFrame
+    neurons: pl.DataFrame
+    rejected: pl.DataFrame
+
+
+class OutputReader:
+    """Follows what workers of one name have committed, from the beginning. It joins no group; use it in `with`.
+
+    `caught_up` is true once it has given all that the topics held when it was made.
+    """
+
+    def __init__(self, name: str, config: Config) -> None:
+        with ExitStack() as stack:
+            client = stack.enter_context(connect(config.kafka))
+            topics = [f"{checked_name(name)}.{suffix}" for suffix in Outputs.__annotations__]
+            places = [Place(topic, number) for topic in topics for number in range(client.partitions(topic))]
+            if not places:
+                raise MonitorError(
+                    f"there is no topic {topics[0]} at {config.kafka.bootstrap_servers}: "
+                    "start `monitor run` first, or give the --name that it runs under"
+                )
+            self._stream = stack.enter_context(closing(Stream(client, client.offsets(places, "earliest"))))
+            self._stack = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def caught_up(self) -> bool:
+        return self._stream.caught_up
+
+    def poll(self, timeout: float) -> Outputs:
+        lines: defaultdict[str, list[bytes]] = defaultdict(list)
+        for messages in self._stream.poll(timeout):
+            lines[messages.place.topic.rpartition(".")[2]] += filter(None, messages.values())
+        try:
+            return Outputs(
+                windows=_typed(lines["windows"]),
+                alerts=_frame(lines["alerts"], ALERTS),
+                neurons=_typed(lines["neurons"]),
+                rejected=_frame(lines["rejected"], REJECTED),
+            )
+        except pl.exceptions.PolarsError as error:
+            raise MonitorError(f"an output topic holds messages that no worker wrote: {error}") from None
+
+
+def _frame(lines: list[bytes], schema: pl.Schema) -> pl.DataFrame:
+    return pl.read_ndjson(b"\n".join(lines), schema=schema) if lines else schema.to_frame()
+
+
+def _typed(lines: list[bytes]) -> pl.DataFrame:
+    """JSON has no types for times, short numbers or missing values: give back those that the engine used."""
+    if not lines:
+        return pl.DataFrame()
+    rows = pl.read_ndjson(b"\n".join(lines), infer_schema_length=None)
+    types: dict[str, pl.DataType] = {name: pl.Float64() for name, dtype in rows.schema.items() if dtype == pl.Null}
+    types |= {name: pl.Int32() for name in ("cluster", "neuron") if name in rows}
+    if "embedding" in rows:
+        types |= {"embedding": pl.Array(pl.Float32, len(rows["embedding"][0])), "distance": pl.Float32()}
+    times = pl.col("^(start_|end_)?time$").str.to_datetime("%Y-%m-%dT%H:%M:%S%.fZ", time_unit="ns", time_zone="UTC")
+    return rows.cast(pl.Schema(types)).with_columns(times)

@@ -1,0 +1,95 @@
+"""One partition of fills: its engine, what waits for a join, and what is still to be committed."""
+
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from monitor.books.market import Market
+from monitor.engine import Engine, Results
+from monitor.events import Batch
+from monitor.feeds import filled_columns
+from monitor.formats import Decoder
+from monitor.kafka import state
+from monitor.kafka.clients.protocol import Committed, Messages, Place, Writer
+from monitor.kafka.job import Job
+from monitor.kafka.keying import Keying
+from monitor.kafka.waiting import Waiting
+
+
+@dataclass
+class Work:
+    """What a partition has done since its last commit."""
+
+    batches: list[Batch] = field(default_factory=list)
+    results: list[Results] = field(default_factory=list)
+    timestamps: list[float] = field(default_factory=list)  # Kafka's, of some of the messages
+    join_timeouts: int = 0
+
+
+class Partition:
+    """While `work` is not None the engine is ahead of Kafka, and worthless unless the commit succeeds."""
+
+    def __init__(self, job: Job, place: Place, engine: Engine, checkpoint: state.Checkpoint) -> None:
+        self.place, self.engine, self.checkpoint = place, engine, checkpoint
+        self._job, self._decoder = job, Decoder("fills", job.config)
+        self._needs_snapshot = not checkpoint.serial or checkpoint.model != job.model.id
+        self.work: Work | None = None
+        self.resume()
+
+    def resume(self) -> None:
+        """Start from the checkpoint, with a commit that pins the offset and names the model."""
+        self.waiting, self.finished, self.saved = Waiting(), False, -float("inf")
+        self._marks = deque([(time.monotonic(), self.engine.mark())])
+
+    def started(self) -> Work:
+        self.work = self.work or Work()
+        return self.work
+
+    def wait(self, messages: Messages) -> None:
+        """Only the times are kept: a commit must end between messages, so the part that may go is decoded again."""
+        self.waiting.add(messages, self._decode(messages).events, time.monotonic())
+
+    def process(self, messages: Messages, keying: Keying | None, market: Market | None) -> None:
+        work, now, batch = self.started(), time.monotonic(), self._decode(messages)
+        work.batches.append(batch)
+        work.timestamps += map(messages.timestamp, range(0, len(messages), 1 + len(messages) // 16))
+        if not len(batch.events):
+            return
+        if keying:
+            keying.check(messages, batch.events)
+        fills: pl.DataFrame = batch.events if market is None else market.join(batch.events)
+        self.checkpoint.columns |= filled_columns(fills)
+        work.results.append(self.engine.process(fills))
+        self._marks.append((now, self.engine.mark()))
+
+    def flush_due(self, moment: float) -> bool:
+        return bool(self._marks) and self._marks[0][0] <= moment - self._job.config.kafka.quiet_time.total_seconds()
+
+    def flush_quiet(self, current: float) -> None:
+        """`current`: all that the broker held at that moment has been read, so an agent's silence is its own."""
+        if not self.flush_due(current) or (self.waiting and self.waiting.first_time <= self.waiting.passed):
+            return
+        while self.flush_due(current):
+            _, mark = self._marks.popleft()
+        self.started().results.append(self.engine.flush(quiet_since=mark))
+
+    def finish(self) -> None:
+        self.started().results.append(self.engine.flush())
+        self.finished = True
+
+    def save(self, writer: Writer, offset: int, feeds: list[tuple[str, int, int]]) -> Committed:
+        checkpoint, place = self.checkpoint, self._job.topics.output("state", self.place)
+        checkpoint.offset, checkpoint.feeds, checkpoint.model = offset, feeds, self._job.model.id
+        if self._needs_snapshot or checkpoint.snapshot_due:
+            end = self._job.client.offsets([place], "high_watermark")[place]
+            state.write_snapshot(writer, place, checkpoint, self.engine, end)
+        elif self.started().results:
+            state.write_changes(writer, place, checkpoint, self.engine)
+        state.write_checkpoint(writer, place, checkpoint)
+        self._needs_snapshot, self.saved = False, time.monotonic()
+        return checkpoint.committed
+
+    def _decode(self, messages: Messages) -> Batch:
+        return self._decoder.decode(messages.values(), messages.where)

@@ -1,0 +1,182 @@
+"""The work of one assignment: read, process, and commit results, state and offsets in one transaction."""
+
+import time
+from collections import Counter
+from contextlib import ExitStack, closing
+from typing import Self
+
+import numpy as np
+
+from monitor.engine import require_columns
+from monitor.kafka import outputs
+from monitor.kafka.clients.protocol import Assignment, Committed, Place, Writer
+from monitor.kafka.feeds import Delivery
+from monitor.kafka.job import Job
+from monitor.kafka.joins import Joins
+from monitor.kafka.keying import Keying
+from monitor.kafka.partition import Partition, Work
+from monitor.kafka.stream import BATCH, Stream
+from monitor.kafka.topics import check_partition_counts
+from monitor.tally import Tally
+
+LAG_SECONDS = 1
+UPKEEP_SECONDS = 5
+REWIND_SECONDS = 30  # How stale a silent partition's place in the feeds may grow.
+
+
+class Session:
+    def __init__(
+        self,
+        job: Job,
+        writer: Writer,
+        assignment: Assignment,
+        partitions: dict[Place, Partition],
+        committed: dict[Place, Committed],
+    ) -> None:
+        self._job, self._writer, self._assignment, self._partitions = job, writer, assignment, partitions
+        self._read = Tally()  # Counted before the commit, so that a wrong format consumes nothing.
+        self._feed_offsets: dict[Place, Committed] = {}
+        self._upkept = -float("inf")
+        self._keying: Keying | None = None
+        with ExitStack() as stack:
+            starts = {place: partition.checkpoint.offset for place, partition in partitions.items()}
+            self._fills = stack.enter_context(closing(Stream(job.client, starts, job.stops)))
+            self._joins = stack.enter_context(closing(Joins(job)))
+            self._joins.open(assignment.places, committed, partitions.values())
+            if partitions and "agents" in job.topics.outputs:
+                first = job.topics.inputs["fills"][0]
+                self._keying = Keying(job.client, first.topic, job.topics.output("agents", first))
+                stack.enter_context(closing(self._keying)).catch_up()
+            self._commit([])
+            self._stack = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def finished(self) -> bool:
+        """With --stop-at-end: this worker's share is done."""
+        streams = [self._fills, *(feed.stream for feed in self._joins.feeds)]
+        return all(s.bounded and s.caught_up for s in streams) and all(p.finished for p in self._partitions.values())
+
+    def turn(self) -> None:
+        now, fills, partitions = time.monotonic(), self._fills, self._partitions.values()
+        if now - fills.looked > LAG_SECONDS:
+            self._look_around()
+        elif any(partition.flush_due(now) and not fills.behind(partition.place) for partition in partitions):
+            fills.look()
+        deliveries = self._read_with_feeds() if self._joins.feeds else self._read_fills()
+        for partition in partitions:
+            if not fills.bounded:
+                partition.flush_quiet(fills.current[partition.place])
+            elif not (partition.finished or partition.waiting or fills.behind(partition.place)):
+                partition.finish()
+        self._check(deliveries)
+        self._commit(deliveries)
+
+    def confirm(self) -> None:
+        """The checks that need all workers' results, before a run is called complete."""
+        check_partition_counts(self._job.client, self._job.topics)
+        if self._keying:
+            self._keying.catch_up()
+
+    def _read_fills(self) -> list[Delivery]:
+        for messages in self._fills.poll():
+            self._partitions[messages.place].process(messages, self._keying, None)
+        return []
+
+    def _read_with_feeds(self) -> list[Delivery]:
+        partitions = self._partitions.values()
+        for messages in self._fills.poll():
+            self._partitions[messages.place].wait(messages)
+        deliveries = self._joins.poll(partitions, self._fills)
+        for partition in partitions:
+            ready, timed_out = self._joins.ready(partition.waiting)
+            if ready:
+                partition.process(partition.waiting.take(ready), self._keying, self._joins.market)
+                partition.started().join_timeouts += timed_out
+        self._fills.hold([partition.place for partition in partitions if len(partition.waiting) >= BATCH])
+        return deliveries
+
+    def _check(self, deliveries: list[Delivery]) -> None:
+        works = [partition.work for partition in self._partitions.values() if partition.work]
+        for work in works:
+            for batch in work.batches:
+                self._read.read(batch)
+        for delivery in deliveries:
+            self._read.read(delivery.batch, delivery.kind)
+        self._read.stop_if_mostly_rejected(at_end=self.finished)
+        # An odd message may lack a column, but no window may be made from a stream that has never had it.
+        if any(len(results.windows) for work in works for results in work.results):
+            require_columns(self._job.model, set().union(*(p.checkpoint.columns for p in self._partitions.values())))
+
+    def _commit(self, deliveries: list[Delivery]) -> None:
+        job, writer, rewind = self._job, self._writer, self._joins.rewind()
+        changed = [partition for partition in self._partitions.values() if self._has_news(partition, rewind)]
+        feed_offsets = {place: at for feed in self._joins.feeds for place, at in feed.written(job.model.id).items()}
+        if changed or feed_offsets != self._feed_offsets:
+            offsets = dict(feed_offsets)
+            writer.begin()
+            for partition in changed:
+                work = partition.started()
+                outputs.write_results(writer, job.topics, partition.place, work.results, work.batches)
+                offsets[partition.place] = partition.save(writer, self._offset(partition), rewind)
+            for delivery in deliveries:
+                if delivery.fresh:
+                    outputs.write_feed(writer, job.topics, delivery.place, delivery.batch, delivery.placed)
+            if self._keying:
+                self._keying.write(writer)
+            writer.commit(offsets, self._assignment)
+            self._feed_offsets = feed_offsets
+        for partition in changed:
+            work, partition.work = partition.started(), None
+            self._report_work(partition.place, work)
+        for delivery in deliveries:
+            self._report_delivery(delivery)
+
+    def _has_news(self, partition: Partition, rewind: list[tuple[str, int, int]]) -> bool:
+        checkpoint, age = partition.checkpoint, time.monotonic() - partition.saved
+        stale = age == float("inf") or (age > REWIND_SECONDS and checkpoint.feeds != rewind)
+        return stale or partition.work is not None or self._offset(partition) != checkpoint.offset
+
+    def _offset(self, partition: Partition) -> int:
+        return partition.waiting.first_offset if partition.waiting else self._fills.positions[partition.place]
+
+    def _report_work(self, place: Place, work: Work) -> None:
+        metrics, tally = self._job.metrics, self._job.tally
+        for batch in work.batches:
+            metrics.observe_input(batch, "fills")
+            tally.read(batch)
+        for results in work.results:
+            outputs.announce(results.alerts)
+            metrics.observe_results(results, place.partition)
+            tally.counts += results.counts
+        if work.timestamps:
+            metrics.observe_latency(time.time() - np.array(work.timestamps))
+        if self._joins.feeds:
+            metrics.count("join_timeouts", work.join_timeouts)
+            tally.counts["join_timeouts"] += work.join_timeouts
+
+    def _report_delivery(self, delivery: Delivery) -> None:
+        metrics, tally = self._job.metrics, self._job.tally
+        metrics.observe_input(delivery.batch, delivery.kind)
+        if delivery.fresh:
+            tally.read(delivery.batch, delivery.kind)
+            if delivery.placed:
+                metrics.observe_neurons(delivery.placed, delivery.place.partition)
+                tally.skip(delivery.placed.skipped, delivery.kind)
+
+    def _look_around(self) -> None:
+        metrics = self._job.metrics
+        self._fills.look()
+        for place, partition in self._partitions.items():
+            metrics.set_lag(place.partition, self._fills.ends[place] - self._offset(partition))
+        if self._keying:
+            self._keying.read()
+        if time.monotonic() - self._upkept > UPKEEP_SECONDS:
+            check_partition_counts(self._job.client, self._job.topics)
+            metrics.set_coverage(sum((p.engine.coverage() for p in self._partitions.values()), Counter()))
+            self._upkept = time.monotonic()

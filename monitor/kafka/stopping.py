@@ -1,0 +1,23 @@
+"""Ctrl-C and SIGTERM as a request that a loop honours between its transactions."""
+
+import signal
+from typing import Self
+
+GRACE_SECONDS = 25
+
+
+class Stop:
+    requested = False
+
+    def on_signals(self) -> Self:
+        """A second signal, or a stop that hangs on a dead broker, ends the process: that is as safe as any crash."""
+
+        def request(*_: object) -> None:
+            self.requested = True
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.SIG_DFL)
+            signal.alarm(GRACE_SECONDS)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, request)
+        return self

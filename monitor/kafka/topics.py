@@ -1,0 +1,134 @@
+"""The topics of one name, and their creation."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from monitor.errors import MonitorError
+from monitor.events import Kind
+from monitor.kafka.clients.protocol import Client, DeniedError, InterruptedKafkaError, Place, milliseconds
+
+Start = Literal["earliest", "latest"] | datetime
+
+# Small segments that roll often, since Kafka compacts only closed ones.
+STATE_OPTIONS = {
+    "cleanup.policy": "compact",
+    "segment.bytes": str(64 * 2**20),
+    "segment.ms": str(milliseconds(timedelta(minutes=10))),
+    "min.cleanable.dirty.ratio": "0.2",
+    "max.message.bytes": "1048588",
+}
+KEPT_FOR_GOOD = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+
+
+@dataclass(frozen=True)
+class Topics:
+    """`inputs` holds the partitions of each input topic, and `outputs` the partition count of each NAME.suffix."""
+
+    name: str
+    inputs: dict[Kind, list[Place]]
+    outputs: dict[str, int]
+
+    def output(self, suffix: str, source: Place) -> Place:
+        """Output goes to the partition with its input's number, so it keeps its order whatever the partitioner."""
+        return Place(f"{self.name}.{suffix}", source.partition % self.outputs[suffix])
+
+    @property
+    def places(self) -> list[Place]:
+        return [place for places in self.inputs.values() for place in places]
+
+
+def places_of(client: Client, topic: str) -> list[Place]:
+    count = client.partitions(checked_name(topic))
+    if not count:
+        raise MonitorError(
+            f"there is no topic {topic} at {client.settings.bootstrap_servers}: "
+            "check its name, or create it with `monitor publish`"
+        )
+    return [Place(topic, number) for number in range(count)]
+
+
+def checked_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,230}", name) or name in (".", ".."):
+        raise MonitorError(f"{name!r} cannot name a topic: use up to 230 letters, digits, '.', '_' and '-'")
+    return name
+
+
+def ensure_topic(client: Client, topic: str, partitions: int, options: dict[str, str] | None = None) -> int:
+    """Create the topic unless it exists, and return how many partitions it has."""
+    if count := client.partitions(checked_name(topic)):
+        return count
+    retention = {"cleanup.policy": "delete", "retention.ms": str(milliseconds(client.settings.retention))}
+    client.create_topic(topic, partitions, options or retention)
+    deadline = time.monotonic() + 30
+    while not (count := client.partitions(topic)):  # Brokers learn of a new topic a moment after the controller.
+        if time.monotonic() > deadline:
+            raise MonitorError(f"topic {topic} was created, but the brokers do not list it")
+        time.sleep(0.02)
+    return count
+
+
+def prepare(client: Client, name: str, inputs: dict[Kind, str]) -> Topics:
+    """Find the inputs, and create what `monitor run` writes."""
+    places = {kind: places_of(client, topic) for kind, topic in inputs.items()}
+    fills, books = len(places.get("fills", ())), len(places.get("books", ()))
+    wanted = {"windows": fills, "alerts": fills, "neurons": books, "rejected": 1, "state": fills, "agents": fills > 1}
+    options = {"state": STATE_OPTIONS, "agents": KEPT_FOR_GOOD}
+    outputs = {
+        suffix: ensure_topic(client, f"{name}.{suffix}", int(count), options.get(suffix))
+        for suffix, count in wanted.items()
+        if count
+    }
+    if fills and outputs["state"] != fills:
+        raise _repartitioned(inputs["fills"], outputs["state"], fills)
+    if fills and client.topic_option(f"{name}.state", "cleanup.policy") != "compact":
+        raise MonitorError(f"topic {name}.state would lose state as it ages: set its cleanup.policy to compact")
+    return Topics(name, places, outputs)
+
+
+def check_partition_counts(client: Client, topics: Topics) -> None:
+    for kind, places in topics.inputs.items():
+        topic = places[0].topic
+        count = client.partitions(topic)
+        if not count:  # A broker that is starting may say so too.
+            raise InterruptedKafkaError(f"topic {topic} has vanished")
+        if count != len(places) and kind == "fills":
+            raise _repartitioned(topic, len(places), count)
+        if count != len(places):
+            raise MonitorError(f"topic {topic} now has {count} partitions: restart the workers, to read them all")
+
+
+def first_offsets(client: Client, places: list[Place], start: Start) -> dict[Place, int]:
+    if isinstance(start, datetime):
+        ends = client.offsets(places, "end")
+        return {place: ends[place] if at < 0 else at for place, at in client.offsets(places, start).items()}
+    return client.offsets(places, "earliest" if start == "earliest" else "end")
+
+
+def rekeying_advice(topic: str) -> str:
+    return f"re-key it with `monitor publish --from-topic {topic} --topic NEW`, and run on NEW"
+
+
+def _repartitioned(topic: str, before: int, now: int) -> MonitorError:
+    return MonitorError(
+        f"topic {topic} has {now} partitions, but this name's state is for {before}, so agents have moved and their "
+        f"windows would be split: {rekeying_advice(topic)}"
+    )
+
+
+@contextmanager
+def explaining_permissions(name: str, inputs: dict[Kind, str]) -> Iterator[None]:
+    try:
+        yield
+    except DeniedError as error:
+        written = ", ".join(f"{name}.{suffix}" for suffix in ("windows", "alerts", "neurons", "rejected"))
+        raise MonitorError(
+            f"{str(error).rstrip('.')}. The monitor needs: Read on {', '.join(inputs.values())} and on group {name}; "
+            f"Write on {written} and on transactional ids with the prefix '{name}.'; Read, Write and DescribeConfigs "
+            f"on {name}.state (cleanup.policy=compact, as many partitions as the fills); Read and Write on "
+            f"{name}.agents (retention.ms=-1); and Create on those of these topics that do not exist"
+        ) from None

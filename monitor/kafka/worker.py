@@ -1,0 +1,141 @@
+"""`monitor run`: a member of a consumer group that serves whatever partitions it is given.
+
+Any failure that may pass is met in one way: forget what was not committed, and take over from Kafka again.
+"""
+
+import logging
+import time
+from contextlib import closing
+
+from monitor.errors import MonitorError
+from monitor.kafka.clients.protocol import Assignment, Committed, InterruptedKafkaError, Place, Writer
+from monitor.kafka.job import Job
+from monitor.kafka.partition import Partition
+from monitor.kafka.restore import restore
+from monitor.kafka.session import Session
+from monitor.kafka.state import note_of
+from monitor.kafka.topics import check_partition_counts
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 0.5
+
+
+class Worker:
+    def __init__(self, job: Job) -> None:
+        self._job, self._label = job, f"monitor-{job.model.id}"
+        self._partitions: dict[Place, Partition] = {}
+        self._places: frozenset[Place] = frozenset()
+        self._complete = False
+
+    def run(self) -> None:
+        """Until it is told to stop or, with `job.stops`, until the group has committed them all."""
+        job = self._job
+        self._await_same_model()
+        for kind in job.topics.inputs:
+            job.metrics.expect(kind)
+        with closing(job.client.group(job.topics.name, job.worker_id, self._label)) as self._group:
+            self._group.join([places[0].topic for places in job.topics.inputs.values()])
+            while self._going():
+                try:
+                    with closing(job.client.writer(f"{job.topics.name}.{job.worker_id}")) as writer:
+                        self._serve_assignments(writer)
+                except InterruptedKafkaError as error:
+                    log.warning("%s; going back to the last commit", error)
+                    job.health.set_ready(False, "Kafka does not answer, or refused a commit")
+                    job.metrics.count("interruptions")
+                    self._pause()
+
+    def _going(self) -> bool:
+        self._job.health.beat()
+        return not (self._complete or self._job.stop.requested)
+
+    def _pause(self) -> None:
+        """Hear from the group first: if another worker has this one's id, a new writer would only fence it."""
+        deadline = time.monotonic() + RETRY_SECONDS
+        while self._going() and time.monotonic() < deadline:
+            try:
+                self._group.poll()
+            except InterruptedKafkaError as error:
+                log.debug("%s", error)
+            time.sleep(0.05)
+
+    def _serve_assignments(self, writer: Writer) -> None:
+        while self._going():
+            if assignment := self._group.poll():
+                self._serve(writer, assignment)
+            else:
+                self._job.health.set_ready(False, "waiting for the consumer group")
+
+    def _serve(self, writer: Writer, assignment: Assignment) -> None:
+        def wanted() -> bool:
+            return self._going() and self._group.poll() is assignment
+
+        job, interval = self._job, self._job.config.kafka.commit_interval.total_seconds()
+        job.health.set_ready(False, "restoring state")
+        check_partition_counts(job.client, job.topics)
+        self._require_same_model()
+        committed = self._group.committed(assignment.places)
+        self._release(assignment.places, committed)
+        fills = [place for place in job.topics.inputs.get("fills", ()) if place in assignment.places]
+        missing = [place for place in fills if place not in self._partitions]
+        self._partitions |= restore(job, self._group, missing, committed, wanted)
+        if not wanted():
+            return
+        with Session(job, writer, assignment, self._partitions, committed) as session:
+            log.info("serving %s", ", ".join(map(str, sorted(assignment.places))) or "no partition: standing by")
+            job.health.set_ready(True)
+            while wanted():
+                began = time.monotonic()
+                session.turn()
+                if session.finished and self._all_at_end():
+                    session.confirm()
+                    self._complete = True
+                else:
+                    time.sleep(max(0.0, began + interval - time.monotonic()))
+
+    def _release(self, kept: frozenset[Place], committed: dict[Place, Committed]) -> None:
+        """An engine survives a rebalance if it holds exactly what was last committed."""
+        for place, partition in list(self._partitions.items()):
+            if partition.work is None and committed.get(place) == partition.checkpoint.committed:
+                partition.resume()
+            else:
+                del self._partitions[place]
+        inputs, metrics = self._job.topics.inputs, self._job.metrics
+        for place in self._places - kept:
+            if place in inputs.get("fills", ()):
+                metrics.drop_partition(place.partition)
+            elif place in inputs.get("books", ()):
+                metrics.drop_book_partition(place.partition)
+        self._places = kept
+
+    def _all_at_end(self) -> bool:
+        stops = self._job.stops or {}
+        committed = self._group.committed(stops)
+        return all(place in committed and committed[place].offset >= stop for place, stop in stops.items())
+
+    def _strangers(self) -> set[str]:
+        """Other members that run another model. A member's client id names its model."""
+        members = self._job.client.members(self._job.topics.name)
+        return {label for member, label in members.items() if member != self._job.worker_id} - {self._label}
+
+    def _await_same_model(self) -> None:
+        """Do not disturb a running group; but a killed worker stays a member until its session ends."""
+        deadline = time.monotonic() + self._job.config.kafka.session_timeout.total_seconds() + 2
+        while (strangers := self._strangers()) and self._going():
+            if time.monotonic() > deadline:
+                raise self._shared(strangers)
+            time.sleep(0.25)
+
+    def _require_same_model(self) -> None:
+        """If two models meet all the same (one had been paused, say), the one that wrote the state keeps it."""
+        if strangers := self._strangers():
+            notes = map(note_of, self._group.committed(self._job.topics.places).values())
+            if {note.model if note else "" for note in notes} != {self._job.model.id}:
+                raise self._shared(strangers)
+
+    def _shared(self, strangers: set[str]) -> MonitorError:
+        return MonitorError(
+            f"group {self._job.topics.name} is in use by {', '.join(sorted(strangers))}, but this worker has model "
+            f"{self._job.model.id}: stop the other workers to change the model, or choose another --name"
+        )
