@@ -1,0 +1,67 @@
+// Plotly charts in one style. A view declares them with `chart`; they are drawn once it is on the page.
+
+const INK = "#17212f";
+const SOFT = "#566275";
+const GRID = "#edf0f4";
+const SLATE = "#7d8ba0";
+const ALARM = "#b3261e";
+
+let drawnCharts = new Map();
+let wantedCharts = new Map();
+
+/** Plotly reads tags in any label, so users' text goes through this. */
+const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+function axis(title, more = {}) {
+  const style = { gridcolor: GRID, zeroline: false, automargin: true, fixedrange: true };
+  return { title: { text: title, standoff: 8, font: { size: 11 } }, ...style, ...more };
+}
+
+/** Logarithmic where the values are positive and far apart. */
+function scaleFor(values) {
+  const [low, high] = [least(values), most(values)];
+  if (!(low > 0 && high / low > 30)) return { type: "linear", nticks: 5, rangemode: low >= 0 ? "nonnegative" : "normal" };
+  return { type: "log", dtick: Math.ceil(Math.log10(high / low) / 5) };
+}
+
+/** `key` lets a live update reuse the chart and keep its zoom. `on` maps Plotly's events to listeners. */
+function chart(key, height, traces, layout, on = {}) {
+  const element = drawnCharts.get(key)?.element ?? h(".chart", { "data-chart": key });
+  element.style.height = `${height}px`;
+  wantedCharts.set(key, { element, traces, layout: { height, ...layout }, on });
+  return element;
+}
+
+async function drawCharts() {
+  for (const [key, { element }] of drawnCharts) if (!wantedCharts.has(key)) Plotly.purge(element);
+  [drawnCharts, wantedCharts] = [wantedCharts, new Map()];
+  for (const { element, traces, layout, on } of drawnCharts.values()) {
+    if (!element.data) await new Promise((done) => setTimeout(done)); // What is ready shows meanwhile.
+    await Plotly.react(element, traces, { ...chartStyle(), ...layout }, { displayModeBar: false, responsive: true, showTips: false });
+    for (const [name, listener] of Object.entries(on)) {
+      element.removeAllListeners(`plotly_${name}`);
+      element.on(`plotly_${name}`, (event) => listener(event, element));
+    }
+  }
+}
+
+const chartStyle = () => ({
+  font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: SOFT },
+  margin: { l: 8, r: 8, t: 8, b: 8 },
+  hoverlabel: { bgcolor: INK, bordercolor: INK, font: { color: "#fff", size: 12 }, align: "left" },
+  hovermode: "closest",
+  legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+  showlegend: false,
+  uirevision: location.hash,
+});
+
+const line = (x, y, color, more) => ({ type: "scatter", mode: "lines", x, y, line: { color, width: 1.8 }, ...more });
+const dots = (x, y, marker, text) => ({ type: "scatter", mode: "markers", x, y, marker, text, hoverinfo: "text" });
+
+/** A line across the whole chart at `y`, or down it at `x`. */
+function rule({ x, y, color = SOFT, dash = "dash", width = 1, label }) {
+  const place = y == null ? { x0: x, x1: x, yref: "paper", y0: 0, y1: 1 } : { y0: y, y1: y, xref: "paper", x0: 0, x1: 1 };
+  const text = { text: label ?? "", textposition: y == null ? "end" : "start", textangle: 0, font: { size: 11, color } };
+  const anchors = y == null ? { xanchor: "left", yanchor: "top" } : { yanchor: "bottom" };
+  return { type: "line", ...place, line: { color, dash, width }, label: { ...text, ...anchors } };
+}

@@ -1,0 +1,54 @@
+// What the reader has chosen. It is kept by key, outside the page, so that a live update does not undo it.
+
+const choices = new Map();
+
+const chosen = (key, fallback) => (choices.has(key) ? choices.get(key) : fallback);
+
+function choose(key, value) {
+  choices.set(key, value);
+  render();
+}
+
+/** Buttons of which one is pressed. `options` are [value, label] pairs. */
+function switcher(key, current, options) {
+  const button = ([value, label]) =>
+    h("button", { "aria-pressed": value === current, onclick: () => choose(key, value) }, label);
+  return h(".switch", options.map(button));
+}
+
+function dropdown(key, current, options, label) {
+  const onchange = (event) => choose(key, options[event.target.selectedIndex][0]);
+  const items = options.map(([value, text]) => h("option", { selected: value === current ? "" : null }, text));
+  return h("select", { "aria-label": label, onchange }, items);
+}
+
+/** The first `step` items, and a button for more. */
+function paged(key, items, step) {
+  const shown = chosen(`${key} shown`, step);
+  const left = items.length - shown;
+  const onclick = () => choose(`${key} shown`, shown + 4 * step);
+  return [items.slice(0, shown), left > 0 && h("button.more", { onclick }, `Show more (${count(left)} left)`)];
+}
+
+/** A column is {label, cell, number, by}; with `by`, a click on its head sorts the rows by that value. */
+function table(key, rows, columns, { step = 50, sort, rowClass } = {}) {
+  const [sortedBy, direction] = chosen(`${key} order`, [sort, -1]);
+  const by = columns.find((column) => column.label === sortedBy)?.by;
+  const [shown, more] = paged(key, by ? sortedWith(rows, by, direction) : rows, step);
+  const head = ({ label, number, by }) => {
+    const active = label === sortedBy;
+    const onclick = () => choose(`${key} order`, [label, active ? -direction : -1]);
+    const order = active ? (direction > 0 ? "ascending" : "descending") : null;
+    return h(number ? "th.number" : "th", { "aria-sort": order }, by ? h("button", { onclick }, label) : label);
+  };
+  const cells = (row) => columns.map(({ cell, number }) => h(number ? "td.number" : "td", cell(row)));
+  const body = shown.map((row) => h(`tr.${rowClass?.(row) ?? ""}`, cells(row)));
+  return h(".scroll", { "data-scroll": key }, h("table", h("thead", h("tr", columns.map(head))), h("tbody", body)), more);
+}
+
+/** A sorted copy, with missing values last in either direction. */
+function sortedWith(rows, by, direction = -1) {
+  const keyed = rows.map((row) => [by(row), row]);
+  keyed.sort(([a], [b]) => (a == null) - (b == null) || direction * ((a > b) - (a < b)));
+  return keyed.map(([, row]) => row);
+}

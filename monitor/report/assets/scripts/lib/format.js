@@ -1,0 +1,55 @@
+// Numbers, names and times as people read them. Times are milliseconds, shown in the market's zone.
+
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+const DAY = 24 * HOUR;
+const MISSING = "–";
+const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
+
+const WHOLE = new Intl.NumberFormat("en");
+const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const COMPACT = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" });
+
+const count = (value) => (value == null ? null : WHOLE.format(value));
+const plural = (value, word) => `${count(value)} ${word}${value === 1 ? "" : "s"}`;
+const amount = (value) => (value == null ? MISSING : (Math.abs(value) < 1e5 ? THREE_DIGITS : COMPACT).format(value));
+const fixed = (value) => (value == null ? MISSING : value.toFixed(2));
+const percent = (value) => (value == null ? MISSING : `${(100 * value).toFixed(value > 0 && value < 0.1 ? 1 : 0)}%`);
+const words = (name) => name.replaceAll("_", " ");
+const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const most = (values) => values.reduce((top, value) => Math.max(top, value ?? top), -Infinity);
+const least = (values) => values.reduce((low, value) => Math.min(low, value ?? low), Infinity);
+
+/** Both ends of a long name, which is how people tell wallet addresses apart. */
+function short(name) {
+  const letters = [...name];
+  return letters.length <= 20 ? name : `${letters.slice(0, 8).join("")}…${letters.slice(-6).join("")}`;
+}
+
+const zoneOffsets = new Map();
+
+/** The wall clock in the market's zone, as milliseconds that `Date`'s UTC methods read. */
+function local(time) {
+  const quarter = Math.floor(time / (15 * MINUTE)); // Zones change their offset on quarters of an hour.
+  if (!zoneOffsets.has(quarter)) {
+    local.zone ??= new Intl.DateTimeFormat("en", { timeZone: core.time_zone, timeZoneName: "longOffset" });
+    const [, sign, hours = 0, minutes = 0] = local.zone.format(time).match(/GMT(?:([+-])(\d+):(\d+))?/);
+    zoneOffsets.set(quarter, (sign === "-" ? -1 : 1) * (hours * HOUR + minutes * MINUTE));
+  }
+  return time + zoneOffsets.get(quarter);
+}
+
+function dayText(time, withYear = true) {
+  const date = new Date(local(time));
+  return `${date.getUTCDate()} ${MONTHS[date.getUTCMonth()]}${withYear ? ` ${date.getUTCFullYear()}` : ""}`;
+}
+
+const clockText = (time, seconds) => new Date(local(time)).toISOString().slice(11, seconds ? 19 : 16);
+const timeText = (time) => `${dayText(time)}, ${clockText(time)}`;
+const hourOfDay = (time) => (((local(time) % DAY) + DAY) % DAY) / HOUR;
+const zoneText = () => `${words(core.time_zone)} time`;
+
+function periodText(first, last) {
+  return `${timeText(first)} to ${dayText(first) === dayText(last) ? clockText(last) : timeText(last)}`;
+}

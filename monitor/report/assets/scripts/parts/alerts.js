@@ -1,0 +1,86 @@
+// Alerts in a list, on a chart, and as CSV. `core.alerts` comes sorted: the most severe first, then the newest.
+
+const SEVERITIES = ["high", "medium", "low"];
+const KINDS = { change: "sudden change", drift: "slow drift", return: "return to an earlier behaviour" };
+const MARKS = {
+  high: { symbol: "diamond", size: 12, color: INK, line: { color: "#fff", width: 1.5 } },
+  medium: { symbol: "diamond", size: 10, color: "#fff", line: { color: INK, width: 1.8 } },
+  low: { symbol: "circle", size: 7, color: "#fff", line: { color: INK, width: 1.3 } },
+};
+
+const severityPill = ({ severity, muted }) => (muted ? h("span.pill", "muted") : h(`span.pill.${severity}`, capital(severity)));
+const sentence = (alert) => alert.summary.replaceAll(alert.agent, () => short(alert.agent));
+const markLegend = () => h("span.push.tight", "Alerts: ◆ high  ◇ medium  ○ low");
+
+function alertItem(alert) {
+  const move = ({ label, before, after }) => h("span.move", `${capital(label)} `, h("b", `${amount(before)} → ${amount(after)}`));
+  const item = h(
+    `a.alert.${alert.fresh ? "fresh" : ""}`,
+    { href: agentAddress(alert.agent, alert) },
+    h(".row", severityPill(alert), agentName(alert.agent), h("span.soft.small", KINDS[alert.kind]), h("span.soft.small.push", timeText(alert.at))),
+    h("p", sentence(alert)),
+    h(".row", alert.indicators.map(move)),
+  );
+  alert.fresh = false;
+  return item;
+}
+
+/** Alerts that many agents raised together, folded into one entry. */
+function eventItem(alerts) {
+  const key = `event ${least(alerts.map((alert) => alert.since))}`;
+  const onsets = alerts.map((alert) => alert.since);
+  const agents = new Set(alerts.map((alert) => alert.agent));
+  const [shown, more] = paged(key, alerts, 20);
+  const head = h(
+    "summary.alert",
+    h(".row", severityPill(alerts[0]), h("b", "Market-wide event"), h("span.soft.small.push", periodText(least(onsets), most(onsets)))),
+    h("p", `${count(agents.size)} agents changed together, which points to the market more than to any one of them.`),
+    h("a.small", `Show or hide its ${plural(alerts.length, "alert")}`),
+  );
+  const ontoggle = (event) => choices.set(key, event.target.open);
+  return h("details", { open: chosen(key) ? "" : null, ontoggle }, head, shown.map(alertItem), more);
+}
+
+function alertList(alerts) {
+  const entries = [...groupedBy(alerts, (alert) => alert.event ?? alert).values()];
+  const [shown, more] = paged("alerts", entries, 40);
+  const item = (group) => (group.length > 1 ? eventItem(group) : alertItem(group[0]));
+  return h(".alerts.scroll", { "data-scroll": "alerts" }, shown.map(item), more);
+}
+
+/** A trace for each severity; a point's `customdata` is the address of its alert. */
+function alertMarks(alerts, x, y) {
+  const wrapped = (text) => text.match(/.{1,60}(\s|$)|.{1,60}/gs)?.map(plain).join("<br>");
+  const hover = (alert) => `<b>${capital(alert.severity)} · ${timeText(alert.at)}</b><br>${wrapped(sentence(alert))}`;
+  return [...SEVERITIES].reverse().map((severity) => {
+    const own = alerts.filter((alert) => alert.severity === severity && !alert.muted);
+    const customdata = own.map((alert) => agentAddress(alert.agent, alert));
+    return { ...dots(own.map(x), own.map(y), MARKS[severity], own.map(hover)), customdata, cliponaxis: false };
+  });
+}
+
+function followPoint({ points: [point] }) {
+  if (point.customdata) location.hash = point.customdata;
+}
+
+function exportButton(alerts) {
+  const onclick = () => {
+    const href = URL.createObjectURL(new Blob(["\ufeff", alertsAsCsv(alerts)], { type: "text/csv" }));
+    h("a", { href, download: "alerts.csv" }).click();
+    setTimeout(() => URL.revokeObjectURL(href), MINUTE);
+  };
+  return h("button", { onclick, title: `Save these ${plural(alerts.length, "alert")}` }, "Export CSV");
+}
+
+function alertsAsCsv(alerts) {
+  const move = ({ label, unit, before, after }) => `${label} ${before} to ${after} ${unit}`.trim();
+  const flat = (alert) => ({ ...alert, indicators: alert.indicators.map(move).join("; "), instruments: alert.instruments.join("; ") });
+  const rows = alerts.map(flat).map((alert) => core.alert_fields.map((name) => alert[name]));
+  return [core.alert_fields, ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`).join("");
+}
+
+/** A spreadsheet runs text that starts like a formula, even in quotes; an apostrophe keeps it text. */
+function csvCell(value) {
+  if (typeof value !== "string") return value ?? "";
+  return `"${/^\s*[=+\-@]|^[\t\r\n]/.test(value) ? "'" : ""}${value.replaceAll('"', '""')}"`;
+}

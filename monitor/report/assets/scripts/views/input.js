@@ -1,0 +1,87 @@
+// What was read, what was left out and why, and who can be judged.
+
+const FATES = {
+  used: ["Used", "aggressive fills, merged into orders"],
+  passive: ["Passive", "the resting side of a trade: counted, but in no window"],
+  duplicates: ["Duplicates", "the same trade again"],
+  skipped: ["Skipped", "left out by a rule"],
+  rejected: ["Rejected", "could not be read"],
+};
+const COVERAGE = {
+  watched: "have enough history, so a change would raise an alert",
+  warming_up: "have windows, but too few to tell a change",
+  too_quiet: "have not yet placed the orders for one window",
+};
+
+async function inputView() {
+  const { summary, rejected, examples } = await part("input");
+  const inputs = Object.entries(summary?.inputs ?? {});
+  const times = summary?.first_time ? [summary.first_time, summary.last_time].map(Date.parse) : core.days.length && [core.days[0][0], core.days.at(-1)[1]];
+  const { windows, unfamiliar_windows } = core.totals;
+  return [
+    lead("What was read", times ? `${periodText(...times)}, ${zoneText()}.` : "Nothing yet.", [
+      [core.days.length ? count(core.days.length) : null, "days with windows"],
+      [count(summary?.orders), "orders"],
+      [count(windows), "windows"],
+      [windows ? percent(unfamiliar_windows / windows) : null, "unlike any in training"],
+    ]),
+    stack(7, inputs.length ? inputs.map(accountCard) : topicsCard(rejected), rejectedCard(rowsOf(examples)), summary && lateCard(summary)),
+    core.has_behavior && stack(5, coverageCard(Boolean(summary))),
+  ];
+}
+
+function accountCard([kind, counts]) {
+  const reasons = { skipped: counts.skipped_by_rule, rejected: counts.rejected_by_reason };
+  const fates = Object.keys(FATES).filter((fate) => kind === "fills" || !["passive", "duplicates"].includes(fate));
+  const rows = fates.flatMap((fate) => [
+    { name: h("b", FATES[fate][0]), why: kind === "fills" || fate !== "used" ? FATES[fate][1] : "", rows: counts[fate] },
+    ...Object.entries(reasons[fate] ?? {}).map(([reason, rows]) => ({ why: `↳ ${words(reason)}`, rows })),
+  ]);
+  const columns = [
+    { label: "Outcome", cell: (row) => row.name },
+    { label: "", cell: (row) => soft(row.why) },
+    numberColumn("Rows", (row) => row.rows),
+    { label: "", cell: (row) => meter(row.rows / (counts.rows || 1)) },
+  ];
+  const period = counts.first_time && periodText(Date.parse(counts.first_time), Date.parse(counts.last_time));
+  return card({ title: `${capital(kind)}: ${plural(counts.rows, "row")}`, about: period }, table(`input ${kind}`, rows, columns.map((column) => ({ ...column, by: null }))));
+}
+
+function topicsCard(rejected) {
+  const rows = Object.entries(rejected);
+  const columns = [{ label: "Reason", cell: ([reason]) => words(reason) }, numberColumn("Messages", ([, messages]) => messages)];
+  const about = "The output topics carry windows and rejected input. Counts of what was read and skipped are in each worker's /metrics.";
+  return card({ title: "Rejected input", about }, rows.length ? table("rejected", rows, columns, { sort: "Messages" }) : empty("Nothing was rejected"));
+}
+
+function rejectedCard(examples) {
+  const columns = [{ label: "Where", cell: (row) => h("code", row.where) }, { label: "Why", cell: (row) => h("span.wrapped", row.why) }];
+  const about = "A few of each reason. All of them, as they came, are in rejected.jsonl or the rejected topic.";
+  return examples.length > 0 && card({ title: "Examples of rejected input", about }, table("examples", examples, columns, { step: 15 }));
+}
+
+function lateCard({ late, after_flush }) {
+  const pairs = [
+    ["Late", late > 0 && `${plural(late, "fill")} came after a later one of the same agent, and counted in arrival order.`],
+    ["After a flush", after_flush > 0 && `${plural(after_flush, "fill")} came after the order was closed, and began a new one.`],
+  ];
+  return (late > 0 || after_flush > 0) && card({ title: "Out of order" }, facts(pairs));
+}
+
+/** The output topics say nothing of an agent without a window, so those are known only with a summary. */
+function coverageCard(knowsQuiet) {
+  const statuses = Object.keys(COVERAGE).filter((status) => knowsQuiet || status !== "too_quiet");
+  const show = (status) => () => choices.set("status", status);
+  const columns = [
+    { label: "Status", cell: (status) => h("a", { href: "#agents", onclick: show(status) }, statusPill(status)) },
+    { label: "Agents", number: true, cell: (status) => h("b", count(core.coverage[status] ?? 0)) },
+    { label: "", cell: (status) => soft(COVERAGE[status]) },
+  ];
+  const unjudged = core.agents.filter((agent) => agent.status && agent.status !== "watched");
+  return card(
+    { title: "Who is watched", about: "No alert means little for an agent that cannot be judged yet." },
+    table("coverage", statuses, columns),
+    !knowsQuiet && note("Agents too quiet for a window are counted in each worker's /metrics."),
+    unjudged.length > 0 && [h("h3", "Not judged yet"), table("unjudged", unjudged, agentColumns("agent", "status", "windows", "orders"), { step: 12 })],
+  );
+}

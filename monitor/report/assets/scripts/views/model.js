@@ -1,0 +1,124 @@
+// How the model was trained, and how well it does on days that it did not learn from.
+
+const RATED_AGENTS = 40;
+
+async function modelView() {
+  const model = await part("model");
+  if (!model) return absent("No model here", ["Start with the workers' ", h("code", "--model"), " to see it, its clusters' names and its maps."]);
+  const { record } = model;
+  const [scores, baseline] = record.validation?.encoders ?? [];
+  const rate = (found) => (found?.overall == null ? null : percent(found.overall));
+  const about = model.encoder
+    ? "A triplet fails when a window is no nearer to another of its own agent than to one of another agent. Guessing fails 50%."
+    : "It was trained on books alone, so it has maps, and no encoder or clusters.";
+  return [
+    lead(`Model ${core.model_id}`, about, [
+      [rate(scores), "triplets failed"],
+      [rate(baseline), "by plain indicators"],
+      [record.clusters?.count, "clusters"],
+      [model.maps || null, model.maps === 1 ? "book map" : "book maps"],
+    ]),
+    trainedOnCard(model),
+    model.encoder && [lossCard(record.encoder), failureCard(record.validation), elbowCard(record.clusters), calibrationCard(model.calibration)],
+    record.books && mapFitCard(record.books.maps.instruments),
+  ];
+}
+
+function dayList(days) {
+  if (!days?.length) return null;
+  return days.length > 3 ? `${days.length} days, ${days[0]} to ${days.at(-1)}` : days.join(", ");
+}
+
+function trainedOnCard({ record, encoder }) {
+  const files = Object.values(record.files ?? {}).flat();
+  const training = record.encoder;
+  const pairs = [
+    ["Files", files.slice(0, 6).join(", ") + (files.length > 6 ? ` and ${count(files.length - 6)} more` : "")],
+    ["Training days", dayList(record.days?.train)],
+    ["Validation days", dayList(record.days?.validation)],
+    ["Orders", record.input && `${count(record.input.orders)} of ${plural(record.input.agents, "agent")}`],
+    ["Learned from", training && `${plural(training.windows, "window")} of ${plural(training.agents.length, "agent")}`],
+    ["Books", record.books && `${count(record.books.input.used)}, on ${dayList(record.books.days)}`],
+    ["Encoder", encoder && `${encoder.kind}, from ${core.window_length} orders to ${encoder.dimensions} dimensions`],
+    ["Optional columns", encoder && (encoder.columns.join(", ") || "none")],
+    ["Horizon", training && `${training.horizon}, ${training.horizon_picked ? "picked from the data" : "as set"}`],
+    ["Training", training && `${plural(training.steps, "step")} in ${amount(training.seconds)} s on ${training.device}`],
+    ["Time zone", core.time_zone],
+  ];
+  return card({ title: "What it was trained on", span: encoder ? 5 : 12 }, facts(pairs));
+}
+
+function lossCard(training) {
+  if (!training) return null;
+  const column = (name) => training.curve.map((point) => point[name]);
+  const curve = (name, label, color, more) => line(column("step"), column(name), color, { name: label, mode: "lines+markers", marker: { size: 4 }, ...more });
+  const xaxis = axis("training step");
+  const losses = [curve("train_loss", "training", "#a9b4c4"), curve("validation_loss", "validation", INK)];
+  const failures = [curve("validation_failure", "validation", INK)];
+  const margin = { l: 8, r: 8, t: 28, b: 8 };
+  const pictures = h(
+    ".halves",
+    chart("loss", 260, losses, { xaxis, margin, yaxis: axis("loss", { rangemode: "tozero", hoverformat: ".3f" }), showlegend: true }),
+    chart("failures", 260, failures, { xaxis: { ...xaxis }, margin, yaxis: axis("triplets failed", { rangemode: "tozero", tickformat: ".1~%" }), showlegend: true }),
+  );
+  return card({ title: "Loss curves", span: 7 }, pictures);
+}
+
+function failureCard(validation) {
+  const title = "Failure rate per agent";
+  const [scores, baseline] = validation?.encoders ?? [];
+  if (!scores?.agents.length) return card({ title }, empty("Not measured", "The validation days hold no triplet."));
+  const rated = sortedWith(sortedWith(scores.agents, (row) => row.anchors).slice(0, RATED_AGENTS), (row) => row.rate, 1);
+  const plainRates = new Map(baseline.agents.map((row) => [row.agent, row.rate]));
+  const hovertext = rated.map((row) => `<b>${plain(short(row.agent))}</b><br>${percent(row.rate)}, over ${plural(row.anchors, "window")}<br>plain indicators: ${percent(plainRates.get(row.agent))}`);
+  const traces = [
+    { type: "bar", name: "this model", y: rated.map((row) => row.rate), hovertext, hoverinfo: "text", marker: { color: SLATE } },
+    { ...dots(undefined, rated.map((row) => plainRates.get(row.agent)), { color: INK, symbol: "x-thin-open", size: 7 }, hovertext), name: "plain indicators" },
+  ];
+  const layout = { xaxis: agentAxis(rated, "agent"), yaxis: axis("triplets failed", { tickformat: ".1~%" }), showlegend: true };
+  const interval = scores.interval?.[0] != null ? ` (interval ${scores.interval.map(percent).join(" to ")})` : "";
+  const about = `On the validation days. A low rate is a distinctive agent. The mean over agents is ${percent(scores.mean_over_agents)}${interval}.`;
+  const cut = scores.agents.length > rated.length && note(`The ${rated.length} busiest of ${plural(scores.agents.length, "agent")}.`);
+  return card({ title, about }, chart("failure rates", 290, traces, layout), cut);
+}
+
+function elbowCard(clusters) {
+  if (!clusters) return null;
+  const curve = line(clusters.curve.map((point) => point.k), clusters.curve.map((point) => point.unexplained), INK, { mode: "lines+markers", name: "" });
+  const layout = {
+    xaxis: axis("clusters, k", { dtick: Math.ceil(clusters.curve.length / 16) }),
+    yaxis: axis("variance left unexplained", { tickformat: ".0%", rangemode: "tozero" }),
+    shapes: [rule({ x: clusters.count, color: ALARM, label: ` k = ${clusters.count}` })],
+  };
+  const about = `The number of clusters was chosen by ${clusters.chosen_by}. Past the elbow, at ${clusters.elbow}, more clusters explain little.`;
+  return card({ title: "Elbow curve", about, span: 6 }, chart("elbow", 270, [curve], layout));
+}
+
+function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, budget, threshold }) {
+  const counted = held_out_rates.map((rate) => rate || null);
+  const traces = [
+    line(thresholds, rates, INK, { name: "expected" }),
+    { type: "scatter", mode: "markers", name: "counted", x: thresholds, y: counted, marker: { color: SLATE, size: 5 } },
+    { type: "scatter", mode: "markers", name: "in use", x: [threshold], y: [budget], marker: { color: ALARM, size: 11 } },
+  ];
+  const layout = {
+    xaxis: axis("threshold on the evidence (drift 1)", { type: "log", dtick: "D2", hoverformat: ".3~r", tickformat: "~r", minorloglabels: "complete" }),
+    yaxis: axis("alerts per 1,000 windows", { type: "log", dtick: 1, hoverformat: ".3~r", tickformat: "~r", range: [Math.log10(budget) - 1.5, Math.log10(budget) + 1.5] }),
+    shapes: [rule({ y: budget, color: ALARM, label: "budget" })],
+    showlegend: true,
+  };
+  const about = `The threshold that gives the budget of ${amount(budget)} alerts per 1,000 windows, from ${plural(held_out_windows, "window")} that the encoder never saw.`;
+  return card({ title: "Alert calibration", about, span: 6 }, chart("calibration", 270, traces, layout));
+}
+
+function mapFitCard(instruments) {
+  const rows = Object.entries(instruments).map(([name, scores]) => ({ name, ...scores }));
+  const columns = [
+    { label: "Instrument", by: (row) => row.name, cell: (row) => h("bdi", row.name || "unnamed") },
+    numberColumn("Books", (row) => row.books),
+    numberColumn("Unexplained variance", (row) => row.unexplained_variance, fixed),
+    numberColumn("Topographic error", (row) => row.topographic_error, fixed),
+    numberColumn("Neurons used", (row) => row.neurons_used),
+  ];
+  return card({ title: "Book maps", about: "How they fit their training books; lower is better." }, table("maps", rows, columns, { step: 10, sort: "Books" }));
+}

@@ -1,0 +1,28 @@
+"""Alerts that many agents raise together are one market-wide event."""
+
+import numpy as np
+import polars as pl
+
+SPAN = 30 * 60_000  # Milliseconds within which their onsets lie.
+FEWEST_AGENTS = 5
+TIMES_THE_USUAL = 5
+SHARE_THAT_IS_MANY = 0.25
+
+
+def market_events(alerts: pl.DataFrame, agents: int, market_time: int) -> pl.Series:
+    """Each alert's event number, or null. `agents` were watched through `market_time` milliseconds.
+
+    Among thousands of agents a few always change at once, so an event needs several times the usual number.
+    """
+    usual = len(alerts) * SPAN / max(market_time, SPAN)
+    needed = max(FEWEST_AGENTS, min(TIMES_THE_USUAL * usual, SHARE_THAT_IS_MANY * agents))
+    onsets = alerts["onset"].str.to_datetime("%+", time_unit="ms").to_physical().to_numpy()
+    order = np.argsort(onsets, kind="stable")
+    who = alerts["agent"].hash().to_numpy()[order]
+    ends = np.searchsorted(onsets[order], onsets[order] + SPAN, side="right")
+    sizes, events = ends - np.arange(len(ends)), np.full(len(alerts), -1)
+    for first in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= needed)]:  # The fullest spans first.
+        free = first + np.flatnonzero(events[order[first : ends[first]]] < 0)
+        if len(free) >= needed and len(np.unique(who[free])) >= needed:
+            events[order[free]] = first
+    return pl.Series("event", events).replace(-1, None)

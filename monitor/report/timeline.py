@@ -1,0 +1,41 @@
+"""Agents against time, as a grid of clusters. Time runs through the days with data, end to end."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Array
+
+ROWS = 60
+BINS = 240
+
+
+def timeline(agents: pl.DataFrame, traces: pl.DataFrame, days: Array) -> dict[str, Any]:
+    """`agents` (agent, key) are in order of interest. `bin` is a cell's width in milliseconds."""
+    agents = agents.head(ROWS)
+    width = (days[:, 1] - days[:, 0]).sum() / BINS
+    own = traces.join(agents, "key", "semi").sort("number").partition_by("key", as_dict=True)
+    cells = [_row(own[(key,)], days, width) if (key,) in own else [None] * BINS for key in agents["key"]]
+    return {"agents": agents["agent"].to_list(), "cells": cells, "bin": width}
+
+
+def _row(windows: pl.DataFrame, days: Array, width: float) -> list[int | None]:
+    """The cluster with the most windows in each bin; None where the agent has none."""
+    first, last = (_bins(windows[name], days, width) for name in ("start_time", "end_time"))
+    # A sampled window stands for those before it that were not kept.
+    follows_a_gap = np.diff(windows["number"].to_numpy()) > 1
+    first[1:] = np.where(follows_a_gap, np.minimum(first[1:], last[:-1]), first[1:])
+    first, clusters = np.minimum(first, last), windows["cluster"].to_numpy()
+    steps = np.zeros((BINS + 1, clusters.max() + 1), np.int64)
+    np.add.at(steps, (first, clusters), 1)
+    np.add.at(steps, (last + 1, clusters), -1)
+    votes = steps.cumsum(axis=0)[:BINS]
+    return pl.Series(np.where(votes.any(axis=1), votes.argmax(axis=1), -1)).replace(-1, None).to_list()
+
+
+def _bins(times: pl.Series, days: Array, width: float) -> Array:
+    lengths, moments = days[:, 1] - days[:, 0], times.dt.epoch("ms").to_numpy()
+    day = np.searchsorted(days[:, 0], moments, side="right") - 1
+    position = (lengths.cumsum() - lengths)[day] + moments - days[day, 0]
+    return np.asarray(np.minimum(position // width, BINS - 1), np.int64)
