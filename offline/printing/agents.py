@@ -9,7 +9,7 @@ from offline.printing.common import MOST_ROWS, Row, number, percent, say, shorte
 
 # All eleven would not fit a terminal; the JSON has them.
 _THROUGH_TIME = ("frequency", "trade_size", "spread", "queue_size", "direction")
-_CLUSTERS_A_TABLE = 3
+_CLUSTERS_A_TABLE = 4
 
 
 def print_agents(results: Row, wanted: Sequence[str]) -> None:
@@ -49,7 +49,7 @@ def _print_passive_ratios(ratios: Sequence[Row] | None) -> None:
         row["agent"] for row in sorted(ratios, key=lambda row: -row["orders"] - row["passive_fills"])[:MOST_ROWS]
     }
     print_table(
-        shortened("Passive-to-aggressive ratio, over the whole input", len(ratios), "the busiest"),
+        shortened("Passive to aggressive, all days", len(ratios), "the busiest"),
         ["agent", "passive fills", "aggressive orders", "ratio"],
         [
             [row["agent"], f"{row['passive_fills']:,}", f"{row['orders']:,}", number(row["ratio"])]

@@ -96,11 +96,12 @@ def _print_detection(detection: Row) -> None:
 
     print_table(
         f"Detection, at a budget of {detection['budget']:g} alerts per 1,000 windows",
-        ["detector", "alerts per 1,000", "alerts a day", "swaps caught", "median delay, orders"],
+        ["detector", "per 1,000", "a day", "caught", "delay"],
         map(row, detection["detectors"]),
     )
-    swaps = f"{counted(detection['swaps'], 'swap')} of identity planted"
-    say(f"{swaps}; one is caught by an alert within {detection['within_orders']} orders.")
+    swaps = f"{counted(detection['swaps'], 'planted swap')} of identity"
+    say(f"Caught: the share of {swaps} with an alert within {detection['within_orders']} orders.")
+    say("Delay: their median, in orders. The other detectors are tuned to alert no more often.")
     say(f"{detection['watched_pct']:.0f}% of windows had enough history to be judged; earlier days count as history.")
     say()
 

@@ -27,7 +27,7 @@ def _print_behavior(behavior: Behavior, record: Row, config: Config) -> None:
     validation = "their last fifth" if days["cut"] else day_span(days["validation"])
     say(f"{counted(record['input']['orders'], 'order')} of {counted(record['input']['agents'], 'agent')}")
     say(f"Trained on {day_span(days['train'])}, validated on {validation}")
-    horizon = encoder["horizon"] + (", picked from the data" if encoder["horizon_picked"] else "")
+    horizon = encoder["horizon"] + (" (picked from the data)" if encoder["horizon_picked"] else "")
     steps = f"{encoder['steps']:,} steps on the {encoder['device']}"
     say(f"Encoder: {behavior.encoder.kind}, {counted(len(encoder['agents']), 'agent')}, {steps}; horizon {horizon}")
     own, *_, baseline = record["validation"]["encoders"]
