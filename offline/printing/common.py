@@ -35,6 +35,20 @@ def shortened(title: str, rows: int, which: str) -> str:
     return title if rows <= MOST_ROWS else f"{title} ({which} {MOST_ROWS} of {rows:,})"
 
 
+def print_input(summary: Row) -> None:
+    """A line for each kind of input, which accounts for every row."""
+    for kind, counts in summary["inputs"].items():
+        fates = {name: counts[name] for name in ("used", "passive", "duplicates") if counts[name]}
+        for fate, causes in (("skipped", "skipped_by_rule"), ("rejected", "rejected_by_reason")):
+            fates |= {f"{fate} ({cause.replace('_', ' ')})": rows for cause, rows in counts[causes].items()}
+        say(
+            f"Read {counted(counts['rows'], 'row')} of {kind}: "
+            + ", ".join(f"{n:,} {fate}" for fate, n in fates.items())
+        )
+    if any(counts["rejected"] for counts in summary["inputs"].values()):
+        say("`monitor check` shows where and why rows are rejected")
+
+
 def print_clusters(clusters: Row, names: Mapping[int, str]) -> None:
     sizes = {row["cluster"]: row for row in clusters["sizes"]}
     chosen = f"chosen by {clusters['chosen_by']}"

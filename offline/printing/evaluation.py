@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.behavior.indicators import INDICATORS
-from monitor.tally import input_lines
 from monitor.terminal import print_table
 from offline.printing.agents import print_agents
 from offline.printing.common import (
@@ -16,6 +15,7 @@ from offline.printing.common import (
     number,
     percent,
     print_clusters,
+    print_input,
     print_map_scores,
     say,
     shortened,
@@ -48,8 +48,7 @@ def print_evaluation(results: Row, agents: Sequence[str]) -> None:
 
 def _print_scope(part: Row) -> None:
     days = part["days"]
-    for line in input_lines(part["input"]):
-        say(line)
+    print_input(part["input"])
     if days["scored"]:
         say(f"Scored on {day_span(days['scored'])}")
     if days["left_out"]:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 from monitor.config import Config
 from monitor.model import Behavior, Model
-from monitor.tally import input_lines
-from offline.printing.common import Row, counted, day_span, percent, print_clusters, print_map_scores, say
+from offline.printing.common import Row, counted, day_span, percent, print_clusters, print_input, print_map_scores, say
 
 
 def print_training(model: Model, config: Config) -> None:
@@ -14,15 +13,13 @@ def print_training(model: Model, config: Config) -> None:
         _print_behavior(model.behavior, record, config)
     if model.maps:
         books = record["books"]
-        for line in input_lines(books["input"]):
-            say(line)
+        print_input(books["input"])
         title = f"{counted(len(model.maps), 'book map')}, scored on the {day_span(books['days'])} of training"
         print_map_scores(title, books["maps"]["instruments"])
 
 
 def _print_behavior(behavior: Behavior, record: Row, config: Config) -> None:
-    for line in input_lines(record["input"]):
-        say(line)
+    print_input(record["input"])
     days, encoder = record["days"], record["encoder"]
     validation = "their last fifth" if days["cut"] else day_span(days["validation"])
     say(f"{counted(record['input']['orders'], 'order')} of {counted(record['input']['agents'], 'agent')}")
