@@ -1,5 +1,166 @@
-from monitor.settings.base import Section
+import codecs
+import difflib
+import zoneinfo
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
+
+from monitor.settings.base import Duration, Section
+
+Format = Literal["table", "hyperliquid", "fix", "avro", "tardis", "lobster"]
+Column = str | int
+
+TIME_COLUMNS = ("time", "date", "clock")
+PARTY_COLUMNS = ("aggressor", "order_id", "order_quantity", "modified")
+_TOP = ("bid", "ask", "bid_size", "ask_size")
+COLUMNS = {
+    "fills": (
+        *(*TIME_COLUMNS, "agent", "instrument", "side", "quantity", "price", "trade_id", *PARTY_COLUMNS, *_TOP),
+        *("buyer", "seller", *(f"{party}_{name}" for party in ("buyer", "seller") for name in PARTY_COLUMNS)),
+    ),
+    "quotes": (*TIME_COLUMNS, "instrument", *_TOP),
+    "books": (*TIME_COLUMNS, "instrument", "bid_prices", "bid_sizes", "ask_prices", "ask_sizes"),
+}
+
+
+def _known_format(name: object) -> object:
+    name = str(name).strip().lower()
+    if name in ("protobuf", "proto"):
+        raise ValueError("Protobuf is not supported: publish the topic as Avro or JSON")
+    if name not in get_args(Format):
+        choices = ", ".join(get_args(Format))
+        raise ValueError(f"{name!r} is not a format: use one of {choices} (table reads Parquet, CSV and JSON Lines)")
+    return name
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding: use a name such as utf-8, cp1252 or utf-16") from None
+    return codecs.lookup(name).name.removesuffix("-sig")
+
+
+def _known_zone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone: use a name such as America/Sao_Paulo") from None
+    return name
+
+
+def _listed(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
+KnownFormat = Annotated[Format, BeforeValidator(_known_format)]
+Words = Annotated[list[str], BeforeValidator(lambda value: [str(word) for word in _listed(value)])]
+
+
+class Mapping(Section):
+    """How a table's columns become ours. docs/formats.md has worked examples."""
+
+    format: KnownFormat | None = None
+    """This input's format, where it differs from `input.format`."""
+    columns: dict[str, Annotated[list[Column], BeforeValidator(_listed), Field(min_length=1)]] = Field({})
+    """Ours: theirs. A name, a position from 0, a path (`trade.size`), a list to join, or `Bid_{level}_Price`."""
+    instrument: str | None = None
+    """The instrument of rows that name none."""
+    rows: str | None = None
+    """Where a JSON message keeps its row or its list of rows, such as `data`."""
+    keep: dict[Column, Words] = Field({})
+    """Read only rows in which each of these columns has one of the values listed."""
+    drop: dict[Column, Words] = Field({})
+    """Skip rows in which any of these columns has one of the values listed."""
+    header: bool = True
+    """Whether a CSV file has a header. Without one, give columns by position."""
+    separator: str | None = Field(None, pattern=r"^[\t !#-~]$")
+    """The CSV separator, if it is not a comma, semicolon, tab or bar."""
+    comments: Words = Field([])
+    """Lines that start with one of these, such as a trailer, are not rows."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. A CSV file's own numbers settle it, unless all are like 1,234."""
+    strip_zeros: Words = Field([])
+    """Those of our columns, such as `agent`, whose leading zeros are only padding."""
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    """The unit of numeric times. Epoch times show it by their size; a count since midnight in `clock` does not."""
+    time_format: str | None = None
+    """A strftime pattern, such as `%d/%m/%Y %H:%M:%S%.f`, for times that are neither ISO 8601 nor epoch."""
+    date_order: Literal["day_first", "month_first"] | None = None
+    """How to read 01/02/2025. A CSV file's own dates settle it if one has a day over 12."""
+    time_zone: TimeZone | None = None
+    """The zone of times that name none, if it is not the market's `time_zone`."""
+
+
+class FillMapping(Mapping):
+    """How a table's columns become fills."""
+
+    buy: Words = Field([])
+    """Values of `side` that mean buy, besides buy, b, bid, bought and buyer."""
+    sell: Words = Field([])
+    """Values of `side` that mean sell, besides sell, s, ask, a, sold, seller and short."""
+    aggressive: Words = Field([])
+    """Values of `aggressor` that mean yes, besides true, yes, y, 1 and taker."""
+    passive: Words = Field([])
+    """Values of `aggressor` that mean no, besides false, no, n, 0 and maker."""
+
+
+class BookMapping(Mapping):
+    """How a table's columns become books."""
+
+    cumulative: bool = False
+    """Whether each size includes those of the better levels."""
+    every: Duration | None = None
+    """Keep only an instrument's first book in each such interval, such as 1m. It applies to every format."""
+
+
+class FixSettings(Section):
+    """How a FIX drop copy is read."""
+
+    agent: str = Field("account", pattern=r"^(account|counterparty|party:\d{1,4}|\d{1,6})$", coerce_numbers_to_str=True)
+    """`account` (tag 1), `party:ROLE` (448 where 452 is ROLE), `counterparty` (56), or any tag's number."""
+    unmarked: Literal["reject", "aggressive", "passive"] = "reject"
+    """What a fill is when neither tag 1057 nor tag 851 says whether it was the aggressor."""
+
+
+class RegistrySettings(Section):
+    """The Schema Registry of Avro topics."""
+
+    url: str | None = None
+    """Its address, such as https://registry.example.com:8081."""
+    user_info: SecretStr | None = None
+    """`user:password` for basic authentication. Prefer MONITOR_INPUT__REGISTRY__USER_INFO to a file."""
+    ca_file: str | None = None
+    """The certificate of a private authority that signed the registry's."""
 
 
 class InputSettings(Section):
     """How files and messages are read."""
+
+    format: KnownFormat = "table"
+    """table (Parquet, CSV, JSON), hyperliquid, fix, avro, tardis or lobster. A plain table is read under any."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    """The encoding of text files and of FIX messages."""
+    fills: FillMapping = Field(default_factory=FillMapping)
+    quotes: Mapping = Field(default_factory=Mapping)
+    books: BookMapping = Field(default_factory=BookMapping)
+    fix: FixSettings = Field(default_factory=FixSettings)
+    registry: RegistrySettings = Field(default_factory=RegistrySettings)
+
+    @field_validator("books")
+    @classmethod
+    def _positive_interval(cls, books: BookMapping) -> BookMapping:
+        if books.every is not None and not books.every:
+            raise ValueError("every must be longer than zero")
+        return books
+
+    @model_validator(mode="after")
+    def _known_columns(self) -> Self:
+        for kind, known in COLUMNS.items():
+            mapping = getattr(self, kind)
+            for name in (*mapping.columns, *mapping.strip_zeros):
+                if name not in known:
+                    likely = difflib.get_close_matches(name, known, n=1) or known
+                    raise ValueError(f"{kind} have no column {name!r}: write ours on the left ({', '.join(likely)})")
+        return self

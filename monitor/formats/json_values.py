@@ -1,0 +1,155 @@
+"""JSON values by name or path (`trade.size`, `bids[0].price`, `bids[{level}][0]`), as columns of text."""
+
+import functools
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from monitor.arrays import Array
+from monitor.formats import json_scan as scan
+from monitor.formats.limits import MAX_COLUMNS, MAX_DEPTH, MAX_ITEMS
+from monitor.formats.rows import Rows
+from monitor.formats.spans import ABSENT, Spans, texts
+
+LEVEL = "{level}"
+EACH = f"[{LEVEL}]"
+_VERDICTS = {
+    scan.BROKEN: ("malformed", "not valid JSON"),
+    scan.NOT_OBJECT: ("malformed", "not a JSON object"),
+    scan.TOO_DEEP: ("too_large", f"nested over {MAX_DEPTH} deep"),
+    scan.TOO_MANY: ("too_large", f"an array of over {MAX_ITEMS:,} items"),
+}
+
+
+def fields(objects: Spans, names: Sequence[str], rows: Rows | None = None) -> dict[str, Spans]:
+    """The values of the keys that any object has. With `rows`, what is not a valid object is rejected."""
+    names = tuple(dict.fromkeys(names))
+    found, seen, verdicts = scan.find_fields(objects.array, objects.starts, objects.ends, _table(names), len(names))
+    _reject(rows, verdicts)
+    return {name: Spans(objects.data, found[0, i], found[1, i]) for i, name in enumerate(names) if seen[i]}
+
+
+def items(arrays: Spans, rows: Rows | None = None) -> tuple[Spans, Array]:
+    """The items of all arrays, and how many each has. A value that is not an array is its own one item."""
+    room = int(np.minimum((arrays.ends - arrays.starts) // 2 + 1, MAX_ITEMS).sum())
+    found, counts, verdicts = scan.find_items(arrays.array, arrays.starts, arrays.ends, room)
+    _reject(rows, verdicts)
+    return Spans(arrays.data, found[0].copy(), found[1].copy()), counts
+
+
+def spread(arrays: Spans, rows: Rows) -> tuple[Spans, Array]:
+    """Make each item of each array a row. Gives the items and the row that each came from."""
+    if not arrays.start_with(b"[").any():
+        return arrays, np.arange(len(arrays))
+    found, counts = items(arrays, rows)
+    rows.skip(counts == 0, "empty")
+    rows.become(parents := np.repeat(np.arange(len(counts)), counts))
+    return found, parents
+
+
+def item(arrays: Spans, index: int) -> Spans:
+    found, counts = items(arrays.only(arrays.start_with(b"[")))
+    if not len(found):
+        return arrays.only(counts > 0)
+    return found[np.minimum(np.cumsum(counts) - counts + index, len(found) - 1)].only(counts > index)
+
+
+def follow(values: Spans, paths: Iterable[str], rows: Rows | None = None) -> dict[str, Spans]:
+    """The values at the paths that occur. A key that itself holds dots or brackets is found too."""
+    steps = {path: _first_step(path) for path in paths}
+    keys = [key for path, (step, _) in steps.items() if isinstance(step, str) for key in (path, step)]
+    found = fields(values, keys, rows) if keys else {}
+    for step in dict.fromkeys(step for step, _ in steps.values()):
+        rests = {path: rest for path, (first, rest) in steps.items() if first == step}
+        inner = item(values, step) if isinstance(step, int) else found.get(step)
+        if inner is not None:
+            deeper = {"": inner} | follow(inner, filter(None, rests.values()))
+            for path, rest in rests.items():
+                if rest in deeper:
+                    found[path] = found[path].otherwise(deeper[rest]) if rest and path in found else deeper[rest]
+    return {path: found[path] for path in steps if path in found}
+
+
+def as_text(columns: dict[str, Spans], rows: Rows | None = None) -> dict[str, pl.Series]:
+    """Strings without their quotes, and other values as written. With `rows`, arrays and objects are rejected."""
+    if rows is not None:
+        for name, column in columns.items():
+            nested = (column.array.take(column.starts) | 32 == scan.OPEN_OBJECT) & column.present
+            rows.reject(nested, "malformed", f"{name} is an array or an object, not one value")
+    found = zip(columns, texts(list(columns.values()), scan.BACKSLASH), strict=True)
+    return {name: _unescaped(text) if escaped else text for name, (text, escaped) in found}
+
+
+def as_lists(arrays: Spans, path: str = "", rows: Rows | None = None) -> pl.Series:
+    """A list of text for each array: its items, or what is at `path` in each. Null where there is no array."""
+    listed = arrays.start_with(b"[")
+    found, counts = items(arrays.only(listed), rows)
+    if path:
+        found = follow(found, [path]).get(path, found.only(np.zeros(len(found), bool)))
+    return lists_of(as_text({"": found})[""], counts, listed)
+
+
+def lists_of(values: pl.Series, counts: Array, present: Array) -> pl.Series:
+    offsets = np.concatenate(([0], np.cumsum(counts)))
+    flat = values.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    return pl.Series(pa.LargeListArray.from_arrays(offsets, flat, mask=pa.array(~present)))
+
+
+def paths_in(text: str) -> list[str]:
+    """The paths to the values in one JSON message, to show people what there is."""
+
+    def walk(value: Any, path: str) -> list[str]:
+        if isinstance(value, dict):
+            return [found for key, inner in value.items() for found in walk(inner, f"{path}.{key}" if path else key)]
+        if isinstance(value, list) and value and isinstance(value[0], dict | list):
+            return walk(value[0], f"{path}[0]" if path else "")
+        return [path] if path else []
+
+    try:
+        return walk(json.loads(text), "")[:MAX_COLUMNS]
+    except (ValueError, RecursionError):
+        return []
+
+
+def _first_step(path: str) -> tuple[str | int, str]:
+    if match := re.fullmatch(r"\[(\d+)\]\.?(.*)", path):
+        return int(match[1]), match[2]
+    match = re.fullmatch(r"(.+?)(?:\.|(?=\[\d+\]))(.+)", path)
+    return (match[1], match[2]) if match else (path, "")
+
+
+def _reject(rows: Rows | None, verdicts: Array) -> None:
+    if rows is not None and verdicts.any():
+        for verdict, (reason, why) in _VERDICTS.items():
+            rows.reject(verdicts == verdict, reason, why)
+
+
+def _unescaped(text: pl.Series) -> pl.Series:
+    def plain(written: str) -> str | None:
+        try:
+            return msgspec.json.decode(f'"{written}"', type=str)
+        except msgspec.DecodeError:  # Half of a surrogate pair is no character.
+            return None
+
+    escaped = text.filter(text.str.contains("\\", literal=True)).unique()
+    return text.replace(escaped, pl.Series(map(plain, escaped), dtype=pl.String))
+
+
+@functools.lru_cache(maxsize=256)
+def _table(names: tuple[str, ...]) -> Array:
+    """The hash table that `find_fields` looks keys up in."""
+    table = np.full((1 << (16 * len(names)).bit_length(), 2), ABSENT, np.int64)
+    for field, name in enumerate(names):
+        for written in {name.encode(), json.dumps(name)[1:-1].encode()}:
+            for key in scan.key_hashes(np.frombuffer(written, np.uint8), 0, len(written)):
+                slot = (key >> 24) % len(table)
+                while table[slot, 1] != ABSENT:
+                    slot = (slot + 1) % len(table)
+                table[slot] = key, field
+    return table

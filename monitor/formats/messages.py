@@ -1,0 +1,67 @@
+"""Kafka message values to events, and events to messages in our own columns."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Array
+from monitor.config import Config
+from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind
+from monitor.formats import table_json
+from monitor.formats.choice import Choice, own_mapping
+from monitor.formats.rows import Where, open_records
+from monitor.formats.sampling import Sampler
+from monitor.formats.sorting import joined
+from monitor.formats.spans import Spans
+
+# Opens every message that we write, and is its version. Such a message is read as ours whatever the format and the
+# mapping, so one configuration serves `publish` and the `run` behind it.
+_MARK = '{"monitor":1,'
+
+
+def encode(events: pl.DataFrame, kind: Kind) -> pl.Series:
+    """A JSON object for each event, which `Decoder` reads back exactly."""
+    names = [*SCHEMAS[kind], *(name for name in OPTIONAL_FILL_COLUMNS if kind == "fills" and name in events.columns)]
+    side = pl.when(pl.col("side") == BUY).then(pl.lit("buy")).otherwise(pl.lit("sell")).alias("side")
+    columns = [side if name == "side" else pl.col(name) for name in names]
+    text = pl.struct(columns).struct.json_encode().str.replace("{", _MARK, literal=True)
+    return events.select(text.alias("value")).to_series()
+
+
+class Decoder:
+    """Reads the messages of one topic. A message may hold any number of events."""
+
+    def __init__(self, kind: Kind, config: Config) -> None:
+        self._kind = kind
+        self._choice = Choice.of(kind, config)
+        self._own = own_mapping(kind)
+        self._theirs = self._choice.message_decoder()
+        self._sampler = Sampler(config.input.books.every if kind == "books" else None)
+
+    def decode(self, values: list[bytes | None], where: Where) -> Batch:
+        """Events in the order given, each with `message`, its index in `values`. `where(i)` names a rejected one."""
+        if None in values:
+            tombstones = np.fromiter((value is None for value in values), bool, len(values))
+            batch = _of_some(self.decode, values, np.flatnonzero(~tombstones), where)
+            batch.skipped["tombstone"] += int(tombstones.sum())
+            return batch
+        return self._sampler.thin(self._decode(cast(list[bytes], values), where))
+
+    def _decode(self, values: list[bytes], where: Where) -> Batch:
+        records = Spans.of(values)
+        if self._choice.is_plain or (ours := records.start_with(_MARK.encode())).all():
+            rows, records = open_records(records, where)
+            return table_json.decode(records, rows, self._kind, self._own)
+        if not ours.any():
+            return self._theirs(records, where)
+        batch = joined([_of_some(self._decode, values, np.flatnonzero(some), where) for some in (ours, ~ours)])
+        batch.events = batch.events.sort("message", maintain_order=True)
+        return batch
+
+
+def _of_some(decode: Callable[[list[Any], Where], Batch], values: list[Any], chosen: Array, where: Where) -> Batch:
+    batch = decode(list(map(values.__getitem__, chosen.tolist())), lambda index: where(int(chosen[index])))
+    batch.events = batch.events.with_columns(message=pl.Series(chosen[batch.events["message"].to_numpy()]))
+    return batch

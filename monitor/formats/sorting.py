@@ -1,0 +1,103 @@
+"""A stable sort by time of more events than fit in memory.
+
+Input is cut into sorted blocks, which wait in a temporary file, or in the input itself if that can be read twice
+cheaply. Blocks are then loaded by their first time, and whatever precedes the next block can go out.
+"""
+
+import functools
+import io
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO
+
+import polars as pl
+
+from monitor.events import Batch
+
+# Input that overlaps earlier input is cut so much finer, since the merge holds a block of each overlapping batch.
+_FINER = 256
+
+
+@dataclass(frozen=True)
+class _Block:
+    first: int
+    number: int
+    rows: int
+    load: Callable[[], Batch]
+
+
+class Sorter:
+    def __init__(self, spill: IO[bytes], batch_rows: int) -> None:
+        self._spill, self._batch_rows = spill, batch_rows
+        self._blocks: list[_Block] = []
+        self.latest = 0
+
+    def add_ordered(self, first: int, last: int, rows: int, load: Callable[[], Batch]) -> None:
+        """A batch to be read later, which is sorted and starts no earlier than `latest`."""
+        self._blocks.append(_Block(first, len(self._blocks), rows, load))
+        self.latest = last
+
+    def add(self, batch: Batch) -> None:
+        events, rejected = batch.events, batch.rejected
+        if not events["time"].is_sorted():
+            events = events.sort("time", maintain_order=True)
+        overlaps = len(events) and events["time"][0] < self.latest
+        parts = -(-len(events) * _FINER // self._batch_rows) if overlaps else 1
+        for part in range(parts := min(parts, max(len(events), 1))):
+            # Rejected rows are spread evenly, so that their share of each batch stays what it was.
+            some, bad = (f[len(f) * part // parts : len(f) * (part + 1) // parts] for f in (events, rejected))
+            skipped = Counter() if part else batch.skipped
+            load = functools.partial(self._load, self._store(some), self._store(bad) if len(bad) else None, skipped)
+            first = some["time"][0] if len(some) else self.latest
+            self._blocks.append(_Block(first, len(self._blocks), len(some) + len(bad), load))
+        self.latest = max(self.latest, events["time"][-1] if len(events) else 0)
+
+    def batches(self) -> Iterator[tuple[Batch, float]]:
+        """The sorted events, and the share of them that has gone out."""
+        blocks = sorted(self._blocks, key=lambda block: (block.first, block.number))
+        waiting: list[pl.DataFrame] = []
+        start = rows = 0
+        for stop, block in enumerate(blocks, 1):
+            rows += block.rows
+            following = blocks[stop] if stop < len(blocks) else None
+            if following and rows + following.rows // 2 < self._batch_rows:
+                continue
+            loaded = [(each.number, each.load()) for each in blocks[start:stop]]
+            batch = joined([batch for _, batch in loaded])
+            times = batch.events["time"]
+            clear = not following or not len(times) or (times[-1], block.number) < (following.first, following.number)
+            if waiting or not clear or not times.is_sorted() or [n for n, _ in loaded] != sorted(n for n, _ in loaded):
+                waiting += [each.events.with_columns(block=pl.lit(number, pl.Int64)) for number, each in loaded]
+                batch.events, waiting = _merged(waiting, following)
+            yield batch, stop / len(blocks)
+            start, rows = stop, 0
+
+    def _store(self, frame: pl.DataFrame) -> tuple[int, int]:
+        start = self._spill.seek(0, io.SEEK_END)
+        return start, self._spill.write(frame.write_ipc_stream(None).getbuffer())
+
+    def _load(self, events: tuple[int, int], rejected: tuple[int, int] | None, skipped: Counter[str]) -> Batch:
+        def frame(start: int, size: int) -> pl.DataFrame:
+            self._spill.seek(start)
+            return pl.read_ipc_stream(self._spill.read(size))
+
+        return Batch(frame(*events), frame(*rejected), skipped) if rejected else Batch(frame(*events), skipped=skipped)
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    events = pl.concat([batch.events for batch in batches], how="diagonal")
+    rejected = pl.concat([batch.rejected for batch in batches])
+    return Batch(events, rejected, sum((batch.skipped for batch in batches), Counter()))
+
+
+def _merged(frames: list[pl.DataFrame], following: _Block | None) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    """The events that precede the following block, and those that must wait."""
+    events = pl.concat(frames, how="diagonal").sort("time", "block", maintain_order=True)
+    ready = len(events)
+    if following:
+        time, block = events["time"], events["block"]
+        ready = int(((time < following.first) | ((time == following.first) & (block < following.number))).sum())
+    return events[:ready].drop("block"), [events[ready:]] if ready < len(events) else []

@@ -1,0 +1,183 @@
+"""Paths become streams of bytes, and those blocks of lines."""
+
+import codecs
+import contextlib
+import functools
+import glob
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from monitor.errors import MonitorError
+from monitor.formats.limits import FREE_BYTES, MAX_EXPANSION, MAX_RECORD_BYTES
+from monitor.formats.spans import Spans
+
+BLOCK_BYTES = 16 << 20
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"BZh91AY": "bz2"}
+_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, pl.exceptions.PolarsError)
+_NOTES = (".md", ".pdf", ".crc")
+
+
+@dataclass
+class Source:
+    """A file, or a member of a zip file. `done` is how many of its `size` stored bytes have been read."""
+
+    name: str
+    path: Path
+    size: int
+    member: str | None = None
+    done: int = 0
+
+    def blocks(self, size: int = BLOCK_BYTES) -> Generator[bytes]:
+        """Its bytes, decompressed."""
+        with self.blamed(), contextlib.ExitStack() as stack:
+            file = stack.enter_context(self.path.open("rb"))
+            stream: IO[bytes] = file
+            if self.member:
+                stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(file)).open(self.member))
+            first = file.tell()
+            magic = stream.peek(8)  # type: ignore[attr-defined]
+            for prefix, compression in _COMPRESSIONS.items():
+                if magic.startswith(prefix):
+                    stream = pa.CompressedInputStream(stream, compression)
+            total = 0
+            while block := stream.read(size):
+                total, self.done = total + len(block), min(file.tell() - first, self.size)
+                if total > FREE_BYTES + MAX_EXPANSION * self.done:
+                    raise MonitorError(f"{self.name}: expands over {MAX_EXPANSION} times; if it is real, unpack it")
+                yield block
+
+    @functools.cached_property
+    def magic(self) -> bytes:
+        with contextlib.closing(self.blocks(8)) as blocks:
+            return next(blocks, b"")
+
+    def text(self, encoding: str, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        """Its text as UTF-8 with no byte-order mark. A file in UTF-8 is checked later, line by line."""
+        blocks: Iterator[bytes] = self.blocks(size)
+        if encoding != "utf-8":
+            blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding))
+        try:
+            yield next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+            yield from blocks
+        except UnicodeError as error:
+            raise MonitorError(f"{self.name}: not {encoding} text ({error}); set input.encoding") from None
+
+    @contextlib.contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Turns the libraries' errors for a damaged file into one line that names it."""
+        try:
+            yield
+        except (*_DAMAGE, NotImplementedError) as error:
+            raise MonitorError(f"{self.name}: cannot be read: {(str(error) or 'cut short').splitlines()[0]}") from None
+
+    def unpacked(self, stack: contextlib.ExitStack) -> Path:
+        """A plain file with its bytes, for readers that must seek."""
+        with self.path.open("rb") as file:
+            if not self.member and file.read(len(self.magic)) == self.magic:
+                return self.path
+        return _copied(lambda copy: copy.writelines(self.blocks()), stack)
+
+
+def find_sources(paths: Iterable[Path], stack: contextlib.ExitStack) -> list[Source]:
+    """Globs and folders in the order of their names. Standard input and pipes are copied, until `stack` closes."""
+    found: list[Source] = []
+    for given in map(Path, paths):
+        if str(given) == "-":
+            found += _members("standard input", _copied(functools.partial(shutil.copyfileobj, sys.stdin.buffer), stack))
+        elif given.is_fifo():
+            with given.open("rb") as pipe:
+                found += _members(str(given), _copied(functools.partial(shutil.copyfileobj, pipe), stack))
+        else:
+            found += [source for path in _files(given) for source in _members(str(path), path)]
+    return found
+
+
+class Lines:
+    """A text's lines in blocks, each with the number of its first line."""
+
+    def __init__(self, text: Iterator[bytes], most: int) -> None:
+        self._text, self._most = text, most
+        self._unread = 0
+        self.last = False
+
+    def again(self, lines: int) -> None:
+        """Give the last lines of this block again at the start of the next."""
+        self._unread = lines
+
+    def __iter__(self) -> Iterator[tuple[int, Spans]]:
+        number, rest, newline = 1, b"", b""
+        block = next(self._text, None)
+        while block is not None:
+            newline = newline or (b"\r" if b"\r" in block[:-1] and b"\n" not in block else b"\n")
+            if len(rest) > MAX_RECORD_BYTES + BLOCK_BYTES:  # Enough of it is kept to be rejected as too long.
+                block = block[block.find(newline) :] if newline in block else b""
+            data, block = rest + block, next(self._text, None)
+            ends = np.flatnonzero(np.frombuffer(data, np.uint8) == newline[0])
+            if block is None and data and not data.endswith(newline):
+                ends = np.append(ends, len(data))
+            first = 0
+            while first < len(ends):
+                stop = min(first + self._most, len(ends))
+                starts = np.concatenate(([ends[first - 1] + 1 if first else 0], ends[first : stop - 1] + 1))
+                self.last, self._unread = block is None and stop == len(ends), 0
+                yield number, Spans(data, starts, ends[first:stop])
+                number, first = number + stop - self._unread - first, stop - self._unread
+                if stop == len(ends):
+                    break
+            rest = data[ends[first - 1] + 1 :] if first else data
+
+
+def head(source: Source, encoding: str) -> list[bytes]:
+    """The first lines, from which the layout is learnt."""
+    return next(source.text(encoding, 1 << 20)).splitlines()[:1000]
+
+
+def _files(given: Path) -> list[Path]:
+    matches = [given] if given.exists() else sorted(map(Path, glob.glob(str(given), recursive=True)))  # noqa: PTH207
+    if not matches:
+        raise MonitorError(f"{given}: no such file")
+    files = []
+    for match in matches:
+        inside = [path for path in sorted(match.rglob("*")) if path.is_file() and _is_data(path.relative_to(match))]
+        files += inside if match.is_dir() else [match]
+    if not files:
+        raise MonitorError(f"{given}: holds no files")
+    return list(dict.fromkeys(files))
+
+
+def _is_data(path: Path) -> bool:
+    """Folders and archives also hold notes and the markers that other programs leave."""
+    hidden = any(part.startswith((".", "_")) for part in path.parts)
+    return not hidden and path.suffix.lower() not in _NOTES and "readme" not in path.name.lower()
+
+
+def _members(name: str, path: Path) -> list[Source]:
+    whole = Source(name, path, path.stat().st_size)
+    if not whole.magic.startswith(b"PK\3\4"):
+        return [whole]
+    with whole.blamed(), zipfile.ZipFile(path) as archive:
+        members = [info for info in archive.infolist() if not info.is_dir() and _is_data(Path(info.filename))]
+    if any(info.filename == "[Content_Types].xml" for info in members):
+        raise MonitorError(f"{name}: is a workbook; save the sheet as CSV")
+    if any(info.flag_bits & 1 for info in members):
+        raise MonitorError(f"{name}: is encrypted; unpack it first")
+    members.sort(key=lambda info: info.filename)
+    return [Source(f"{name}/{info.filename}", path, info.compress_size, info.filename) for info in members]
+
+
+def _copied(write: Callable[[IO[bytes]], object], stack: contextlib.ExitStack) -> Path:
+    copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="monitor-"))  # noqa: SIM115
+    write(copy)
+    copy.flush()
+    return Path(copy.name)

@@ -1,0 +1,140 @@
+"""Lines, messages and the cells inside them, as ranges of one buffer, so that nothing is copied until it is wanted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from monitor.arrays import Array, compiled
+from monitor.formats.limits import MAX_QUOTED_INPUT
+
+ABSENT = -1
+SPACE, QUOTE = 32, 34
+
+
+@dataclass(frozen=True)
+class Spans:
+    """`data[starts[i]:ends[i]]` for each i; both are ABSENT where there is no value."""
+
+    data: bytes
+    starts: Array
+    ends: Array
+
+    @classmethod
+    def of(cls, values: Sequence[bytes]) -> Self:
+        ends = np.cumsum(np.fromiter(map(len, values), np.int64, len(values)) + 1) - 1
+        # The line breaks keep a character from forming across two values.
+        return cls(b"\n".join(values), np.concatenate(([0], ends[:-1] + 1))[: len(ends)], ends)
+
+    @classmethod
+    def of_text(cls, texts: pl.Series) -> Self:
+        ends = np.cumsum(sizes := texts.str.len_bytes().fill_null(0).to_numpy().astype(np.int64))
+        return cls(texts.str.join().item().encode(), ends - sizes, ends).only(texts.is_not_null().to_numpy())
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return type(self)(self.data, self.starts[rows], self.ends[rows])
+
+    @property
+    def array(self) -> Array:
+        return np.frombuffer(self.data or b" ", np.uint8)
+
+    @property
+    def present(self) -> Array:
+        return self.starts != ABSENT
+
+    def only(self, wanted: Array) -> Self:
+        """The same rows, with no value in those not wanted."""
+        return type(self)(self.data, np.where(wanted, self.starts, ABSENT), np.where(wanted, self.ends, ABSENT))
+
+    def otherwise(self, other: Self) -> Self:
+        mine = self.present
+        return type(self)(self.data, np.where(mine, self.starts, other.starts), np.where(mine, self.ends, other.ends))
+
+    def trimmed(self) -> Self:
+        return type(self)(self.data, *_trim(self.array, self.starts, self.ends))
+
+    def start_with(self, prefix: bytes) -> Array:
+        found: Array = self.ends - self.starts >= len(prefix)
+        for offset, byte in enumerate(prefix):
+            found &= self.array.take(self.starts + offset, mode="clip") == byte
+        return found
+
+    def shown(self, rows: Array) -> list[str]:
+        """Some rows as they came, for people to read."""
+        spans = zip(self.starts[rows].tolist(), self.ends[rows].tolist(), strict=True)
+        return [self.data[a : min(b, a + MAX_QUOTED_INPUT)].decode(errors="backslashreplace") for a, b in spans]
+
+    def not_utf8(self) -> Array:
+        if self.data.isascii():
+            return np.zeros(len(self), bool)
+        # Each byte that is no part of a character becomes one question mark.
+        mended = np.frombuffer(self.data.decode(errors="surrogateescape").encode(errors="replace"), np.uint8)
+        wrong = np.flatnonzero(mended != self.array)
+        return np.searchsorted(wrong, self.starts) != np.searchsorted(wrong, self.ends)
+
+
+def texts(columns: Sequence[Spans], escape: int) -> list[tuple[pl.Series, bool]]:
+    """Each column's cells without their quotes or padding, and whether any holds the byte `escape`.
+
+    An empty cell is null. The spans must be valid UTF-8.
+    """
+    arrays, escaped = [], []
+    for column in columns:
+        views, valid, long, found = _views(column.array, column.starts, column.ends, escape)
+        buffers = [pa.py_buffer(buffer) for buffer in (valid, views, long)]
+        arrays.append(pa.Array.from_buffers(pa.string_view(), len(column), buffers))
+        escaped.append(found)
+    frame = pl.DataFrame(pa.RecordBatch.from_arrays(arrays, names=[str(index) for index in range(len(arrays))]))
+    return list(zip(frame.get_columns(), escaped, strict=True))
+
+
+@compiled
+def _trim(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
+    starts, ends = starts.copy(), ends.copy()
+    for row in range(len(starts)):
+        while starts[row] < ends[row] and data[starts[row]] <= SPACE:
+            starts[row] += 1
+        while starts[row] < ends[row] and data[ends[row] - 1] <= SPACE:
+            ends[row] -= 1
+    return starts, ends
+
+
+@compiled
+def _views(data: Array, starts: Array, ends: Array, escape: int) -> tuple[Array, Array, Array, bool]:
+    """Arrow's string views: a length, then up to 12 bytes of text or its first 4 and its place in a buffer."""
+    count, size = len(starts), 0
+    for row in range(count):
+        size += ends[row] - starts[row]
+    views, valid, long = np.zeros(16 * count, np.uint8), np.zeros(count // 8 + 1, np.uint8), np.empty(size, np.uint8)
+    words = views.view(np.int32)
+    used, escaped = 0, False
+    for row in range(count):
+        start, end = starts[row], ends[row]
+        if end - start >= 2 and data[start] == QUOTE and data[end - 1] == QUOTE:
+            start, end = start + 1, end - 1
+        while start < end and data[start] == SPACE:
+            start += 1
+        while start < end and data[end - 1] == SPACE:
+            end -= 1
+        length = end - start
+        if length == 0:
+            continue
+        valid[row >> 3] |= 1 << (row & 7)
+        words[4 * row] = length
+        # Unsigned indices spare the check for negative ones, which would double the time.
+        for offset in range(length if length <= 12 else 4):
+            byte = views[np.uint64(16 * row + 4 + offset)] = data[np.uint64(start + offset)]
+            escaped |= byte == escape
+        if length > 12:
+            words[4 * row + 3] = used
+            for offset in range(length):
+                byte = long[np.uint64(used + offset)] = data[np.uint64(start + offset)]
+                escaped |= byte == escape
+            used += length
+    return views, valid, long[:used], escaped

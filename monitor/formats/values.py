@@ -1,0 +1,111 @@
+"""Cells as numbers, names and flags. The usual spelling is tried on all, and the rest only on what is left."""
+
+import functools
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+import polars as pl
+
+Parser = Callable[[pl.Series], pl.Series]
+
+_MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "<na>", "\\n"]
+_SPACES = " '\u00a0\u202f\u2019"
+_MARKED = re.compile(r"[-+]?[\d.,]*\d")
+
+
+def folded(name: str) -> str:
+    """A column's name without what people vary: letter case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
+def first_of(cells: pl.Series, *parsers: Parser) -> pl.Series:
+    """What the first parser to understand each cell makes of it; null where none does."""
+    parsed = parsers[0](cells)
+    if len(parsers) == 1 or parsed.null_count() == cells.null_count():
+        return parsed
+    if parsed.null_count() == len(cells):
+        return first_of(cells, *parsers[1:])
+    left = (parsed.is_null() & cells.is_not_null()).arg_true()
+    return parsed.scatter(left, first_of(cells.gather(left), *parsers[1:]))
+
+
+def as_strings(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_float():  # pandas stores ids as floats once one is missing.
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype == pl.Binary:
+        try:
+            return cells.cast(pl.String)
+        except pl.exceptions.ComputeError:  # Not text, but bytes such as an address.
+            return cells.bin.encode("hex")
+    return cells.cast(pl.String)
+
+
+def missing(cells: pl.Series) -> pl.Series:
+    return plain(cells).is_in(_MISSING).fill_null(True)
+
+
+def plain(cells: pl.Series) -> pl.Series:
+    return as_strings(cells).str.strip_chars().str.to_lowercase()
+
+
+def names(cells: pl.Series) -> pl.Series:
+    return as_strings(cells).str.strip_chars()
+
+
+def numbers(cells: pl.Series, decimal: str | None = None) -> pl.Series:
+    if cells.dtype.is_numeric() or cells.dtype == pl.Null:
+        return cells.cast(pl.Float64)
+    spelled = functools.partial(_spelled_numbers, decimal=decimal or ".")
+    if decimal == ",":
+        return first_of(as_strings(cells), _comma_numbers, spelled)
+    return first_of(as_strings(cells), _floats, spelled)
+
+
+def words(cells: pl.Series, meanings: Mapping[str, int]) -> pl.Series:
+    """Int8 codes of words in any letter case. `meanings` has the two usual spellings first."""
+    (first, one), (second, other), *_ = meanings.items()
+
+    def usual(text: pl.Series) -> pl.Series:
+        is_first = text == first
+        codes = is_first.cast(pl.Int8) * (one - other) + other
+        known = is_first | (text == second)
+        return codes if known.all() else codes.set(~known.fill_null(False), None)
+
+    def any_spelling(text: pl.Series) -> pl.Series:
+        return plain(text).replace_strict(dict(meanings), default=None, return_dtype=pl.Int8)
+
+    return first_of(as_strings(cells), usual, any_spelling)
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The marks that some cell can only be using as its decimal mark."""
+    marks = set()
+    for cell in filter(_MARKED.search, cells):
+        readable = [mark for mark in ".," if re.fullmatch(_number_pattern(mark), cell.strip())]
+        if len(readable) == 1:
+            marks.add(readable[0])
+    return marks
+
+
+def _floats(text: pl.Series) -> pl.Series:
+    return text.cast(pl.Float64, strict=False)
+
+
+def _comma_numbers(text: pl.Series) -> pl.Series:
+    return _floats(text.str.replace_many({",": ".", ".": ","}))
+
+
+def _number_pattern(decimal: str) -> str:
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{_grouping(decimal)}][0-9]{{3}})+"
+    return f"[-+]?(?:{grouped}|[0-9]*)(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?"
+
+
+def _grouping(decimal: str) -> str:
+    return _SPACES + ("," if decimal == "." else ".")
+
+
+def _spelled_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """With padding, thousands separators, a currency sign or a typographic minus."""
+    text = text.str.replace("\u2212", "-").str.replace(r"R?[$€£¥]", "").str.strip_chars()
+    digits = text.str.extract(f"^({_number_pattern(decimal)})$").str.replace_all(f"[{_grouping(decimal)}]", "")
+    return _floats(digits.str.replace(",", ".", literal=True))
