@@ -1,4 +1,5 @@
 import fcntl
+import json
 import os
 from pathlib import Path
 
@@ -52,7 +53,9 @@ def market(made_once):
 def model_folder(made_once, market):
     def train(out):
         arguments = market / "orders.parquet", "--books", market / "books.parquet", "--model", out
-        monitor("train", *arguments, env=os.environ | {"MONITOR_TRAINING__STEPS": "300"})
+        calm_until = json.loads((market / "truth.json").read_text())["calm_until"][:10]
+        quickly = {"MONITOR_TRAINING__STEPS": "300", "MONITOR_CLUSTERS__TSNE_WINDOWS": "300"}
+        monitor("train", *arguments, "--before", calm_until, env=os.environ | quickly)
 
     return made_once("model", train)
 

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import signal
 import sys
 
 import typer
@@ -23,6 +24,7 @@ def main() -> None:
     for name in COMMANDS:
         if importlib.util.find_spec(f"monitor.cli.{name}"):
             app.command(name)(getattr(importlib.import_module(f"monitor.cli.{name}"), name))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up as Ctrl-C does.
     try:
         app()
     except (MonitorError, OSError) as error:

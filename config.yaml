@@ -1,0 +1,289 @@
+# Every setting, at its default. `monitor` reads ./config.yaml if there is one, or the file named by --config;
+# a file needs only the settings that it changes. A flag beats an environment variable, which beats the file.
+# In the environment, `windows.stride` is MONITOR_WINDOWS__STRIDE. Durations have a unit: ms, s, m, h or d.
+
+# The model folder, where `--model` is not given.
+model: model
+# The market's time zone, which defines days, routines and plots. Left at UTC, it follows the model.
+time_zone: UTC
+
+# How files and messages are read.
+input:
+  # table (Parquet, CSV, JSON), hyperliquid, fix, avro, tardis or lobster. A plain table is read under any.
+  format: table
+  # The encoding of text files and of FIX messages.
+  encoding: utf-8
+
+  # How a table's columns become fills.
+  fills:
+    # This input's format, where it differs from `input.format`.
+    format: null
+    # Ours: theirs. A name, a position from 0, a path (`trade.size`), a list to join, or `Bid_{level}_Price`.
+    columns: {}
+    # The instrument of rows that name none.
+    instrument: null
+    # Where a JSON message keeps its row or its list of rows, such as `data`.
+    rows: null
+    # Read only rows in which each of these columns has one of the values listed.
+    keep: {}
+    # Skip rows in which any of these columns has one of the values listed.
+    drop: {}
+    # Whether a CSV file has a header. Without one, give columns by position.
+    header: true
+    # The CSV separator, if it is not a comma, semicolon, tab or bar.
+    separator: null
+    # Lines that start with one of these, such as a trailer, are not rows.
+    comments: []
+    # The decimal mark. A CSV file's own numbers settle it, unless all are like 1,234.
+    decimal: null
+    # Those of our columns, such as `agent`, whose leading zeros are only padding.
+    strip_zeros: []
+    # The unit of numeric times. Epoch times show it by their size; a count since midnight in `clock` does not.
+    time_unit: null
+    # A strftime pattern, such as `%d/%m/%Y %H:%M:%S%.f`, for times that are neither ISO 8601 nor epoch.
+    time_format: null
+    # How to read 01/02/2025. A CSV file's own dates settle it if one has a day over 12.
+    date_order: null
+    # The zone of times that name none, if it is not the market's `time_zone`.
+    time_zone: null
+    # Values of `side` that mean buy, besides buy, b, bid, bought and buyer.
+    buy: []
+    # Values of `side` that mean sell, besides sell, s, ask, a, sold, seller and short.
+    sell: []
+    # Values of `aggressor` that mean yes, besides true, yes, y, 1 and taker.
+    aggressive: []
+    # Values of `aggressor` that mean no, besides false, no, n, 0 and maker.
+    passive: []
+
+  # How a table's columns become ours. docs/formats.md has worked examples.
+  quotes:
+    # This input's format, where it differs from `input.format`.
+    format: null
+    # Ours: theirs. A name, a position from 0, a path (`trade.size`), a list to join, or `Bid_{level}_Price`.
+    columns: {}
+    # The instrument of rows that name none.
+    instrument: null
+    # Where a JSON message keeps its row or its list of rows, such as `data`.
+    rows: null
+    # Read only rows in which each of these columns has one of the values listed.
+    keep: {}
+    # Skip rows in which any of these columns has one of the values listed.
+    drop: {}
+    # Whether a CSV file has a header. Without one, give columns by position.
+    header: true
+    # The CSV separator, if it is not a comma, semicolon, tab or bar.
+    separator: null
+    # Lines that start with one of these, such as a trailer, are not rows.
+    comments: []
+    # The decimal mark. A CSV file's own numbers settle it, unless all are like 1,234.
+    decimal: null
+    # Those of our columns, such as `agent`, whose leading zeros are only padding.
+    strip_zeros: []
+    # The unit of numeric times. Epoch times show it by their size; a count since midnight in `clock` does not.
+    time_unit: null
+    # A strftime pattern, such as `%d/%m/%Y %H:%M:%S%.f`, for times that are neither ISO 8601 nor epoch.
+    time_format: null
+    # How to read 01/02/2025. A CSV file's own dates settle it if one has a day over 12.
+    date_order: null
+    # The zone of times that name none, if it is not the market's `time_zone`.
+    time_zone: null
+
+  # How a table's columns become books.
+  books:
+    # This input's format, where it differs from `input.format`.
+    format: null
+    # Ours: theirs. A name, a position from 0, a path (`trade.size`), a list to join, or `Bid_{level}_Price`.
+    columns: {}
+    # The instrument of rows that name none.
+    instrument: null
+    # Where a JSON message keeps its row or its list of rows, such as `data`.
+    rows: null
+    # Read only rows in which each of these columns has one of the values listed.
+    keep: {}
+    # Skip rows in which any of these columns has one of the values listed.
+    drop: {}
+    # Whether a CSV file has a header. Without one, give columns by position.
+    header: true
+    # The CSV separator, if it is not a comma, semicolon, tab or bar.
+    separator: null
+    # Lines that start with one of these, such as a trailer, are not rows.
+    comments: []
+    # The decimal mark. A CSV file's own numbers settle it, unless all are like 1,234.
+    decimal: null
+    # Those of our columns, such as `agent`, whose leading zeros are only padding.
+    strip_zeros: []
+    # The unit of numeric times. Epoch times show it by their size; a count since midnight in `clock` does not.
+    time_unit: null
+    # A strftime pattern, such as `%d/%m/%Y %H:%M:%S%.f`, for times that are neither ISO 8601 nor epoch.
+    time_format: null
+    # How to read 01/02/2025. A CSV file's own dates settle it if one has a day over 12.
+    date_order: null
+    # The zone of times that name none, if it is not the market's `time_zone`.
+    time_zone: null
+    # Whether each size includes those of the better levels.
+    cumulative: false
+    # Keep only an instrument's first book in each such interval, such as 1m. It applies to every format.
+    every: null
+
+  # How a FIX drop copy is read.
+  fix:
+    # `account` (tag 1), `party:ROLE` (448 where 452 is ROLE), `counterparty` (56), or any tag's number.
+    agent: account
+    # What a fill is when neither tag 1057 nor tag 851 says whether it was the aggressor.
+    unmarked: reject
+
+  # The Schema Registry of Avro topics.
+  registry:
+    # Its address, such as https://registry.example.com:8081.
+    url: null
+    # `user:password` for basic authentication. Prefer MONITOR_INPUT__REGISTRY__USER_INFO to a file.
+    user_info: null
+    # The certificate of a private authority that signed the registry's.
+    ca_file: null
+
+# How an agent's orders are cut into windows. One left at its default follows the model's training.
+windows:
+  # Orders in a window. A model serves only the length that it was trained on.
+  length: 50
+  # Orders from the start of one window to the next. Without it, windows do not overlap.
+  stride: null
+  # Keep an agent's windows apart for each instrument.
+  per_instrument: false
+  # Drop an unfinished window when the market's day ends.
+  end_with_day: false
+  # An agent that places no order for longer than this starts afresh.
+  idle_limit: 400d
+  # How many of an agent's latest fills are searched for a repeated `trade_id`.
+  duplicate_memory: 256
+
+# How the encoder is trained.
+training:
+  # `pooled` is the more accurate and the faster; `lstm` is the paper's network.
+  encoder: pooled
+  # The paper's input sets: `+m` adds the modification flag and `+qs` the queue sizes, where the data has them.
+  inputs: basic+m+qs
+  # How close in time the windows of a triplet start. Without it: 2h, or longer if that holds too few windows.
+  horizon: null
+  # Where to train. `auto` takes a GPU if there is one. Any model serves on a CPU.
+  device: auto
+  # The same seed, data and machine give the same model.
+  seed: 0
+  # The most batches to train on. Without it, the number follows the amount of data. 300 makes a quick trial.
+  steps: null
+  # In place of `steps`: an epoch is one triplet for each training window that overlaps no other.
+  epochs: null
+  # Stop once the validation days no longer improve, and keep the weights that did best on them.
+  early_stopping: true
+  # An agent is learned from only if it has this many orders on each of `min_days` days. The paper has 200.
+  min_daily_orders: 1
+  # See `min_daily_orders`. The paper has 46. Every agent is monitored, whether learned from or not.
+  min_days: 1
+  # The most training windows to hold in memory, at about 5 KB each. The busiest agents are thinned first.
+  max_windows: 80000
+
+# How behaviour clusters are found, named and drawn.
+clusters:
+  # How many clusters k-means finds. Without it, the elbow of the curve decides.
+  count: null
+  # The largest count on the elbow's curve.
+  elbow_limit: 16
+  # The most windows that one agent gives to k-means, so that the busiest agents do not decide alone.
+  windows_per_agent: 3000
+  # Take exactly `windows_per_agent` overlapping windows from each selected agent, as the paper does.
+  equal_sample: false
+  # Your own names by cluster number, such as {0: market makers}. They need no new training.
+  names: {}
+  # The most windows that t-SNE places; 0 skips it. Its time grows a little faster than this number.
+  tsne_windows: 2000
+
+# The order book map, and the join of quotes and books to orders.
+books:
+  # A quote or book that is older than this is not joined to an order.
+  max_age: 5m
+  # Price buckets a side, each holding an equal share of the training volume.
+  buckets: 25
+  # The hexagonal map's width, in neurons.
+  columns: 7
+  # The hexagonal map's height, in neurons.
+  rows: 8
+  # How a map is trained. `published` is the article's way, whose maps are far less orderly.
+  recipe: default
+  # An instrument with fewer usable books in training gets no map.
+  min_books: 200
+  # Only so many instruments get a map: those with the most books.
+  max_maps: 100
+
+# When an agent's change is announced.
+alerts:
+  # Alerts of any kind per 1,000 windows that you are ready to read. Changing it needs no new training.
+  budget: 5.0
+  # Agents whose alerts are recorded but not announced, each with the last day: `{"386": 2027-03-31}`.
+  muted: {}
+
+# The connection to Kafka, and the topics that the monitor writes.
+kafka:
+  # Brokers, as host:port,host:port.
+  bootstrap_servers: 127.0.0.1:9092
+  # The client library. `confluent-kafka` is the faster; `kafka-python` can also log in with Kerberos.
+  client: confluent-kafka
+  # `SSL` and `SASL_SSL` use TLS, and check the broker's certificate and name.
+  security_protocol: PLAINTEXT
+  # The authorities that sign the brokers' certificates (PEM). Without it, the system's.
+  ca_file: null
+  # The monitor's own certificate (PEM), for brokers that ask for one.
+  certificate_file: null
+  # The unencrypted private key (PEM) of `certificate_file`.
+  key_file: null
+  # How to log in, under `SASL_SSL` and `SASL_PLAINTEXT`.
+  sasl_mechanism: PLAIN
+  # The user to log in as.
+  username: null
+  # Better set as MONITOR_KAFKA__PASSWORD, or by `password_file`.
+  password: null
+  # A file that holds the password, read where `password` is not set.
+  password_file: null
+  # How long to wait for a broker's answer. A command that is starting gives up; a running worker tries again.
+  timeout: 5s
+  # A worker restarted with the same id takes over at once. Without it, the host's name and the metrics port.
+  worker_id: null
+  # A worker that is silent for this long loses its partitions to the others. Brokers ask for 6s or more.
+  session_timeout: 10s
+  # The longest that a commit may take, and that a dead worker's open transaction holds up readers.
+  transaction_timeout: 30s
+  # The least time between batches once a worker has caught up. Longer costs latency and saves CPU.
+  commit_interval: 50ms
+  # An agent's last order is complete when no fill of that agent has come for this long.
+  quiet_time: 200ms
+  # How long an order waits for live quotes or books to pass its time, before it goes on with those there are.
+  join_wait: 2s
+  # False accepts any key that decides the agent, such as an encoded one. A split agent still stops the worker.
+  key_is_agent: true
+  # Partitions of a topic that `monitor publish` creates. No more workers than this can share it.
+  partitions: 4
+  # Replicas of the topics that the monitor creates. Without it, the brokers' default.
+  replication_factor: null
+  # How long the topics that the monitor creates keep their messages. State is kept for good.
+  retention: 90d
+
+# Metrics, health checks, the live page and logs.
+service:
+  # The address to listen on. Any but loopback needs a token.
+  host: 127.0.0.1
+  # The port to listen on; 0 is any free one. Without it, the first free one from 9108 up.
+  port: null
+  # Guards everything but the health checks. Better set as MONITOR_SERVICE__TOKEN, or by `token_file`.
+  token: null
+  # A file that holds the token, read where `token` is not set.
+  token_file: null
+  # /healthz fails when the work loop has not turned for this long.
+  stall_limit: 2m
+  # Agents with metric series of their own, per worker: those lately alerted, then those that drift most.
+  max_agents: 500
+  # Instruments with metric series of their own, per worker: those with the most books.
+  max_instruments: 200
+  # An agent's or instrument's series vanish this long after its last window or book.
+  series_lifetime: 1d
+  # Log lines on standard error: `plain` text, or one `json` object a line.
+  log_format: plain
+  # The least severe of the monitor's log lines to show. Libraries show only warnings and errors.
+  log_level: info
