@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -14,13 +13,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from monitor.alerts.schema import KINDS
 from monitor.config import Config
+from monitor.engine import STATUSES, Results
 from monitor.events import SCHEMAS, Batch, Kind, local_day
+from monitor.model import Model
 from monitor.series import Latest, label
 from monitor.service import Health, Request, Response, Routes
-
-if TYPE_CHECKING:
-    from monitor.engine import Results
-    from monitor.model import Model
 
 # Name: (labels, meaning). `monitor_` goes before each name, and `_total` after a counter's.
 COUNTERS: dict[str, tuple[tuple[str, ...], str]] = {
@@ -29,7 +26,7 @@ COUNTERS: dict[str, tuple[tuple[str, ...], str]] = {
     "skipped": (("reason",), "Input rows that a rule skipped."),
     "fills": (("outcome",), "Fills that were read: used in an order, passive, duplicates, or already replayed."),
     "orders": ((), "Aggressive orders."),
-    "exceptions": (("kind",), "Fills and joins that took an unusual path."),
+    "exceptions": (("kind",), "Late fills, joins that timed out, and interruptions by Kafka."),
     "windows": (("cluster",), "Windows, by their cluster."),
     "unfamiliar_windows": ((), "Windows unlike anything in training."),
     "alerts": (("kind",), "Alerts announced."),
@@ -45,7 +42,7 @@ GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
     "consumer_lag": (("partition",), "Messages not yet processed."),
     "last_input_timestamp_seconds": (("input",), "When an input last delivered a usable row, or else was opened."),
     "agent_cluster": (("agent",), "The cluster of the agent's latest window."),
-    "agent_drift": (("agent",), "The evidence that the agent has changed; 1 is the alert threshold."),
+    "agent_drift": (("agent",), "The evidence that a watched agent has changed; 1 is the alert threshold."),
     "agent_muted": (("agent",), "1 for an agent whose alerts are not announced."),
     "agent_last_alert_timestamp_seconds": (("agent", "kind", "severity"), "When its latest alert was announced."),
     "book_neuron": (("instrument",), "The neuron of the instrument's latest book."),
@@ -54,9 +51,11 @@ GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
 }
 FILL_OUTCOMES = ("used", "passive", "duplicates", "already_replayed")
 EXCEPTIONS = ("late", "after_flush", "join_timeouts")
-STATUSES = ("watched", "warming_up", "too_quiet")
 LATENCY_BOUNDS = np.array([0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300])  # Seconds.
 
+_WINDOW = pl.Schema(
+    {"end_time": pl.Datetime("ns", "UTC"), "cluster": pl.Int32, "drift": pl.Float64, "watched": pl.Boolean}
+)
 _Samples = dict[str, dict[tuple[str, ...], float]]  # Name, then label values.
 
 
@@ -64,7 +63,7 @@ class Metrics:
     """Safe to scrape from one thread while another reports."""
 
     def __init__(
-        self, model: "Model", config: Config, health: Health | None = None, clock: Callable[[], float] = time.time
+        self, model: Model, config: Config, health: Health | None = None, clock: Callable[[], float] = time.time
     ) -> None:
         self._config = model.configure(config)
         self._health = health
@@ -74,8 +73,7 @@ class Metrics:
         self._latencies = np.zeros(len(LATENCY_BOUNDS) + 1, np.int64)
         self._latency_sum = 0.0
         lifetime = config.service.series_lifetime
-        window = pl.Schema({"end_time": pl.Datetime("ns", "UTC"), "cluster": pl.Int32, "drift": pl.Float64})
-        self._agents = Latest("agent", window, lifetime)
+        self._agents = Latest("agent", _WINDOW, lifetime)
         self._alerted = Latest("agent", pl.Schema({"kind": pl.String, "severity": pl.String}), lifetime)
         self._books = Latest("instrument", pl.Schema({"neuron": pl.Int32, "distance": pl.Float64}), lifetime)
         self._start(model)
@@ -83,7 +81,7 @@ class Metrics:
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
 
-    def _start(self, model: "Model") -> None:
+    def _start(self, model: Model) -> None:
         """Counters start at zero, since Prometheus sees no increase in a series that first appears at one."""
         self._samples["info"][version("trading-behavior-monitor"), model.id] = 1
         self._add_counts({})
@@ -122,7 +120,7 @@ class Metrics:
             if len(batch.rejected):
                 self._add_all("rejected", _counted(batch.rejected["reason"]))
 
-    def observe_results(self, results: "Results", partition: int = 0) -> None:
+    def observe_results(self, results: Results, partition: int = 0) -> None:
         windows, alerts = results.windows, results.alerts
         with self._lock:
             self._add_counts(results.counts)
@@ -202,7 +200,7 @@ class Metrics:
         muted = (local_day(pl.col("end_time"), self._config.time_zone) <= last_muted_day).fill_null(False)
         shown = (
             agents.join(alerted.select("agent", "kind", "severity", alerted="seen"), on="agent", how="left")
-            .with_columns(pl.col("drift").fill_nan(None), muted=muted)
+            .with_columns(drift=pl.when("watched").then("drift"), muted=muted)  # Zero would look like safety.
             .top_k(self._config.service.max_agents, by=[~pl.col("muted"), "alerted", "drift", "seen", "agent"])
         )
         samples["agent_cluster"] = _series(shown, "cluster", "agent")

@@ -1,5 +1,4 @@
 import http.client
-import socket
 import subprocess
 from pathlib import Path
 
@@ -20,11 +19,6 @@ def get(port, path, method="GET", host="127.0.0.1", **headers):
         return response
     finally:
         connection.close()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def promtool(*arguments, text=None):

@@ -8,7 +8,8 @@ from playwright.sync_api import sync_playwright
 from monitor.errors import MonitorError
 from monitor.service import Health, Response, Service
 from monitor.settings.service import ServiceSettings
-from tests.ops.support import free_port, get
+from tests.kafka.broker import free_port
+from tests.ops.support import get
 from tests.support import require
 
 TOKEN = "s3cret:é"
