@@ -12,7 +12,7 @@ from monitor.settings.books import BookSettings
 
 Books = pl.DataFrame | Iterable[pl.DataFrame]
 
-MAX_LEVELS = 20_000_000  # 320 MB of prices and sizes.
+MAX_LEVELS = 10_000_000  # 160 MB of prices and sizes.
 _LEVELS = (pl.col("bid_sizes").list.len() + pl.col("ask_sizes").list.len()).cast(pl.Int64)
 
 

@@ -51,7 +51,7 @@ class Population:
     def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
         count = scenario.agents
         self.kinds = [_NAMES[agent % len(_NAMES)] for agent in range(count)]
-        self.names = [f"agent-{agent:0{max(2, len(str(count - 1)))}}" for agent in range(count)]
+        self.names = [f"A{agent:0{max(2, len(str(count - 1)))}}" for agent in range(count)]
         self.changes = [
             replace(c, day=on_step(c.day), duration=on_step(c.duration), to=c.to or self._another_kind(c.agent, rng))
             for c in scenario.planned_changes(rng)

@@ -128,7 +128,8 @@ class Trading:
 
     def _pick(self, weights: Array, count: int) -> Array:
         cumulative = np.cumsum(weights)
-        return np.searchsorted(cumulative, self._rng.random(count) * cumulative[-1], side="right")
+        picks: Array = np.searchsorted(cumulative, self._rng.random(count) * cumulative[-1], side="right")
+        return picks
 
 
 def _expand(counts: Array) -> tuple[Array, Array]:

@@ -27,7 +27,7 @@ def orders_of(folder):
 
 def between(orders, agent, start, end):
     during = pl.col("time").dt.epoch("ns").is_between(time_of(start), time_of(end))
-    return orders.filter(during, agent=f"agent-{agent:02}")
+    return orders.filter(during, agent=f"A{agent:02}")
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +133,7 @@ def test_a_shock_doubles_spreads_and_queues_and_the_agents_carry_on(tmp_path):
 def test_one_agent_can_have_most_of_the_flow_among_many_instruments(tmp_path):
     simulate(tmp_path, 5000, 1, instruments=1000, orders_per_day=2, activity={4: 90_000}, **STEADY)
     orders = orders_of(tmp_path)
-    assert (orders["agent"] == "agent-0004").mean() == pytest.approx(0.9, abs=0.03)
+    assert (orders["agent"] == "A0004").mean() == pytest.approx(0.9, abs=0.03)
     assert orders["instrument"].n_unique() > 990
 
 
