@@ -95,7 +95,7 @@ class Engine:
     def adopt_everyone(self) -> None:
         """Take over the warm start's agents now, so that those without new fills are carried forward too."""
         if self._warm:
-            self._meet(self._state.slots(self._warm._state.agents.all()))
+            self._meet(self._state.slots(self._warm._state.agents[:]))
 
     def agents(self) -> pl.DataFrame:
         """A row an agent: its totals, and whether it is watched, warming up, or too quiet to have a window."""
@@ -126,7 +126,7 @@ class Engine:
             theirs, ours = theirs[theirs >= 0], slots[theirs >= 0]
             new = self._orders.agents.rows["instant"][ours] == 0
             if new.any():
-                self._state.instruments.add(source.instruments.all())
+                self._state.instruments.add(source.instruments[:])
                 self._state.adopt(source, theirs[new], ours[new], of_model=False)
                 self._orders.repeats.skip_up_to_here(ours[new])
             self._state.adopt(source, theirs, ours, of_model=True)

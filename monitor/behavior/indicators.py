@@ -36,33 +36,33 @@ def indicators(orders: Array, starts: Array, length: int) -> Array:
 
     Each is a ratio of two sums over the orders that have its inputs, and NaN where none has them.
     """
-    result = np.empty((11, len(starts)))
-    above, below = np.empty(11), np.empty(11)
+    result, sums = np.empty((11, len(starts))), np.empty((11, 2))
     for window, start in enumerate(starts):
-        above[:], below[:] = 0.0, 0.0
+        sums[:] = 0.0
         for i in range(start, start + length):
             order = orders[i]
             hit, opposite = (order.ask_size, order.bid_size) if order.side == BUY else (order.bid_size, order.ask_size)
-            gap = max(order.time - orders[i - 1].time, 0) if i > start else 0
-            terms = (
-                (60.0 * SECOND * (i > start), float(gap)),
-                (order.order_quantity, 1.0),
-                (order.quantity, 1.0),
-                (order.quantity, order.order_quantity),
-                (order.ask - order.bid, 1.0),
-                (np.float64(hit), 1.0),
-                (np.float64(opposite), 1.0),
-                (hit / order.quantity, 1.0),
-                (opposite / order.quantity, 1.0),
-                (order.side * order.quantity, order.quantity),
-                (np.float64(order.modified), 1.0),
-            )
-            for k in range(11):
-                known = not np.isnan(terms[k][0] + terms[k][1])
-                above[k] += terms[k][0] if known else 0.0
-                below[k] += terms[k][1] if known else 0.0
-        below[0] = max(below[0], SHORTEST_SPAN)
-        above[9] = abs(above[9])
+            if i > start:
+                _add(sums, 0, 60.0 * SECOND, max(order.time - orders[i - 1].time, 0))
+            _add(sums, 1, order.order_quantity, 1.0)
+            _add(sums, 2, order.quantity, 1.0)
+            _add(sums, 3, order.quantity, order.order_quantity)
+            _add(sums, 4, order.ask - order.bid, 1.0)
+            _add(sums, 5, hit, 1.0)
+            _add(sums, 6, opposite, 1.0)
+            _add(sums, 7, hit / order.quantity, 1.0)
+            _add(sums, 8, opposite / order.quantity, 1.0)
+            _add(sums, 9, order.side * order.quantity, order.quantity)
+            _add(sums, 10, order.modified, 1.0)
+        sums[0, 1] = max(sums[0, 1], SHORTEST_SPAN)
+        sums[9, 0] = abs(sums[9, 0])
         for k in range(11):
-            result[k, window] = above[k] / below[k]
+            result[k, window] = sums[k, 0] / sums[k, 1]
     return result
+
+
+@compiled
+def _add(sums: Array, k: int, above: float, below: float) -> None:
+    if not np.isnan(above + below):
+        sums[k, 0] += above
+        sums[k, 1] += below

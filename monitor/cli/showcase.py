@@ -125,4 +125,4 @@ def _verdict(changes: list[dict[str, Any]], alerts: pl.DataFrame) -> Iterator[st
         outcome = f"found after {(hits[0] - began).total_seconds() / 60:,.0f} minutes" if len(hits) else "missed"
         yield f"  {change['agent']}, {change['kind']} change from {change['from']} to {change['to']}: {outcome}"
         found, explained = found + bool(len(hits)), explained + len(own)
-    yield f"Found {found} of {len(changes)} planted changes; alerts on agents that had not changed: {len(alerts) - explained}"
+    yield f"Found {found} of {len(changes)} planted changes; {len(alerts) - explained} alerts had no planted cause"

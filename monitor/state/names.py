@@ -45,22 +45,19 @@ class Names:
     """Gives each distinct name a slot, counting from zero in order of appearance."""
 
     def __init__(self) -> None:
-        self._names = pl.Series(dtype=pl.String)
-        self._hashes = np.empty(0, np.uint64)
+        self._count = 0
+        self._names, self._hashes = np.empty(0, object), np.empty(0, np.uint64)
         self._table = np.full(1, -1, np.int32)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return self._count
 
-    def __getitem__(self, slots: Array) -> pl.Series:
-        return self._names.gather(slots)
-
-    def all(self) -> pl.Series:
-        return self._names
+    def __getitem__(self, slots: Array | slice) -> pl.Series:
+        return pl.Series(self._names[: self._count][slots].tolist(), dtype=pl.String)
 
     def find(self, hashes: Array) -> Array:
         """The slot of each hash, or -1."""
-        return _probe(self._table, self._hashes, len(self), hashes, False)[0]
+        return _probe(self._table, self._hashes, self._count, hashes, False)[0]
 
     def add(self, names: pl.Series) -> tuple[Array, Array]:
         """Each name's slot and hash."""
@@ -68,15 +65,15 @@ class Names:
         slots = self.find(hashes)
         unknown = np.flatnonzero(slots < 0)
         if len(unknown):
-            self._make_room(len(self) + len(np.unique(hashes[unknown])))
-            slots[unknown], added = _probe(self._table, self._hashes, len(self), hashes[unknown], True)
-            # Copied, because a gathered text keeps its whole batch in memory.
-            copies = names.gather(unknown[added]).to_arrow(compat_level=pl.CompatLevel.oldest())
-            self._names = pl.concat([self._names, pl.Series(copies)], rechunk=self._names.n_chunks() > 32)
+            self._make_room(self._count + len(np.unique(hashes[unknown])))
+            slots[unknown], added = _probe(self._table, self._hashes, self._count, hashes[unknown], True)
+            self._names[self._count : self._count + len(added)] = names.gather(unknown[added]).to_numpy()
+            self._count += len(added)
         return slots, hashes
 
     def _make_room(self, count: int) -> None:
         if count > len(self._hashes):
-            old, capacity = self._hashes[: len(self)], 1 << count.bit_length()
+            old, capacity = self._hashes[: self._count], 1 << count.bit_length()
+            self._names = np.resize(self._names, capacity)
             self._hashes, self._table = np.empty(capacity, np.uint64), np.full(2 * capacity, -1, np.int32)
             _probe(self._table, self._hashes, 0, old, True)

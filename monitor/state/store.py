@@ -103,7 +103,7 @@ class State:
             "format": FORMAT,
             "model": self.model_id,
             "agents": self.agents[slots].to_list(),
-            "instruments": self.instruments[np.arange(self._saved_instruments, len(self.instruments))].to_list(),
+            "instruments": self.instruments[self._saved_instruments :].to_list(),
         }
         self._saved_instruments = len(self.instruments)
         columns: Columns = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}

@@ -17,10 +17,10 @@ from tests.support import COMMAND, monitor
 
 BROKEN = [
     "not json",
-    '{"time": "2025-01-06T09:00:00Z", "agent": "agent-00", "side": "buy", "price": 1}',
-    '{"time": "2025-01-06T09:00:00Z", "agent": "agent-00", "side": "buy", "price": NaN, "quantity": 1}',
-    '{"time": "2025-01-06T09:00:00Z", "agent": "agent-00", "side": "buy", "price": 1, "quantity": 0}',
-    '{"time": "2025-01-06T09:00:00Z", "agent": "agent-00", "side": "hold", "price": 1, "quantity": 1}',
+    '{"time": "2025-01-06T09:00:00Z", "agent": "A00", "side": "buy", "price": 1}',
+    '{"time": "2025-01-06T09:00:00Z", "agent": "A00", "side": "buy", "price": NaN, "quantity": 1}',
+    '{"time": "2025-01-06T09:00:00Z", "agent": "A00", "side": "buy", "price": 1, "quantity": 0}',
+    '{"time": "2025-01-06T09:00:00Z", "agent": "A00", "side": "hold", "price": 1, "quantity": 1}',
 ]
 
 
@@ -79,7 +79,7 @@ def test_broken_rows_are_set_aside_and_touch_no_agent(run, fills, replayed, tmp_
 def test_mostly_rejected_input_stops_with_the_cause_and_keeps_earlier_results(run, fills, replayed, tmp_path):
     before = sorted(shutil.copytree(replayed, tmp_path / "out").iterdir())
     side = pl.when(pl.int_range(pl.len()) % 3 == 0).then("side").otherwise(pl.lit("hold"))
-    with pytest.raises(MonitorError, match="were rejected.*hold"):
+    with pytest.raises(MonitorError, match=r"were rejected.*hold"):
         run("out", fills.with_columns(side=side))
     assert sorted((tmp_path / "out").iterdir()) == before
     assert_frame_equal(windows(tmp_path / "out"), windows(replayed))
@@ -111,7 +111,7 @@ def test_nightly_replays_with_a_warm_start_equal_one_replay(run, fills, replayed
 
 def test_a_folder_of_other_files_is_not_overwritten(run, fills, market, tmp_path):
     shutil.copytree(market, tmp_path / "data")
-    with pytest.raises(MonitorError, match="books.parquet would be replaced"):
+    with pytest.raises(MonitorError, match=r"books.parquet would be replaced"):
         run("data", fills)
 
 

@@ -20,7 +20,7 @@ def tables(model="a"):
 def contents(state, log, registers):
     return {
         name: (log.rows["value"][log.start[slot] : log.end[slot]].tolist(), registers.rows["value"][slot])
-        for slot, name in enumerate(state.agents.all())
+        for slot, name in enumerate(state.agents[:])
     }
 
 

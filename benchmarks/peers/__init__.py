@@ -1,0 +1,1 @@
+"""What a user would write instead of the monitor. None of it imports the monitor."""
