@@ -3,14 +3,13 @@
 import numpy as np
 import scipy.linalg
 
-from monitor.alerts.calibration import Calibration
+from monitor.alerts.calibration import Calibration, as_points
 from monitor.alerts.detector import runs
-from monitor.alerts.evidence import DIMENSIONS
-from monitor.alerts.facts import levels, measures_of
+from monitor.alerts.evidence import LEARNED
+from monitor.alerts.facts import window_levels
 from monitor.arrays import Array, ranges
 from monitor.behavior.clusters import Clusters
 from monitor.behavior.encoders import Encoder
-from monitor.behavior.windows import describe
 from monitor.config import Config
 from monitor.history import History
 from offline.alert_rates import THRESHOLDS, alert_rates
@@ -18,9 +17,10 @@ from offline.selection import Days
 from offline.watching import judged_windows, timeline
 
 FULL_WEIGHT = 50  # windows; an agent with more counts no more
-SHRINKAGE = 0.5
+SHRINKAGE = 3.0
 MARKET_SHOCKS = ((2, 2), (0.5, 0.5), (3, 1), (1, 3), (2, 0.5))  # factors of the spread and of the queues
-SHOCK_WEIGHT = 10.0
+NUISANCE_WEIGHT = 100.0
+MIRROR = 2.0
 MOST_LOOK_ALIKES, LOOK_ALIKE_WINDOWS = 2000, 10
 
 
@@ -32,13 +32,13 @@ def calibrate(history: History, days: Days, encoder: Encoder, clusters: Clusters
     held = held_orders[starts] & held_orders[starts + length - 1]
     fitted = ~held if (~held).sum() > held.sum() else np.ones_like(held)
 
-    shocks = market_shocks(orders, starts[fitted], length, encoder)
-    centre, projection = discriminants(embeddings[fitted].astype(np.float64), owners[fitted], shocks)
-    points = ((embeddings - centre) @ projection).astype(np.float32)
+    ignored = nuisances(orders, starts[fitted], length, encoder)
+    centre, projection = discriminants(embeddings[fitted].astype(np.float64), owners[fitted], ignored)
+    measured = window_levels(orders, starts, length)
+    points = as_points(embeddings, measured, centre, projection)
     line = timeline(owners, orders["time"][starts + length - 1], config.time_zone)
     rates, held_out_rates = alert_rates(line, points, held)
 
-    measured = levels(measures_of(describe(orders, starts, length)))
     agents, sizes = runs(owners)
     known = np.argsort(-sizes, kind="stable")[: min(MOST_LOOK_ALIKES, (sizes >= LOOK_ALIKE_WINDOWS).sum())]
     return Calibration(
@@ -56,8 +56,8 @@ def calibrate(history: History, days: Days, encoder: Encoder, clusters: Clusters
     )
 
 
-def discriminants(embeddings: Array, owners: Array, shocks: Array) -> tuple[Array, Array]:
-    """Fisher's discriminants of the agents, in which a market shock counts as variation within an agent."""
+def discriminants(embeddings: Array, owners: Array, ignored: Array) -> tuple[Array, Array]:
+    """Fisher's discriminants of the agents, in which the `ignored` moves count heavily as variation within an agent."""
     sizes = runs(owners)[1]
     means, weights = _means(embeddings, sizes), np.minimum(sizes, FULL_WEIGHT) - 0.99
     centre = np.average(means, axis=0, weights=weights)
@@ -66,27 +66,41 @@ def discriminants(embeddings: Array, owners: Array, shocks: Array) -> tuple[Arra
     within = _second_moment(residuals, np.repeat(weights / sizes, sizes))
     # Directions in which the training agents happen to be still must not be magnified without limit.
     ridge = (SHRINKAGE * np.linalg.eigvalsh(within)[-6:].mean() + 1e-9) * np.eye(len(within))
-    noise = within + ridge + SHOCK_WEIGHT * _second_moment(shocks, np.ones(len(shocks)))
-    best = scipy.linalg.eigh(between + 0.01 * within, noise)[1][:, ::-1][:, :DIMENSIONS]
+    noise = within + ridge + NUISANCE_WEIGHT * _second_moment(ignored, np.ones(len(ignored)))
+    best = scipy.linalg.eigh(between + 0.01 * within, noise)[1][:, ::-1][:, :LEARNED]
     best /= np.sqrt(np.trace(best.T @ (within + 1e-4 * ridge) @ best))
-    return centre, np.pad(best, ((0, 0), (0, DIMENSIONS - best.shape[1])))
+    return centre, np.pad(best, ((0, 0), (0, LEARNED - best.shape[1])))
 
 
-def market_shocks(orders: Array, starts: Array, length: int, encoder: Encoder) -> Array:
-    """How some windows' embeddings move when spreads and queues are scaled, and the orders stay as they were."""
+def nuisances(orders: Array, starts: Array, length: int, encoder: Encoder) -> Array:
+    """How some windows' embeddings move under changes that are not the agent's behaviour."""
     chosen = starts[:: len(starts) // 500 + 1]
-    calm = orders[ranges(chosen - 1, np.full(len(chosen), length + 1))]
+    sample = orders[ranges(chosen - 1, np.full(len(chosen), length + 1))]
     firsts = np.arange(len(chosen)) * (length + 1) + 1
-    usual, moves = encoder.embed(calm, firsts, length), []
-    for spread, queue in MARKET_SHOCKS:
-        shocked, wider = calm.copy(), (calm["ask"] - calm["bid"]) * (spread - 1) / 2
-        shocked["bid"] -= wider
-        shocked["ask"] += wider
-        shocked["price"] += np.nan_to_num(wider) * calm["side"]
-        shocked["bid_size"] *= queue
-        shocked["ask_size"] *= queue
-        moves.append(encoder.embed(shocked, firsts, length) - usual)
-    return np.concatenate(moves)
+    usual = encoder.embed(sample, firsts, length)
+    variants = [_mirrored(sample), *(_shocked(sample, *factors) for factors in MARKET_SHOCKS)]
+    moves = np.stack([encoder.embed(variant, firsts, length) - usual for variant in variants])
+    moves[0] *= MIRROR
+    return moves.reshape(-1, moves.shape[-1])
+
+
+def _shocked(orders: Array, spread: float, queue: float) -> Array:
+    shocked, wider = orders.copy(), (orders["ask"] - orders["bid"]) * (spread - 1) / 2
+    shocked["bid"] -= wider
+    shocked["ask"] += wider
+    shocked["price"] += np.nan_to_num(wider) * orders["side"]
+    shocked["bid_size"] *= queue
+    shocked["ask_size"] *= queue
+    return shocked
+
+
+def _mirrored(orders: Array) -> Array:
+    """Selling where it bought, and buying where it sold."""
+    mirrored, across = orders.copy(), orders["bid"] + orders["ask"] - orders["price"]
+    mirrored["side"], mirrored["passive_side"] = -orders["side"], -orders["passive_side"]
+    mirrored["bid_size"], mirrored["ask_size"] = orders["ask_size"], orders["bid_size"]
+    mirrored["price"] = np.where(np.isnan(across), orders["price"], across)
+    return mirrored
 
 
 def _means(values: Array, sizes: Array) -> Array:
@@ -112,6 +126,6 @@ def _range(level: Array) -> Array:
 
 
 def _scatter(level: Array, owners: Array) -> float:
-    """A robust standard deviation within an agent, from the steps between its windows."""
-    steps = np.abs(np.diff(level))[np.diff(owners) == 0]
+    """A robust standard deviation within an agent, from windows ten apart, so that slow moods count too."""
+    steps = np.abs(level[10:] - level[:-10])[owners[10:] == owners[:-10]]
     return max(float(np.quantile(np.append(steps[~np.isnan(steps)], 0), 0.68)) / 2**0.5, 0.04)

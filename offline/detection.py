@@ -8,6 +8,7 @@ import numpy as np
 from river.drift import ADWIN, PageHinkley
 
 from monitor.alerts.detector import runs
+from monitor.alerts.facts import window_levels
 from monitor.arrays import Array, ranges
 from monitor.config import Config
 from monitor.history import History
@@ -19,6 +20,7 @@ from offline.watching import Timeline, judged_windows, timeline, watch
 class Stream(NamedTuple):
     line: Timeline
     embeddings: Array
+    points: Array
     clusters: Array
 
 
@@ -38,13 +40,12 @@ def evaluate_detection(model: Model, history: History, days: Collection[int] | N
     last = history.orders[starts + length - 1]
     scored = np.ones(len(starts), bool) if days is None else np.isin(last["day"], list(days))
     line = timeline(history.agent_of(starts), last["time"], config.time_zone)
-    embeddings = behavior.encoder.embed(history.orders, starts, length)
-    untouched = Stream(line, embeddings, behavior.clusters.assign(embeddings)[0])
+    untouched = Stream(line, *_encoded(history.orders, starts, length, behavior))
     swaps = plant_swaps(history, starts, scored, length, seed=0)
     swapped = _swapped(untouched, swaps, behavior, config)
 
     threshold = behavior.calibration.threshold(config.alerts.budget)
-    trace, alerts, kinds = watch(line, behavior.calibration.points(embeddings), threshold)
+    trace, alerts, kinds = watch(line, untouched.points, threshold)
     windows, count = int(scored.sum()), int(scored[alerts].sum())
     all_windows = len(history.orders) // length if len(starts) else 0
     windows_a_day = windows / max(len(np.unique(last["day"][scored])), 1) * max(all_windows / max(len(starts), 1), 1)
@@ -56,7 +57,7 @@ def evaluate_detection(model: Model, history: History, days: Collection[int] | N
         return {"name": name, **rates, **_caught(alarms(swapped, strictness), swaps, length)}
 
     def monitor(stream: Stream, strictness: float) -> Array:
-        return watch(stream.line, behavior.calibration.points(stream.embeddings), strictness)[1]
+        return watch(stream.line, stream.points, strictness)[1]
 
     rivals = {"ADWIN on the cluster": _adwin, "Page-Hinkley on the distance to the agent's mean": _page_hinkley}
     return {
@@ -74,17 +75,22 @@ def evaluate_detection(model: Model, history: History, days: Collection[int] | N
     }
 
 
+def _encoded(orders: Array, starts: Array, length: int, behavior: Behavior) -> tuple[Array, Array, Array]:
+    embeddings = behavior.encoder.embed(orders, starts, length)
+    points = behavior.calibration.points(embeddings, window_levels(orders, starts, length))
+    return embeddings, points, behavior.clusters.assign(embeddings)[0]
+
+
 def _swapped(untouched: Stream, swaps: Swaps, behavior: Behavior, config: Config) -> Stream:
     """An owner a swap: the host's history, then the windows after the swap."""
     starts, sizes = swaps.starts.ravel(), swaps.own + WINDOWS_AFTER
     new = ranges(np.cumsum(sizes) - WINDOWS_AFTER, np.full(len(sizes), WINDOWS_AFTER))
-    source = ranges(swaps.first_own, sizes)
-    source[new] = 0
-    times, embeddings = untouched.line.times[source], untouched.embeddings[source]
-    times[new] = swaps.orders["time"][starts + config.windows.length - 1]
-    embeddings[new] = behavior.encoder.embed(swaps.orders, starts, config.windows.length)
-    line = timeline(np.repeat(np.arange(len(sizes)), sizes), times, config.time_zone)
-    return Stream(line, embeddings, behavior.clusters.assign(embeddings)[0])
+    source, length = ranges(swaps.first_own, sizes), config.windows.length
+    source[new] = len(untouched.points) + np.arange(len(new))
+    recorded = untouched.line.times, untouched.embeddings, untouched.points, untouched.clusters
+    planted = swaps.orders["time"][starts + length - 1], *_encoded(swaps.orders, starts, length, behavior)
+    times, *columns = (np.concatenate(pair)[source] for pair in zip(recorded, planted, strict=True))
+    return Stream(timeline(np.repeat(np.arange(len(sizes)), sizes), times, config.time_zone), *columns)
 
 
 def _caught(alerts: Array, swaps: Swaps, length: int) -> dict[str, float | None]:

@@ -4,7 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.alerts.facts import MEASURES
 from monitor.arrays import Array
+
+_FREQUENCY, _SIZE, _BUYS = (list(MEASURES).index(name) for name in ("frequency", "trade_size", "buy_share"))
+# A budget is a limit, not a quota: in a market of steady agents, lower thresholds would only spend it on noise.
+LOWEST_THRESHOLD, USUAL_BUDGET = 1.0, 5.0
+
+
+def as_points(embeddings: Array, levels: Array, centre: Array, projection: Array) -> Array:
+    """Shape (windows, 15), float32. In double precision on the way, so that a batch's size leaves no trace."""
+    learned = (embeddings.astype(np.float64) - centre) @ projection
+    # One-sidedness, since turning from buying to selling is no change of behaviour. The factors keep each one small.
+    plain = 0.28 * levels[:, _FREQUENCY], 0.3 * levels[:, _SIZE], 0.9 * np.abs(levels[:, _BUYS] - 0.5)
+    return np.column_stack([learned, *plain]).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -27,20 +40,20 @@ class Calibration:
     """(measures,): how much each level varies within a typical agent."""
     agents: list[str]
     agent_points: Array
-    """(agents, 12): where the training agents were."""
+    """(agents, 15): where the training agents were."""
 
-    def points(self, embeddings: Array) -> Array:
-        """Shape (windows, 12), float32. In double precision on the way, so that a batch's size leaves no trace."""
-        points: Array = ((embeddings.astype(np.float64) - self.centre) @ self.projection).astype(np.float32)
-        return points
+    def points(self, embeddings: Array, levels: Array) -> Array:
+        return as_points(embeddings, levels, self.centre, self.projection)
 
     def threshold(self, budget: float) -> float:
-        """The threshold at which `budget` alerts per 1,000 windows are expected."""
-        return float(np.exp(np.interp(-np.log(budget), -np.log(self.rates), np.log(self.thresholds))))
+        """The threshold at which `budget` alerts per 1,000 windows are expected, at most."""
+        measured = np.exp(np.interp(-np.log(budget), -np.log(self.rates), np.log(self.thresholds)))
+        return float(max(measured, LOWEST_THRESHOLD * (USUAL_BUDGET / budget) ** 0.1))
 
     def unfamiliar(self, cluster: Array, distance: Array, levels: Array) -> Array:
         """Far from every cluster, or with a measure far outside its range in training."""
         outside = (levels < self.level_range[0]) | (levels > self.level_range[1])
+        outside[:, _FREQUENCY] = levels[:, _FREQUENCY] > self.level_range[1, _FREQUENCY]  # A long pause is nothing new.
         unfamiliar: Array = (distance > self.radii[cluster]) | outside.any(axis=1)
         return unfamiliar
 

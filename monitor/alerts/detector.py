@@ -38,10 +38,10 @@ class Detector:
         overlaps the one before, so it brings no new evidence and repeats the agent's latest scores.
         """
         facts, rows = facts_of(windows), np.flatnonzero(judged)
-        stored = self._regimes.tracks.rows
+        measured, stored = levels(facts["measures"]), self._regimes.tracks.rows
         drift, watched, alerts = stored["drift"][slots], stored["watched"][slots], []
         if len(rows):
-            points = self._calibration.points(windows["embedding"].to_numpy()[rows])
+            points = self._calibration.points(windows["embedding"].to_numpy()[rows], measured[rows])
             steps = Steps(
                 points, facts["end"][rows], local_hours(windows["end_time"], self._time_zone)[rows], fresh[rows]
             )
@@ -50,7 +50,7 @@ class Detector:
             same = (latest >= 0) & (slots[rows[latest]] == slots)
             drift, watched = np.where(same, trace.drift[latest], drift), np.where(same, trace.watched[latest], watched)
         distance = windows["distance"].to_numpy()
-        unfamiliar = self._calibration.unfamiliar(facts["cluster"], distance, levels(facts["measures"]))
+        unfamiliar = self._calibration.unfamiliar(facts["cluster"], distance, measured)
         columns = pl.DataFrame({"drift": drift, "watched": watched, "unfamiliar": unfamiliar})
         return columns, pl.DataFrame(alerts, ALERTS) if alerts else self._no_alerts
 

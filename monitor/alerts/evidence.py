@@ -1,7 +1,7 @@
 """How far an agent has moved: the loop over its windows, which pauses wherever a decision is due.
 
-A window is a point in the calibration's space, where a typical agent's windows lie at a squared distance of 1
-from their mean. Scores are in units of the alert threshold.
+A window is a point: its embedding, projected so that a typical agent's windows lie at a squared distance of 1 from
+their mean, and then three plain measures. Scores are in units of the alert threshold.
 """
 
 from typing import NamedTuple
@@ -10,16 +10,17 @@ import numpy as np
 
 from monitor.arrays import Array, compiled
 
-DIMENSIONS = 12
+LEARNED, DIMENSIONS = 12, 15  # coordinates from the embedding, and in all
 REFERENCE = 64  # the latest windows are compared with up to this many before them, from the same regime
 SHORTEST_REFERENCE = 4
 # How many latest windows are tested together, and the weight of that test. Few can only show a glaring change.
 SPANS = (2, 3, 5)
-SPAN_WEIGHTS = (0.5, 0.7, 1.0)
+SPAN_WEIGHTS = (0.45, 0.62, 1.0)
 WARM_UP = SHORTEST_REFERENCE + SPANS[0]
-CAUTION = 3.0  # a score against n reference windows is divided by 1 + CAUTION / n
-SCATTER_POWER, PACE_POWER = 0.1, 0.05
-USUAL_PACE, FASTEST_PACE = 20.0, 5000.0  # windows a day
+PLAIN_WEIGHT, LEAST_DEVIATION = 0.55, 0.05
+CAUTION = 5.0  # a score against n reference windows is divided by 1 + CAUTION / n
+# A busy agent has more chances a day to look odd, so its threshold is (1 + pace / USUAL_PACE) ** PACE_POWER higher.
+USUAL_PACE, FASTEST_PACE, PACE_POWER = 20.0, 5000.0, 0.1  # paces in windows a day
 RETURN_SCORE = 0.7  # going back to a known regime needs less evidence than a new one does
 
 ANCHOR = 16  # drift is measured from the mean of a regime's first windows: this many, or a day's worth
@@ -112,27 +113,49 @@ def advance(agents: Array, run: Run, steps: Steps, points: Array, tracks: Array,
 
 @compiled
 def jump_score(points: Array) -> float:
-    """The evidence that the last few of these points come from another behaviour than those before them.
-
-    It is a weighted geometric mean of three distances, so all three must be large: from the latest points' mean to
-    the reference's mean, from it to the mean just before, and from the most familiar of them to its neighbours.
-    """
-    best, work = 0.0, np.empty((3, DIMENSIONS), np.float32)
-    usual, recent, latest = work[0], work[1], work[2]
+    """The evidence that the last few of these points come from another behaviour than those before them."""
+    best, means = 0.0, np.empty((3, DIMENSIONS), np.float32)
     for k, span in enumerate(SPANS):
         count = len(points) - span
-        if count < SHORTEST_REFERENCE:
-            break
-        reference = points[:count]
-        _mean(reference, usual)
-        _mean(reference[max(count - SPANS[-1], 0) :], recent)
-        _mean(points[count:], latest)
-        novelty = np.inf
-        for i in range(count, len(points)):
-            novelty = min(novelty, _to_neighbours(points[i], reference))
-        squared = (_apart(latest, usual) * _apart(latest, recent) * novelty**1.5) ** (1 / 3.5)
-        score = np.sqrt(squared) / _scatter(reference, usual) ** SCATTER_POWER / (1 + CAUTION / count)
-        best = max(best, SPAN_WEIGHTS[k] * score)
+        if count >= SHORTEST_REFERENCE:
+            score = _pattern_score(points[:count], points[count:], means)
+            if span == SPANS[-1]:
+                score = max(score, PLAIN_WEIGHT * _plain_score(points[:count], points[count:], means[0]))
+            best = max(best, SPAN_WEIGHTS[k] * score / (1 + CAUTION / count))
+    return best
+
+
+@compiled
+def _pattern_score(reference: Array, latest: Array, means: Array) -> float:
+    """The geometric mean of three distances, so all must be large. Leaves the reference's mean in `means[0]`.
+
+    From the latest mean to the reference's: it is not the agent's norm. From it to the mean just before: it came
+    suddenly. From the most familiar of the latest points to its neighbours: it has lasted, and is no known habit.
+    """
+    usual, recent, now = means[0], means[1], means[2]
+    _mean(reference, usual)
+    _mean(reference[max(len(reference) - SPANS[-1], 0) :], recent)
+    _mean(latest, now)
+    novelty = np.inf
+    for i in range(len(latest)):
+        novelty = min(novelty, _to_neighbours(latest[i], reference))
+    return float((_apart(now, usual) * _apart(now, recent) * novelty) ** (1 / 6))
+
+
+@compiled
+def _plain_score(reference: Array, latest: Array, usual: Array) -> float:
+    """By how many of the agent's own deviations every latest point is off, to one side, in any plain measure.
+
+    An encoder learns to recognise an agent whatever its sizes or side, so alone it can miss a runaway algorithm.
+    """
+    best = 0.0
+    for d in range(LEARNED, DIMENSIONS):
+        deviation, above, below = 0.0, np.inf, np.inf
+        for i in range(len(reference)):
+            deviation += 1.25 * abs(reference[i, d] - usual[d]) / len(reference)  # as a normal's standard deviation
+        for i in range(len(latest)):
+            above, below = min(above, latest[i, d] - usual[d]), min(below, usual[d] - latest[i, d])
+        best = max(best, max(above, below) / np.hypot(deviation, LEAST_DEVIATION))
     return best
 
 
@@ -186,15 +209,6 @@ def _mean(points: Array, mean: Array) -> None:
         for i in range(len(points)):
             total += points[i, d]
         mean[d] = total / len(points)
-
-
-@compiled
-def _scatter(points: Array, mean: Array) -> float:
-    """Mean squared distance to the mean, drawn towards the typical agent's while the points are few."""
-    total = float(SHORTEST_REFERENCE)
-    for i in range(len(points)):
-        total += _apart(points[i], mean)
-    return total / (SHORTEST_REFERENCE + len(points) - 1)
 
 
 @compiled

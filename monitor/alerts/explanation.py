@@ -20,7 +20,6 @@ from monitor.config import Config
 from monitor.events import DAY, SECOND, UNNAMED_INSTRUMENT
 from monitor.state import State
 
-HIGH_SCORE = 1.5
 DORMANT = 7 * DAY
 _NAMES = list(MEASURES)
 _MARKET = [_NAMES.index(name) for name in ("spread", "queue_size", "opposite_queue_size")]
@@ -81,6 +80,7 @@ class Explainer:
     def _shifts(self, before: np.void, after: np.void) -> list[Shift]:
         """The three measures that moved most against their usual variation."""
         sizes = np.abs(levels(after["measures"]) - levels(before["measures"])) / self._calibration.level_scatter
+        sizes[_MARKET] /= 2  # They say more about the market than about the agent.
         shifts: list[Shift] = []
         told: set[str] = set()
         for i in np.argsort(-sizes, kind="stable"):
@@ -105,13 +105,15 @@ def _is_large(move: Move, calibration: Calibration) -> bool:
 
 
 def _sudden_onset(old: Array, new: Array) -> tuple[int, float | None]:
-    """When the new behaviour began, and the days of silence before it if the agent had been dormant."""
-    times = [int(time) for row in (old[-1], *new[:2]) for time in (row["start"], row["end"])]
+    """When the new behaviour began, and the days of silence before it if the agent had been dormant.
+
+    A long pause at the edge of the new windows is the likelier moment, and they are known to lie after its end.
+    """
+    times = [int(time) for row in (old[-1], new[0]) for time in (row["start"], row["end"])]
     gaps = [later - earlier for earlier, later in pairwise(times)]
-    usual = np.median(old["end"] - old["start"].astype(float))
-    if max(gaps) < max(DORMANT, 5 * usual):
-        return int(new["start"][0]), None
-    return times[gaps.index(max(gaps)) + 1], round(max(gaps) / DAY, 1)
+    if max(gaps) <= 5 * max(np.median(side["end"] - side["start"].astype(float)) for side in (old, new[1:])):
+        return times[2], None
+    return max(times[gaps.index(max(gaps)) + 1], times[2]), round(max(gaps) / DAY, 1) if max(gaps) >= DORMANT else None
 
 
 def _market_changed(old: Array, new: Array, before: np.void, after: np.void) -> bool | None:

@@ -5,6 +5,7 @@ import polars as pl
 
 from monitor.arrays import Array
 from monitor.behavior.indicators import INDICATORS, Indicator
+from monitor.behavior.windows import describe
 from monitor.state.names import hashed
 
 MEASURES = INDICATORS | {
@@ -33,6 +34,10 @@ def facts_of(windows: pl.DataFrame) -> Array:
     facts["instrument"], facts["measures"] = hashed(windows["instrument"]), measures_of(windows)
     facts["cluster"], facts["neuron"] = windows["cluster"].to_numpy(), windows["neuron"].fill_null(-1).to_numpy()
     return facts
+
+
+def window_levels(orders: Array, starts: Array, length: int) -> Array:
+    return levels(measures_of(describe(orders, starts, length)))
 
 
 def measures_of(windows: pl.DataFrame) -> Array:

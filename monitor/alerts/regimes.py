@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.alerts import evidence
 from monitor.alerts.drift import has_drifted
-from monitor.alerts.evidence import DIMENSIONS, REFERENCE, SHORTEST_REFERENCE, SPANS, Run, Steps, Trace
+from monitor.alerts.evidence import DIMENSIONS, LEAST_DEVIATION, REFERENCE, SHORTEST_REFERENCE, SPANS, Run, Steps, Trace
 from monitor.arrays import Array, ranges
 from monitor.state import Log, State
 
@@ -15,6 +15,7 @@ LONGEST_ONSET = 12  # windows
 SHORTEST_REGIME = 10  # windows; coming back sooner than this is part of the same event
 ROUTINE_DAYS = 3
 RETURN_NEARNESS = 0.3  # squared distance to the earlier regime, as a share of that to the one just left
+UNDER_WAY = 0.2
 DRIFT_BLOCKS = 4 * evidence.BLOCKS  # for how long a drift that keeps its heading counts as the same one
 
 _HABITS = ["hours", "days", "entered"]
@@ -70,12 +71,13 @@ class Regimes:
         if run.pause[k] == evidence.JUMP:
             span = _onset(points)
             old, new = points[:-span].mean(axis=0), points[-max(span - 1, 2) :].mean(axis=0)
-            move = Move(step, "change", score, span, int(track["age"]) - span, None, old, new)
+            slow = _was_under_way(points[:-span], old, new) and track["in_anchor"] >= evidence.ANCHOR
         elif has_drifted(track["block_scores"]):
-            span, old, new = LONGEST_ONSET, track["anchor"].copy(), track["block"].copy()
-            move = Move(step, "drift", score, span, int(track["age"]) - span, int(track["calm_until"]), old, new)
+            span, old, new, slow = LONGEST_ONSET, track["anchor"].copy(), track["block"].copy(), True
         else:
             return None
+        kind, onset = ("drift", int(track["calm_until"])) if slow else ("change", None)
+        move = Move(step, kind, score, span, int(track["age"]) - span, onset, old, new)
         announced = self._switch(slot, move, int(steps.hours[step]))
         run.remembers[k] = self._earlier.end[slot[0]] > self._earlier.start[slot[0]]
         return announced
@@ -94,11 +96,13 @@ class Regimes:
             return None if expected else move._replace(kind="return")
         if move.score < 1:
             return None
-        carries_on = track["drifting"] and track["blocks"] <= DRIFT_BLOCKS and _same_heading(earlier[-1], move)
+        recent = len(earlier) and track["blocks"] <= DRIFT_BLOCKS
+        carries_on = recent and (track["drifting"] or move.kind == "drift") and _same_heading(earlier[-1], move)
         if not carries_on:
             self._remember(slot, np.concatenate([earlier, left])[-REMEMBERED:])
         _begin(track, move, 0, 1, hour)
-        return None if carries_on and move.kind == "drift" else move
+        track["drifting"] |= bool(carries_on)
+        return None if carries_on else move
 
     def _remember(self, slot: Array, regimes: Array) -> None:
         self._earlier.clear(slot)
@@ -116,17 +120,26 @@ def append(log: Log, slots: Array, sizes: Array, rows: Array) -> Array:
 
 def _onset(points: Array) -> int:
     """How many of the last points show the new behaviour: the split that fits an old and a new mean best."""
-    old, new = points[: max(len(points) - SPANS[-1], SHORTEST_REFERENCE)].mean(axis=0), points[-SPANS[0] :].mean(axis=0)
+    earlier = points[: max(len(points) - SPANS[-1], SHORTEST_REFERENCE)]
+    old, new = earlier.mean(axis=0), points[-SPANS[0] :].mean(axis=0)
     last = points[::-1][: min(LONGEST_ONSET, len(points) - SHORTEST_REFERENCE)]
-    gain = np.cumsum(((last - old) ** 2 - (last - new) ** 2).sum(axis=1))
+    gain = np.cumsum(((last - old) ** 2 - (last - new) ** 2) @ (1 / (earlier.var(axis=0) + LEAST_DEVIATION**2)))
     return SPANS[0] + int(gain[SPANS[0] - 1 :].argmax())
+
+
+def _was_under_way(points: Array, old: Array, new: Array) -> bool:
+    """Whether the last of the points before the onset had already gone a good part of the way."""
+    moved = new - old
+    return bool((points[-SPANS[-1] - 1 : -1].mean(axis=0) - old) @ moved > UNDER_WAY * (moved @ moved))
 
 
 def _nearest(centres: Array, move: Move) -> int | None:
     """The earlier regime that the agent has gone back to, if any."""
     apart = ((centres - move.new) ** 2).sum(axis=1)
-    near = len(apart) and apart.min() < RETURN_NEARNESS * ((move.old - move.new) ** 2).sum()
-    return int(apart.argmin()) if near else None
+    ways, moved = centres - move.old, move.new - move.old
+    went_far_enough = ways @ moved > 0.6 * (ways**2).sum(axis=1)
+    near = went_far_enough & (apart < RETURN_NEARNESS * (moved @ moved) + 1 / move.span)  # a mean of few is noisy
+    return int(np.where(near, apart, np.inf).argmin()) if near.any() else None
 
 
 def _is_routine(regime: np.void, hour: int) -> bool:
@@ -137,7 +150,7 @@ def _is_routine(regime: np.void, hour: int) -> bool:
 
 def _same_heading(origin: np.void, move: Move) -> bool:
     so_far, further = move.old - origin["centre"], move.new - move.old
-    return bool(so_far @ further > 0.3 * np.linalg.norm(so_far) * np.linalg.norm(further))
+    return bool(so_far @ further > 0.1 * np.linalg.norm(so_far) * np.linalg.norm(further))
 
 
 def _begin(track: np.void, move: Move, hours: int, days: int, hour: int) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from monitor.alerts.facts import MEASURES
-from monitor.arrays import Array
+from monitor.analysis.look_alikes import MeanEmbeddings
+from monitor.behavior.encoders import DIMENSIONS
 
 
 @dataclass(frozen=True)
@@ -17,29 +18,17 @@ class Profile:
 
 
 def gather_profile(agent: str, batches: Iterable[pl.DataFrame]) -> Profile:
-    """Reads everybody's windows once, and keeps only this agent's and a sum of embeddings for each of the others."""
-    own: list[pl.DataFrame] = []
-    totals: list[pl.DataFrame] = []
+    """Reads everybody's windows once, and keeps only this agent's and a mean embedding for each of the others."""
+    own, agents, means = [], set[str](), MeanEmbeddings(DIMENSIONS)
     for windows in batches:
         if len(windows):
             own.append(windows.filter(pl.col("agent") == agent).drop("embedding"))
-            sums = pl.DataFrame(windows["embedding"].to_numpy().astype(np.float64))
-            totals.append(sums.with_columns(agent=windows["agent"], windows=1))
-            if sum(map(len, totals[1:])) > len(totals[0]):
-                totals = [pl.concat(totals).group_by("agent").sum().select(totals[0].columns)]
-    if not sum(map(len, own)):
+            means.add(windows["agent"], windows["embedding"].to_numpy())
+            agents.update(windows["agent"].unique())
+    if agent not in agents:
         return Profile(pl.DataFrame(), pl.DataFrame())
-    total = pl.concat(totals).group_by("agent").sum().sort("agent")
-    means = total.drop("agent", "windows").to_numpy() / total["windows"].to_numpy()[:, None]
-    return Profile(pl.concat(own), look_alikes(agent, total.select("agent", "windows"), means))
-
-
-def look_alikes(agent: str, agents: pl.DataFrame, means: Array, count: int = 5) -> pl.DataFrame:
-    """The rows of `agents` whose mean embedding is nearest to this agent's, with `distance`: 1 is the median's."""
-    others = (agents["agent"] != agent).to_numpy()
-    distance = np.linalg.norm(means[others] - means[~others], axis=1)
-    relative = distance / (np.median(distance) or 1) if len(distance) else distance
-    return agents.filter(others).with_columns(distance=relative).sort("distance", maintain_order=True).head(count)
+    alike = means.look_alikes(pl.Series([agent]), among=pl.Series(sorted(agents)))
+    return Profile(pl.concat(own, how="vertical_relaxed"), alike)
 
 
 def usual_behaviour(windows: pl.DataFrame) -> Iterator[tuple[str, float, float, float, float]]:

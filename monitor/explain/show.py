@@ -46,8 +46,8 @@ def show_agent(agent: str, source: Source) -> None:
         out.print(printable(f"  {alert['id']}  {minute(datetime.fromisoformat(alert['time']))}  {tags}"))
         out.print(printable(f"    {alert['summary']}"))
     out.print()
-    alike = [(name, f"{count:,}", f"{distance:.2f}") for name, count, distance in profile.look_alikes.rows()]
-    print_table("Look-alikes", ["agent", "windows", "distance (the median agent's is 1)"], alike)
+    alike = [(name, f"{distance:.2f}") for _, name, distance in profile.look_alikes.rows()]
+    print_table("Look-alikes", ["agent", "distance (the median agent's is 1)"], alike)
 
 
 def show_alert(alert: dict[str, Any]) -> None:
