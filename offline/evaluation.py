@@ -1,7 +1,6 @@
 """Both papers' analyses of a model, on days that it has not seen. docs/evaluation.md describes the result."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any, NamedTuple
@@ -17,17 +16,15 @@ from monitor.behavior.encoders import Encoder
 from monitor.config import Config
 from monitor.engine import require_columns
 from monitor.errors import MonitorError
-from monitor.events import local_day
 from monitor.feeds import Files
 from monitor.history import History
 from monitor.model import Behavior, Model
 from monitor.settings.base import parse_duration
-from monitor.tally import Tally
-from offline.book_maps import evaluate_maps
+from offline.book_reader import BookReader
 from offline.clustering import characterise, with_clusters
 from offline.detection import evaluate_detection
 from offline.scores import score_encoders
-from offline.study import day_names, day_numbers, days_of, plain, read_books, read_orders, stage, window_table
+from offline.study import day_names, day_numbers, days_of, plain, read_orders, stage, window_table
 
 FORMAT = 1
 Record = dict[str, Any]
@@ -179,25 +176,16 @@ def _describe(
 def _evaluate_books(model: Model, files: Files, config: Config) -> Record:
     if not model.maps:
         raise NothingToScoreError("the model has no book map, so books are not scored: train it with --books")
-    seen = {date.fromisoformat(name) for name in model.record["books"]["days"]}
-    tally, days, day = Tally(), set[date](), local_day(pl.col("time"), config.time_zone)
-
-    def unseen_books() -> Iterator[pl.DataFrame]:
-        with stage("Placing books on their maps") as advance:
-            for books in read_books(files.books, config, tally, advance):
-                days.update(books.select(day.unique()).to_series())
-                unseen = books.filter(~day.is_in(sorted(seen)))
-                tally.skip(Counter(training_day=len(books) - len(unseen)), "books")
-                yield unseen
-
-    fit = evaluate_maps(model.maps, unseen_books())
-    if not days:
+    seen = [date.fromisoformat(name) for name in model.record["books"]["days"]]
+    books = BookReader(files.books, config, lambda day: ~day.is_in(seen), "training_day")
+    scores = books.score(model.maps)
+    if not books.days:
         raise NothingToScoreError("the input has no book")
-    if days <= seen:
-        span = _span([str(each) for each in sorted(days)])
+    days = {"scored": sorted(books.used_days), "left_out": sorted(books.days - books.used_days)}
+    if not books.used_days:
+        span = _span([str(day) for day in days["left_out"]])
         raise NothingToScoreError(f"no day of books to score: the maps were trained on every day here ({span})")
-    tally.skip(Counter(fit["skipped"]), "books")
-    return {"days": {"scored": sorted(days - seen), "left_out": sorted(days & seen)}, "input": tally.summary()} | fit
+    return {"days": days, "input": books.tally.summary()} | scores
 
 
 def _span(days: list[str]) -> str:

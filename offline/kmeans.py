@@ -37,9 +37,12 @@ def elbow_curve(embeddings: Array, limit: int, seed: int) -> Array:
 
 
 def elbow(curve: Array) -> int:
-    """The k at which the curve lies farthest below the line between its ends; at least 2."""
-    chord = np.linspace(curve[0], curve[-1], len(curve))
-    return max(2, int((chord - curve).argmax()) + 1)
+    """The k at which the curve lies farthest below the line between its ends; at least 2.
+
+    On a log scale, or the first few large steps would hide a later one that removes most of what is left.
+    """
+    logs = np.log(np.maximum(curve, 1e-4))
+    return max(2, int((np.linspace(logs[0], logs[-1], len(logs)) - logs).argmax()) + 1)
 
 
 def _fit(embeddings: Array, kmeans: KMeans) -> KMeans:

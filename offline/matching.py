@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from monitor.arrays import Array
 from monitor.behavior.clusters import Clusters
 
-LEAST_OVERLAP = 0.4
-"""Of the windows in either cluster, the share in both. The larger part of a cluster that splits in two passes."""
+OVERLAP = 0.5
+"""Two clusters match if more than this share of the windows in either is in both, so none can have two partners."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,9 @@ def renumber(centres: Array, new: Array, earlier: Clusters, old: Array) -> tuple
     an unused number and an empty name; an earlier cluster without one is retired.
     """
     overlap = _overlap(new, old, len(centres), len(earlier.names))
-    rows, partners = linear_sum_assignment(np.where(overlap >= LEAST_OVERLAP, overlap, 0), maximize=True)
-    kept = overlap[rows, partners] >= LEAST_OVERLAP
+    rows, partners = np.nonzero(overlap > OVERLAP)
     numbers = np.full(len(centres), -1)
-    numbers[rows[kept]] = partners[kept]
+    numbers[rows] = partners
     added = np.flatnonzero(numbers < 0)
     numbers[added] = len(earlier.names) + np.arange(len(added))
 
@@ -43,9 +41,7 @@ def renumber(centres: Array, new: Array, earlier: Clusters, old: Array) -> tuple
     placed[numbers] = centres
     retired = sorted(set(range(len(names))) - set(numbers.tolist()))
 
-    matches = [
-        Match(int(n), "kept", float(overlap[row, n]), int(n)) for row, n in zip(rows[kept], partners[kept], strict=True)
-    ]
+    matches = [Match(int(n), "kept", float(overlap[row, n]), int(n)) for row, n in zip(rows, partners, strict=True)]
     matches += [_unmatched(int(numbers[row]), "new", overlap[row], np.arange(len(names))) for row in added]
     matches += [_unmatched(n, "retired", overlap[:, n], numbers) for n in retired if n not in earlier.retired]
     return Clusters(placed, names, retired), sorted(matches, key=lambda match: match.cluster)

@@ -12,7 +12,6 @@
     books       days; input: the counts of the books; maps: `offline.book_maps.evaluate_maps` on the training books
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -21,18 +20,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from monitor import terminal
 from monitor.behavior.encoders import Encoder
 from monitor.books.map import BookMap
 from monitor.config import Config
 from monitor.engine import require_columns
 from monitor.errors import MonitorError
-from monitor.events import local_day
 from monitor.feeds import Files
 from monitor.history import History
 from monitor.model import Behavior, Model
 from monitor.settings.base import parse_duration
-from monitor.tally import Tally
-from offline.book_maps import evaluate_maps, train_maps
+from offline.book_maps import train_maps
+from offline.book_reader import BookReader
 from offline.calibration import calibrate
 from offline.clustering import find_clusters, sample_windows
 from offline.scores import score_encoders
@@ -44,7 +43,6 @@ from offline.study import (
     days_of,
     on_days,
     plain,
-    read_books,
     read_orders,
     stage,
     window_table,
@@ -82,8 +80,8 @@ def train_model(files: Files, config: Config, plan: Plan | None = None) -> Train
     behavior, maps, record = (plan.keep.behavior, plan.keep.maps, plan.keep.record) if plan.keep else (None, {}, {})
     windows = None
     if files.books:
-        maps, books_record = _train_maps(files, config, plan.before)
-        record = record | {"books": books_record}
+        new_maps, books_record = _train_maps(files, config, plan.before)
+        maps, record = new_maps or maps, record | books_record
     if files.fills:
         behavior, windows, behavior_record = _train_behavior(read_orders(files, config, maps), config, plan)
         record = record | behavior_record
@@ -93,24 +91,22 @@ def train_model(files: Files, config: Config, plan: Plan | None = None) -> Train
 
 
 def _train_maps(files: Files, config: Config, before: date | None) -> tuple[dict[str, BookMap], Record]:
-    tally, days, day = Tally(), set[date](), local_day(pl.col("time"), config.time_zone)
+    if any(path == Path("-") or path.is_fifo() for path in files.books):
+        raise MonitorError("--books: training reads books more than once, so give a file and not a pipe")
 
-    def books(title: str, tally: Tally) -> Iterator[pl.DataFrame]:
-        with stage(title) as advance:
-            for batch in read_books(files.books, config, tally, advance):
-                used = batch.filter(day < before) if before else batch
-                days.update(used.select(day.unique()).to_series())
-                yield used
+    def wanted(day: pl.Expr) -> pl.Expr:
+        return day < (before or date.max)
 
-    sample = books("Reading books", tally)
-    maps = train_maps(sample, config.books, config.training.seed)
-    fit = evaluate_maps(maps, books("Placing books on their maps", Tally()))
+    books = BookReader(files.books, config, wanted, "later_day")
+    maps = train_maps(books.read("Reading books"), config.books, config.training.seed)
     if not maps:
-        raise MonitorError(
-            f"no instrument has {config.books.min_books:,} usable books{f' before {before}' if before else ''}, "
-            f"of {tally.summary()['rows']:,} read: give more books, or lower books.min_books"
-        )
-    return maps, {"days": sorted(days), "input": tally.summary(), "maps": fit}
+        cause = f"no instrument has {config.books.min_books:,} usable books{f' before {before}' if before else ''}"
+        if not files.fills:
+            raise MonitorError(f"{cause}: give more books, or lower books.min_books")
+        terminal.err.print(f"No book map is made, as {cause} (books.min_books); the books still serve as quotes")
+        return {}, {}
+    scores = books.score(maps)
+    return maps, {"books": {"days": sorted(books.used_days), "input": books.tally.summary(), "maps": scores}}
 
 
 def _train_behavior(history: History, config: Config, plan: Plan) -> tuple[Behavior, pl.DataFrame, Record]:

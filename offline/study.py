@@ -1,10 +1,9 @@
 """What training and evaluation share: reading with progress, days, tables of windows, and plain JSON."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -18,9 +17,7 @@ from monitor.behavior.windows import describe
 from monitor.books.map import BookMap
 from monitor.config import Config
 from monitor.feeds import Files, Listener
-from monitor.formats import read_files
 from monitor.history import History, read_history
-from monitor.tally import Tally
 
 _EPOCH = date(1970, 1, 1)
 
@@ -48,16 +45,6 @@ def read_orders(files: Files, config: Config, maps: Mapping[str, BookMap]) -> Hi
                 advance(fraction)
 
         return read_history(files.fills, config, files.quotes, files.books, maps, Progress())
-
-
-def read_books(
-    paths: Sequence[Path], config: Config, tally: Tally, advance: Callable[[float], None]
-) -> Iterator[pl.DataFrame]:
-    for batch in read_files(paths, "books", config, advance):
-        tally.read(batch, "books")
-        tally.stop_if_mostly_rejected()
-        yield batch.events
-    tally.stop_if_mostly_rejected(at_end=True)
 
 
 def days_of(history: History) -> list[int]:

@@ -35,9 +35,10 @@ def shortened(title: str, rows: int, which: str) -> str:
     return title if rows <= MOST_ROWS else f"{title} ({which} {MOST_ROWS} of {rows:,})"
 
 
-def print_input(summary: Row) -> None:
-    """A line for each kind of input, which accounts for every row."""
-    for kind, counts in summary["inputs"].items():
+def print_input(summary: Row, *kinds: str) -> None:
+    """A line for each of these kinds of input that was read, which accounts for every row."""
+    inputs = {kind: counts for kind, counts in summary["inputs"].items() if kind in kinds}
+    for kind, counts in inputs.items():
         fates = {name: counts[name] for name in ("used", "passive", "duplicates") if counts[name]}
         for fate, causes in (("skipped", "skipped_by_rule"), ("rejected", "rejected_by_reason")):
             fates |= {f"{fate} ({cause.replace('_', ' ')})": rows for cause, rows in counts[causes].items()}
@@ -45,7 +46,7 @@ def print_input(summary: Row) -> None:
             f"Read {counted(counts['rows'], 'row')} of {kind}: "
             + ", ".join(f"{n:,} {fate}" for fate, n in fates.items())
         )
-    if any(counts["rejected"] for counts in summary["inputs"].values()):
+    if any(counts["rejected"] for counts in inputs.values()):
         say("`monitor check` shows where and why rows are rejected")
 
 

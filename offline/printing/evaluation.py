@@ -27,7 +27,7 @@ _BAR, _PLOT_COLUMNS, _PLOT_LINES = 40, 76, 22
 
 def print_evaluation(results: Row, agents: Sequence[str]) -> None:
     if "days" in results:
-        _print_scope(results)
+        _print_scope(results, "fills", "quotes")
     if "failure_rate" in results:
         _print_failure_rates(results["failure_rate"])
         _print_detection(results["detection"])
@@ -40,15 +40,15 @@ def print_evaluation(results: Row, agents: Sequence[str]) -> None:
         print_agents(results, agents)
         _print_tsne(results["tsne"])
     if "books" in results:
-        _print_scope(results["books"])
+        _print_scope(results["books"], "books")
         print_map_scores("Book maps", results["books"]["instruments"])
     for note in results["notes"]:
         say(f"Note: {note}")
 
 
-def _print_scope(part: Row) -> None:
+def _print_scope(part: Row, *kinds: str) -> None:
     days = part["days"]
-    print_input(part["input"])
+    print_input(part["input"], *kinds)
     if days["scored"]:
         say(f"Scored on {day_span(days['scored'])}")
     if days["left_out"]:

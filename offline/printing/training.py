@@ -13,20 +13,24 @@ def print_training(model: Model, config: Config) -> None:
         _print_behavior(model.behavior, record, config)
     if model.maps:
         books = record["books"]
-        print_input(books["input"])
-        title = f"{counted(len(model.maps), 'book map')}, scored on the {day_span(books['days'])} of training"
+        print_input(books["input"], "books")
+        title = f"{counted(len(model.maps), 'book map')}, on the training books of {day_span(books['days'])}"
         print_map_scores(title, books["maps"]["instruments"])
 
 
 def _print_behavior(behavior: Behavior, record: Row, config: Config) -> None:
-    print_input(record["input"])
+    print_input(record["input"], "fills", "quotes")
     days, encoder = record["days"], record["encoder"]
     validation = "their last fifth" if days["cut"] else day_span(days["validation"])
-    say(f"{counted(record['input']['orders'], 'order')} of {counted(record['input']['agents'], 'agent')}")
-    say(f"Trained on {day_span(days['train'])}, validated on {validation}")
+    say(
+        f"Trained on {day_span(days['train'])}, validated on {validation}: {counted(record['input']['orders'], 'order')}"
+    )
     horizon = encoder["horizon"] + (" (picked from the data)" if encoder["horizon_picked"] else "")
+    agents = f"{len(encoder['agents']):,} of {record['input']['agents']:,} agents"
     steps = f"{encoder['steps']:,} steps on the {encoder['device']}"
-    say(f"Encoder: {behavior.encoder.kind}, {counted(len(encoder['agents']), 'agent')}, {steps}; horizon {horizon}")
+    if encoder["resumed_from"]:
+        steps += f", resumed from step {encoder['resumed_from']:,}"
+    say(f"Encoder: {behavior.encoder.kind}, {agents}, {steps}; horizon {horizon}")
     own, *_, baseline = record["validation"]["encoders"]
     if own["triplets"]:
         say(

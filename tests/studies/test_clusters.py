@@ -31,11 +31,15 @@ def test_names_can_be_overridden_but_not_for_a_missing_cluster():
         clusters.named({2: "nobody"})
 
 
-@pytest.mark.parametrize("kinds", [2, 4, 7])
+@pytest.mark.parametrize("kinds", [2, 4, 7, 12])
 def test_the_elbow_finds_the_number_of_kinds(kinds):
     curve = elbow_curve(blobs([60] * kinds)[0], limit=16, seed=0)
     assert curve[0] == 1
     assert elbow(curve) == kinds
+
+
+def test_the_elbow_is_not_hidden_by_a_large_first_step():
+    assert elbow(np.array([1, 0.49, 0.33, 0.2, 0.09, 0.02, 0.02, 0.02, 0.02, 0.02])) == 6
 
 
 def test_clusters_are_numbered_from_the_largest():
