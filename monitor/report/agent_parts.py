@@ -41,15 +41,15 @@ def _mixes(counts: pl.DataFrame, clusters: list[int]) -> pl.DataFrame:
 def shard_part(shard: int, listed: pl.DataFrame, windows: WindowDigest) -> dict[str, pl.DataFrame]:
     """For the listed agents of the shard: their kept windows, a row of lists an agent, and their look-alikes."""
     start, end = (pl.col(name).dt.epoch("ms") for name in ("start_time", "end_time"))
-    traces = windows.traces.filter(pl.col("key") % SHARDS == shard).select(
-        "key",
-        "cluster",
-        pl.col("drift").cast(pl.Float64).round(2),
-        *sorted(windows.indicators),
-        start=start,
-        duration=end - start,
-    )
-    columns = rounded(traces).group_by("key").agg(pl.all())
+    traces = windows.traces.filter(pl.col("key") % SHARDS == shard)
+    # Steps from the window before pack smaller than what they add up to.
+    steps = {
+        name: (value - value.shift(fill_value=0)).over("key")
+        for name, value in (("start", start), ("number", pl.col("number")))
+    }
+    drift = pl.col("drift").cast(pl.Float64).round(2)
+    table = traces.select("key", "cluster", drift, *sorted(windows.measures), duration=end - start, **steps)
+    columns = rounded(table).group_by("key").agg(pl.all())
     own = listed["key", "agent"].join(columns, "key").drop("key").sort("agent")
     alike = rounded(windows.embeddings.look_alikes(own["agent"], listed["agent"]))
     return {"windows": own, "look_alikes": alike}

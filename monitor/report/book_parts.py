@@ -12,11 +12,13 @@ from monitor.report.page import rounded
 LISTED_INSTRUMENTS = 12
 
 
-def instruments(digest: Digest, maps: Mapping[str, BookMap]) -> list[str]:
-    """All that have a map or books, those with the most books first."""
+def instruments(digest: Digest, maps: Mapping[str, BookMap]) -> tuple[list[str], int]:
+    """Those with the most books, in an order that new books seldom change; and how many there are in all."""
     seen = dict(digest.books.hits.group_by("instrument").agg(pl.sum("count")).rows())
     trained = {name: int(book_map.hits.sum()) for name, book_map in maps.items()}
-    return sorted(seen | trained, key=lambda name: (-seen.get(name, 0), -trained.get(name, 0), name))
+    ranked = sorted(seen | trained, key=lambda name: (-seen.get(name, 0), -trained.get(name, 0), name))
+    listed = sorted(ranked[:LISTED_INSTRUMENTS], key=lambda name: (name not in seen, -trained.get(name, 0), name))
+    return listed, len(ranked)
 
 
 def book_part(instrument: str, digest: Digest, book_map: BookMap | None) -> dict[str, Any]:

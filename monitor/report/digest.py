@@ -72,5 +72,5 @@ class BookDigest:
         share = min(TRACED_BOOKS_AN_INSTRUMENT, 1 + TRACED_BOOKS // max(1, self.hits["instrument"].n_unique()))
         rows = neurons.select("instrument", "time", "neuron", "depth", "imbalance", lot("time", "depth"))
         latest = pl.int_range(pl.len()) == pl.col("time").arg_max()
-        kept = (latest | (pl.col("lot").rank("ordinal") <= share)).over("instrument")
+        kept = (pl.when(latest).then(0).otherwise("lot").rank("ordinal") <= share).over("instrument")
         self.traces = joined(self.traces, rows).filter(kept)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from monitor.alerts.schema import ALERTS
 from monitor.config import Config
@@ -51,21 +50,24 @@ def read_replay(folder: Path, config: Config) -> tuple[Digest, Model, Config]:
 
 
 def _read_results(folder: Path, digest: Digest) -> None:
-    for alerts in pl.scan_ndjson(folder / "alerts.jsonl", schema=ALERTS).collect_batches():
-        digest.add_alerts(alerts)
-    digest.add_rejected(pl.scan_ndjson(folder / "rejected.jsonl", schema=REJECTED).head(_REJECTS_READ).collect())
+    with (folder / "alerts.jsonl").open("rb") as file:
+        for alerts in pl.scan_ndjson(file, schema=ALERTS).collect_batches():
+            digest.add_alerts(alerts)
+    with (folder / "rejected.jsonl").open("rb") as file:
+        digest.add_rejected(pl.scan_ndjson(file, schema=REJECTED).head(_REJECTS_READ).collect())
     for windows in _batches(folder / "windows.parquet"):
         digest.add_windows(windows)
     for neurons in _batches(folder / "books.parquet"):
         digest.add_neurons(neurons)
     if (folder / "agents.parquet").exists():
-        digest.roster = pl.read_parquet(folder / "agents.parquet")
+        digest.roster = pl.read_parquet(folder / "agents.parquet", glob=False)
 
 
 def _batches(path: Path) -> Iterator[pl.DataFrame]:
     if path.exists():
-        with pq.ParquetFile(path, pre_buffer=False) as file:
-            yield from map(pl.DataFrame, file.iter_batches(_BATCH))
+        table = pl.scan_parquet(path, glob=False)
+        for start in range(0, table.select(pl.len()).collect().item(), _BATCH):
+            yield table.slice(start, _BATCH).collect()
 
 
 def _write(digest: Digest, model: Model, config: Config, kind: Kind, folder: Path) -> None:

@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-SPAN = 30 * 60_000  # Milliseconds within which their onsets lie.
+SPAN = 3_600_000  # Milliseconds within which their onsets lie.
 FEWEST_AGENTS = 5
+FEWEST_OF_A_CROWD = 20
 TIMES_THE_USUAL = 5
 SHARE_THAT_IS_MANY = 0.25
 
@@ -12,10 +13,10 @@ SHARE_THAT_IS_MANY = 0.25
 def market_events(alerts: pl.DataFrame, agents: int, market_time: int) -> pl.Series:
     """Each alert's event number, or null. `agents` were watched through `market_time` milliseconds.
 
-    Among thousands of agents a few always change at once, so an event needs several times the usual number.
+    A quarter of the agents is always an event. Among thousands, several times the usual number is one too.
     """
     usual = len(alerts) * SPAN / max(market_time, SPAN)
-    needed = max(FEWEST_AGENTS, min(TIMES_THE_USUAL * usual, SHARE_THAT_IS_MANY * agents))
+    needed = max(FEWEST_AGENTS, min(SHARE_THAT_IS_MANY * agents, max(FEWEST_OF_A_CROWD, TIMES_THE_USUAL * usual)))
     onsets = alerts["onset"].str.to_datetime("%+", time_unit="ms").to_physical().to_numpy()
     order = np.argsort(onsets, kind="stable")
     who = alerts["agent"].hash().to_numpy()[order]

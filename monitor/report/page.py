@@ -20,31 +20,28 @@ _SCRIPTS = ("lib/*.js", "parts/*.js", "views/*.js", "app.js")
 
 def html(parts: Mapping[str, Callable[[], object]]) -> str:
     """`parts` make the data by name. Without any, the page asks its server for them."""
-    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
     scripts = '"use strict";\n' + "".join(_joined(f"scripts/{pattern}") for pattern in _SCRIPTS)
     # The browser itself sees to it that no other script runs, and that nothing leaves the page.
     policy = (
-        f"default-src 'none'; script-src {_fingerprint(plotly)} {_fingerprint(scripts)}; style-src 'unsafe-inline'; "
-        f"img-src data:; connect-src '{'none' if parts else 'self'}'; base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; script-src {_fingerprint(plotly)} {_fingerprint(scripts.encode())}; "
+        f"style-src 'unsafe-inline'; img-src data:; connect-src '{'none' if parts else 'self'}'; "
+        "base-uri 'none'; form-action 'none'"
     )
-    blocks = "\n".join(
-        f'<script type="application/gzip" id="part-{name}">{base64.b64encode(packed(make())).decode()}</script>'
-        for name, make in parts.items()
-    )
+    blocks = [_block("plotly", _gzipped(plotly)), *(_block(f"part-{n}", packed(make())) for n, make in parts.items())]
     template = Template(_joined("page.html"))
-    return template.substitute(
-        policy=policy, styles=_joined("styles/*.css"), parts=blocks, plotly=plotly, scripts=scripts
-    )
+    return template.substitute(policy=policy, styles=_joined("styles/*.css"), blocks="".join(blocks), scripts=scripts)
 
 
 def packed(part: object) -> bytes:
     """Gzipped JSON. A table becomes its columns, with times in milliseconds; NaN becomes null."""
-    return gzip.compress(msgspec.json.encode(part, enc_hook=_plain), compresslevel=4, mtime=0)
+    return _gzipped(msgspec.json.encode(part, enc_hook=_plain))
 
 
 def rounded(table: pl.DataFrame, digits: int = 3) -> pl.DataFrame:
     """Digits that no chart shows would be most of a report's size."""
-    return table.with_columns(pl.selectors.float().cast(pl.Float64).round_sig_figs(digits))
+    lists = pl.selectors.list(pl.selectors.float()).list.eval(pl.element().round_sig_figs(digits))
+    return table.with_columns(pl.selectors.float().cast(pl.Float64).round_sig_figs(digits), lists)
 
 
 def _plain(value: Any) -> Any:
@@ -55,9 +52,17 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
+def _gzipped(content: bytes) -> bytes:
+    return gzip.compress(content, compresslevel=4, mtime=0)
+
+
+def _block(name: str, gzipped: bytes) -> str:
+    return f'<script type="application/gzip" id="{name}">{base64.b64encode(gzipped).decode()}</script>\n'
+
+
 def _joined(pattern: str) -> str:
     return "".join(path.read_text("utf-8") for path in sorted(_ASSETS.glob(pattern)))
 
 
-def _fingerprint(script: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+def _fingerprint(script: bytes) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script).digest()).decode()}'"

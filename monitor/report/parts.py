@@ -6,16 +6,18 @@ from typing import Any, Literal
 
 import polars as pl
 
+from monitor.alerts.facts import MEASURES
 from monitor.alerts.schema import ALERTS
 from monitor.analysis.clusters import quartiles, ratings
 from monitor.behavior.indicators import INDICATORS
 from monitor.config import Config
 from monitor.model import Model
 from monitor.report.agent_parts import LISTED_AGENTS, SHARDS, agent_table, shard_part
-from monitor.report.book_parts import LISTED_INSTRUMENTS, book_part, instruments
+from monitor.report.book_parts import book_part, instruments
 from monitor.report.digest import Digest
 from monitor.report.market_events import market_events
 from monitor.report.page import rounded
+from monitor.report.sparks import sparks
 from monitor.report.timeline import timeline
 
 Kind = Literal["replay", "model", "live"]
@@ -44,11 +46,11 @@ class Parts:
         self._named = self._behavior.clusters.named(config.clusters.names) if self._behavior else None
         self._windows = digest.windows
         self._clusters = sorted({*self._windows.mix["cluster"].unique(), *(self._named.numbers if self._named else ())})
-        self._instruments = instruments(digest, self._maps)
+        self._instruments, self._instrument_total = instruments(digest, self._maps)
 
     @property
     def makers(self) -> dict[str, Callable[[], object]]:
-        books = enumerate(self._instruments[:LISTED_INSTRUMENTS])
+        books = enumerate(self._instruments)
         return {
             "core": self._core,
             "clusters": self._cluster_study,
@@ -70,6 +72,7 @@ class Parts:
         summary, days = digest.summary or {}, windows.days.spans
         coverage = summary.get("agents") or dict(self._agents["status"].drop_nulls().value_counts().rows())
         events = market_events(digest.alerts, coverage.get("watched", 0), (days[:, 1] - days[:, 0]).sum())
+        measures = [{"name": name, **it._asdict()} for name, it in MEASURES.items() if name in windows.measures]
         names = dict(enumerate(self._named.names)) if self._named else self._config.clusters.names
         return {
             "kind": self._kind,
@@ -80,9 +83,10 @@ class Parts:
             "window_length": self._config.windows.length,
             "clusters": self._clusters,
             "cluster_names": [names.get(number) for number in range(max(names, default=-1) + 1)],
-            "indicators": [{"name": n, **i._asdict()} for n, i in INDICATORS.items() if n in windows.indicators],
-            "absent_indicators": [i.label for name, i in INDICATORS.items() if name not in windows.indicators],
-            "instruments": self._instruments[:LISTED_INSTRUMENTS],
+            "indicators": [measure for measure in measures if measure["name"] in INDICATORS],
+            "measures": measures,
+            "absent_indicators": [i.label for name, i in INDICATORS.items() if name not in windows.measures],
+            "instruments": self._instruments,
             "days": days,
             "coverage": coverage,
             "totals": {
@@ -92,11 +96,12 @@ class Parts:
                 "kept_windows": len(windows.traces),
                 "unfamiliar_windows": windows.agents["unfamiliar"].sum(),
                 "orders": summary.get("orders"),
-                "instruments": len(self._instruments),
+                "instruments": self._instrument_total,
             },
             "agents": rounded(listed.select(_AGENT_COLUMNS)),
             "alert_fields": ALERTS.names(),
             "alerts": digest.alerts.with_columns(events),
+            "sparks": sparks(digest.alerts, windows.traces),
             "timeline": timeline(listed.filter(pl.col("windows") > 0)["agent", "key"], windows.traces, days),
         }
 

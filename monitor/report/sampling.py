@@ -22,7 +22,8 @@ def joined(*tables: pl.DataFrame) -> pl.DataFrame:
 
 
 def drawn(sample: pl.DataFrame, rows: pl.DataFrame, size: int) -> pl.DataFrame:
-    return joined(sample, rows.bottom_k(size, by="lot")).bottom_k(size, by="lot")
+    winners = joined(sample, rows.bottom_k(size, by="lot")).bottom_k(size, by="lot")
+    return winners.with_columns(pl.selectors.string() + "")  # A copy: a string taken from a batch holds on to it.
 
 
 def counted(counts: pl.DataFrame, rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

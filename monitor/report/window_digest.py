@@ -3,15 +3,16 @@
 import numpy as np
 import polars as pl
 
-from monitor.analysis.clusters import present_indicators
+from monitor.alerts.facts import MEASURES
 from monitor.analysis.look_alikes import MeanEmbeddings
 from monitor.behavior.indicators import INDICATORS
 from monitor.report.sampling import Days, counted, drawn, fair_shares, joined, lot
 
 MOST_AGENTS = 100_000
-TRACED_WINDOWS = 150_000
+TRACED_WINDOWS = 130_000
 TRACED_WINDOWS_AN_AGENT = 3000
 FAVOUR = 8  # How many times the usual share of those an agent with a leading alert gets.
+NEAR_AN_ALERT = 20  # Windows.
 SAMPLED_WINDOWS = 50_000
 MAPPED_WINDOWS = 4000
 
@@ -23,11 +24,10 @@ WINDOWS = pl.Schema(
         "end_time": pl.Datetime("ns", "UTC"),
         "cluster": pl.Int32,
         "neuron": pl.Int32,
-        "passive_fills": pl.Int64,
         "drift": pl.Float32,
         "watched": pl.Boolean,
         "unfamiliar": pl.Boolean,
-        **dict.fromkeys(INDICATORS, pl.Float32),
+        **dict.fromkeys(MEASURES, pl.Float32),
     }
 )
 KEY = pl.col("agent").hash().alias("key")
@@ -37,7 +37,8 @@ class WindowDigest:
     def __init__(self, time_zone: str) -> None:
         self.total = 0
         self.days = Days(time_zone)
-        self.indicators: set[str] = set()
+        self.measures: set[str] = set()
+        """The indicators and other measures that the data gives."""
         self.agents = pl.DataFrame()
         """key, agent, windows, passive_fills, unfamiliar, peak; of the latest window, last, cluster, drift, watched."""
         self.mix = pl.DataFrame()
@@ -59,12 +60,12 @@ class WindowDigest:
         table = table.cast(WINDOWS).with_columns(KEY, drift=pl.when("watched").then("drift"))
         table = self._numbered(table).with_columns(lot("key", "number"))
         self.total += len(table)
-        self.indicators.update(present_indicators(table))
+        self.measures.update(name for name in MEASURES if table[name].count())
         self.days.add(pl.concat([table["start_time"], table["end_time"]]))
         self._count(table)
         self._keep_embeddings(table, windows)
         self.sample = drawn(self.sample, table.select("lot", "cluster", *INDICATORS), SAMPLED_WINDOWS)
-        traced = table.select("key", "number", "lot", "start_time", "end_time", "cluster", "drift", *INDICATORS)
+        traced = table.select("key", "number", "lot", "start_time", "end_time", "cluster", "drift", *MEASURES)
         self.traces = joined(self.traces, traced)
         self._forget_quiet_agents()
         self._thin(favoured.hash())
@@ -98,15 +99,25 @@ class WindowDigest:
             self.embeddings.keep(self.agents["agent"])
 
     def _thin(self, favoured: pl.Series) -> None:
-        """Each agent keeps the windows that raised alerts, its latest few, and a random sample of the rest."""
         held = self.traces.group_by("key").len()
         weights = np.where(held["key"].is_in(favoured.implode()), FAVOUR, 1)
         shares = fair_shares(held["len"].to_numpy().clip(max=TRACED_WINDOWS_AN_AGENT), weights, TRACED_WINDOWS)
         if shares.sum() < len(self.traces):
-            share = pl.col("key").replace_strict(held["key"], shares)
-            latest = pl.col("number") >= pl.max("number").over("key") - share // 20
-            ticket = pl.when(latest | (pl.col("drift") >= 1)).then(pl.col("lot") // 2**32).otherwise("lot")
-            ranked = self.traces.with_columns(ticket=ticket).filter(
-                pl.col("ticket").rank("ordinal").over("key") <= share
-            )
-            self.traces = ranked.drop("ticket")
+            self.traces = _thinned(self.traces.with_columns(share=pl.col("key").replace_strict(held["key"], shares)))
+
+
+def _thinned(traces: pl.DataFrame) -> pl.DataFrame:
+    """A lottery, which an agent's latest windows and those over the threshold win, and those near them often do."""
+    number, share, over = pl.col("number"), pl.col("share"), pl.col("drift") >= 1
+    alerting = pl.when(over).then(number)
+    near = (number - alerting.forward_fill() <= NEAR_AN_ALERT) | (alerting.backward_fill() - number <= NEAR_AN_ALERT)
+    odds = (
+        pl.when(number >= number.max() - share // 20)
+        .then(2**40)
+        .when(over)
+        .then(2**20)
+        .when(near)
+        .then(FAVOUR)
+        .otherwise(1)
+    )
+    return traces.filter((pl.col("lot") / odds).rank("ordinal").over("key") <= share).drop("share")

@@ -29,10 +29,12 @@ function render() {
 async function draw() {
   const [address, [name, rest], main] = [location.hash, route(), document.querySelector("main")];
   delete document.body.dataset.drawn;
+  const focused = document.activeElement.dataset.focus;
   main.style.minHeight = `${main.offsetHeight}px`; // Charts leave the page for a moment, which must not scroll it.
   const content = present([await VIEWS[name](...rest.map(decodeURIComponent))]);
   const scrolled = new Map([...main.querySelectorAll("[data-scroll]")].map((box) => [box.dataset.scroll, box.scrollTop]));
   main.replaceChildren(...content);
+  [...main.querySelectorAll("[data-focus]")].find((control) => control.dataset.focus === focused)?.focus({ preventScroll: true });
   main.style.minHeight = "";
   if (main.dataset.address !== address) scrollTo(0, 0);
   main.dataset.address = address;
@@ -52,20 +54,21 @@ function showSource(text, state = "") {
   Object.assign(document.getElementById("source"), { textContent: text, className: state });
 }
 
-/** An update would close an open menu, end a drag or drop a selection. */
-const readerIsBusy = () => document.querySelector("main :active, main select:focus") || !getSelection().isCollapsed;
+/** An update would close an open menu or end a drag. */
+const readerIsBusy = () => document.querySelector("main :is(:active, select:open)");
 
 async function follow() {
   const began = performance.now();
   try {
     const { version, catching_up } = await fetched("state");
-    if (version !== core.version && !document.hidden && !readerIsBusy()) {
+    const selecting = document.querySelector("main").contains(getSelection().anchorNode) && !getSelection().isCollapsed;
+    if (version !== core.version && !document.hidden && !selecting && !readerIsBusy()) {
       await rendering;
       await loadCore();
       await render();
     }
     const latest = core.days.length ? `, data to ${timeText(core.days.at(-1)[1])}` : "";
-    showSource(`${catching_up ? "Catching up" : "Live"}${latest}`, "live");
+    showSource(selecting ? "Paused while text is selected" : `${catching_up ? "Catching up" : "Live"}${latest}`, "live");
   } catch {
     showSource("Disconnected: showing the last data", "lost");
   }

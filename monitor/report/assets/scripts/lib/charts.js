@@ -13,15 +13,16 @@ let wantedCharts = new Map();
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 function axis(title, more = {}) {
-  const style = { gridcolor: GRID, zeroline: false, automargin: true, fixedrange: true };
+  const style = { gridcolor: GRID, zeroline: false, automargin: true, ticklabelstandoff: 3, fixedrange: true };
   return { title: { text: title, standoff: 8, font: { size: 11 } }, ...style, ...more };
 }
 
 /** Logarithmic where the values are positive and far apart. */
 function scaleFor(values) {
   const [low, high] = [least(values), most(values)];
-  if (!(low > 0 && high / low > 30)) return { type: "linear", nticks: 5, rangemode: low >= 0 ? "nonnegative" : "normal" };
-  return { type: "log", dtick: Math.ceil(Math.log10(high / low) / 5) };
+  const format = { tickformat: high < 1e6 && high > 1e-4 ? ",~r" : "~s", hoverformat: ",.3~r" };
+  if (!(low > 0 && high / low > 30)) return { type: "linear", nticks: 5, ...format };
+  return { type: "log", dtick: Math.ceil(Math.log10(high / low) / 5), ...format };
 }
 
 /** `key` lets a live update reuse the chart and keep its zoom. `on` maps Plotly's events to listeners. */
@@ -33,6 +34,7 @@ function chart(key, height, traces, layout, on = {}) {
 }
 
 async function drawCharts() {
+  if (!window.Plotly && wantedCharts.size) document.head.append(h("script", await unpacked("plotly").text()));
   for (const [key, { element }] of drawnCharts) if (!wantedCharts.has(key)) Plotly.purge(element);
   [drawnCharts, wantedCharts] = [wantedCharts, new Map()];
   for (const { element, traces, layout, on } of drawnCharts.values()) {
@@ -61,7 +63,12 @@ const dots = (x, y, marker, text) => ({ type: "scatter", mode: "markers", x, y, 
 /** A line across the whole chart at `y`, or down it at `x`. */
 function rule({ x, y, color = SOFT, dash = "dash", width = 1, label }) {
   const place = y == null ? { x0: x, x1: x, yref: "paper", y0: 0, y1: 1 } : { y0: y, y1: y, xref: "paper", x0: 0, x1: 1 };
-  const text = { text: label ?? "", textposition: y == null ? "end" : "start", textangle: 0, font: { size: 11, color } };
-  const anchors = y == null ? { xanchor: "left", yanchor: "top" } : { yanchor: "bottom" };
-  return { type: "line", ...place, line: { color, dash, width }, label: { ...text, ...anchors } };
+  const corner = y == null ? { textposition: "end", yanchor: "top" } : { textposition: "start", yanchor: "bottom" };
+  const text = { text: label ?? "", textangle: 0, xanchor: "left", font: { size: 11, color }, ...corner };
+  return { type: "line", ...place, line: { color, dash, width }, label: text };
+}
+
+/** Red shading down the whole chart. */
+function band(x0, x1, opacity) {
+  return { type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, fillcolor: ALARM, opacity, line: { width: 0 }, layer: "below" };
 }

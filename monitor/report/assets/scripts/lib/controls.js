@@ -12,14 +12,14 @@ function choose(key, value) {
 /** Buttons of which one is pressed. `options` are [value, label] pairs. */
 function switcher(key, current, options) {
   const button = ([value, label]) =>
-    h("button", { "aria-pressed": value === current, onclick: () => choose(key, value) }, label);
+    h("button", { "aria-pressed": value === current, "data-focus": `${key} ${value}`, onclick: () => choose(key, value) }, label);
   return h(".switch", options.map(button));
 }
 
 function dropdown(key, current, options, label) {
   const onchange = (event) => choose(key, options[event.target.selectedIndex][0]);
   const items = options.map(([value, text]) => h("option", { selected: value === current ? "" : null }, text));
-  return h("select", { "aria-label": label, onchange }, items);
+  return h("select", { "aria-label": label, "data-focus": key, onchange }, items);
 }
 
 /** The first `step` items, and a button for more. */
@@ -36,10 +36,10 @@ function table(key, rows, columns, { step = 50, sort, rowClass } = {}) {
   const by = columns.find((column) => column.label === sortedBy)?.by;
   const [shown, more] = paged(key, by ? sortedWith(rows, by, direction) : rows, step);
   const head = ({ label, number, by }) => {
-    const active = label === sortedBy;
+    const active = by && label === sortedBy;
     const onclick = () => choose(`${key} order`, [label, active ? -direction : -1]);
     const order = active ? (direction > 0 ? "ascending" : "descending") : null;
-    return h(number ? "th.number" : "th", { "aria-sort": order }, by ? h("button", { onclick }, label) : label);
+    return h(number ? "th.number" : "th", { "aria-sort": order }, by ? h("button", { onclick, "data-focus": `${key} ${label}` }, label) : label);
   };
   const cells = (row) => columns.map(({ cell, number }) => h(number ? "td.number" : "td", cell(row)));
   const body = shown.map((row) => h(`tr.${rowClass?.(row) ?? ""}`, cells(row)));

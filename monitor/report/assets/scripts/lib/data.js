@@ -6,22 +6,25 @@ const parts = new Map();
 let core;
 
 function part(name) {
-  if (!parts.has(name)) parts.set(name, LIVE ? fetched(name) : unpacked(name));
+  if (!parts.has(name)) parts.set(name, LIVE ? fetched(name) : unpacked(`part-${name}`).json());
   return parts.get(name);
 }
 
 async function fetched(name) {
   // The address is built without any user name and password that the page's own may hold.
-  const response = await fetch(new URL(`data?part=${name}`, location.origin + location.pathname));
+  const response = await fetch(new URL(`data?part=${name}`, location.origin + location.pathname)).catch(() => {
+    throw new Error("The server is not answering. If a demo or a replay has ended, open its report.html.");
+  });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
 
-function unpacked(name) {
-  const text = atob(document.getElementById(`part-${name}`).textContent);
+/** The file holds its data and Plotly gzipped, which makes it small enough to mail. */
+function unpacked(id) {
+  const text = atob(document.getElementById(id).textContent);
   const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
 }
 
 /** Tables travel as columns, which pack smaller. */
@@ -47,10 +50,12 @@ async function loadCore() {
   parts.clear();
   const loaded = await part("core");
   const known = core && new Set(core.alerts.map((alert) => alert.id));
+  const sparks = new Map(rowsOf(loaded.sparks).map((spark) => [spark.id, spark]));
   const alerts = rowsOf(loaded.alerts).map((alert) => ({
     ...alert,
     at: Date.parse(alert.time),
     since: Date.parse(alert.onset),
+    spark: sparks.get(alert.id),
     fresh: known && !known.has(alert.id),
   }));
   const alertsOf = groupedBy(alerts, (alert) => alert.agent);

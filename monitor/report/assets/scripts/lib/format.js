@@ -9,12 +9,13 @@ const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 const WHOLE = new Intl.NumberFormat("en");
 const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const COMPACT = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" });
+const PERCENT = new Intl.NumberFormat("en", { style: "percent", maximumSignificantDigits: 2, maximumFractionDigits: 0, roundingPriority: "morePrecision" });
 
 const count = (value) => (value == null ? null : WHOLE.format(value));
 const plural = (value, word) => `${count(value)} ${word}${value === 1 ? "" : "s"}`;
 const amount = (value) => (value == null ? MISSING : (Math.abs(value) < 1e5 ? THREE_DIGITS : COMPACT).format(value));
 const fixed = (value) => (value == null ? MISSING : value.toFixed(2));
-const percent = (value) => (value == null ? MISSING : `${(100 * value).toFixed(value > 0 && value < 0.1 ? 1 : 0)}%`);
+const percent = (value) => (value == null ? MISSING : PERCENT.format(value));
 const words = (name) => name.replaceAll("_", " ");
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -48,7 +49,7 @@ function dayText(time, withYear = true) {
 const clockText = (time, seconds) => new Date(local(time)).toISOString().slice(11, seconds ? 19 : 16);
 const timeText = (time) => `${dayText(time)}, ${clockText(time)}`;
 const hourOfDay = (time) => (((local(time) % DAY) + DAY) % DAY) / HOUR;
-const zoneText = () => `${words(core.time_zone)} time`;
+const zoneText = () => (core.time_zone === "UTC" ? "UTC" : `${words(core.time_zone)} time`);
 
 function periodText(first, last) {
   return `${timeText(first)} to ${dayText(first) === dayText(last) ? clockText(last) : timeText(last)}`;

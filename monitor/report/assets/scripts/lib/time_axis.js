@@ -49,15 +49,15 @@ class TimeAxis {
   }
 
   /** A chart along this axis. Dragging zooms, and the ticks follow. */
-  chart(key, height, traces, layout, { on = {}, ticks = 9, titled = true } = {}) {
+  chart(key, height, traces, layout, { on = {}, ticks = 13, titled = true } = {}) {
     const whole = [-0.004 * this.length, 1.008 * this.length];
     const zoom = `${location.hash} ${key} zoom`;
     const range = chosen(zoom, null) ?? whole;
-    const title = titled ? `${zoneText()}${this.days.length > 1 ? "; closed hours left out" : ""}` : "";
+    const title = titled ? `${zoneText()}${this.days.length > 1 ? ", without the gaps between days" : ""}` : "";
     const style = { range, fixedrange: false, showgrid: false, tickangle: 0, ticks: "outside", tickcolor: "#c5cedb" };
     const xaxis = axis(title, { ...style, ...this.ticks(Math.max(0, range[0]), range[1], ticks) });
     const borders = this.days.length > 45 ? [] : this.days.slice(1);
-    const shapes = [...borders.map((day) => rule({ x: day.from, color: "#c5cedb", dash: "solid" })), ...(layout.shapes ?? [])];
+    const shapes = [...borders.map((day) => rule({ x: day.from, color: "#c5cedb", dash: "solid", width: 0.8 })), ...(layout.shapes ?? [])];
     const relayout = (event) => "xaxis.range[0]" in event && choose(zoom, [event["xaxis.range[0]"], event["xaxis.range[1]"]]);
     const listeners = { relayout, doubleclick: () => choose(zoom, null), ...on };
     return chart(key, height, traces, { ...layout, xaxis, shapes, uirevision: String(range) }, listeners);

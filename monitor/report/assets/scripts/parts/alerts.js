@@ -1,7 +1,7 @@
 // Alerts in a list, on a chart, and as CSV. `core.alerts` comes sorted: the most severe first, then the newest.
 
 const SEVERITIES = ["high", "medium", "low"];
-const KINDS = { change: "sudden change", drift: "slow drift", return: "return to an earlier behaviour" };
+const KINDS = { change: "sudden change", drift: "slow drift", return: "return to earlier behaviour" };
 const MARKS = {
   high: { symbol: "diamond", size: 12, color: INK, line: { color: "#fff", width: 1.5 } },
   medium: { symbol: "diamond", size: 10, color: "#fff", line: { color: INK, width: 1.8 } },
@@ -13,27 +13,34 @@ const sentence = (alert) => alert.summary.replaceAll(alert.agent, () => short(al
 const markLegend = () => h("span.push.tight", "Alerts: ◆ high  ◇ medium  ○ low");
 
 function alertItem(alert) {
-  const move = ({ label, before, after }) => h("span.move", `${capital(label)} `, h("b", `${amount(before)} → ${amount(after)}`));
-  const item = h(
-    `a.alert.${alert.fresh ? "fresh" : ""}`,
-    { href: agentAddress(alert.agent, alert) },
-    h(".row", severityPill(alert), agentName(alert.agent), h("span.soft.small", KINDS[alert.kind]), h("span.soft.small.push", timeText(alert.at))),
+  const [moved] = alert.indicators;
+  const others = (core.agentNamed.get(alert.agent)?.alerts.length ?? 1) - 1;
+  const about = [timeText(alert.at), alert.kind !== "change" && KINDS[alert.kind], others > 0 && plural(others, "other alert")];
+  const text = [
+    h(".row", severityPill(alert), h("span.agent", "Agent ", agentName(alert.agent)), h("span.soft.small", about.filter(Boolean).join(" · "))),
     h("p", sentence(alert)),
-    h(".row", alert.indicators.map(move)),
-  );
+    alert.cluster_number_before !== alert.cluster_number_after && h("p.soft", clusterMove(alert)),
+  ];
+  const thumbnail = moved && h(".spark", alert.spark && sparkline(alert.spark), moved.label, h("b", moveText(moved)));
+  const item = h(alert.fresh ? "a.alert.fresh" : "a.alert", { href: agentAddress(alert.agent, alert) }, h(".words", text), thumbnail);
   alert.fresh = false;
   return item;
 }
 
+function clusterMove(alert) {
+  const [before, after] = ["before", "after"].map((when) => clusterLabel(alert[`cluster_number_${when}`], alert[`cluster_${when}`]));
+  return alert.cluster_number_before === alert.cluster_number_after ? ["stayed in ", after] : [before, " → ", after];
+}
+
 /** Alerts that many agents raised together, folded into one entry. */
 function eventItem(alerts) {
-  const key = `event ${least(alerts.map((alert) => alert.since))}`;
   const onsets = alerts.map((alert) => alert.since);
+  const key = `event ${least(onsets)}`;
   const agents = new Set(alerts.map((alert) => alert.agent));
   const [shown, more] = paged(key, alerts, 20);
   const head = h(
-    "summary.alert",
-    h(".row", severityPill(alerts[0]), h("b", "Market-wide event"), h("span.soft.small.push", periodText(least(onsets), most(onsets)))),
+    "summary.alert.words",
+    h(".row", severityPill(alerts[0]), h("b", "Market-wide event"), h("span.soft.small", periodText(least(onsets), most(onsets)))),
     h("p", `${count(agents.size)} agents changed together, which points to the market more than to any one of them.`),
     h("a.small", `Show or hide its ${plural(alerts.length, "alert")}`),
   );

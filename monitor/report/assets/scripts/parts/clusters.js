@@ -34,22 +34,3 @@ function clusterScale() {
   const steps = Array.from({ length: size }, (_, number) => [number, number + 1].map((edge) => [edge / size, clusterColor(number)]));
   return { colorscale: steps.flat(), zmin: -0.5, zmax: size - 0.5, showscale: false };
 }
-
-const indicatorTitle = ({ label, unit }) => h("h3", capital(label), unit && h("span.soft.small", ` ${unit}`));
-
-/** One small chart of boxes for each indicator; `box(indicator, number)` gives Plotly's fields for one cluster. */
-function indicatorBoxes(key, numbers, box, values) {
-  const boxes = (indicator) => {
-    const style = (number) => ({ type: "box", marker: { color: clusterColor(number) }, line: { width: 1.5 }, boxpoints: false, hoverinfo: "y" });
-    const traces = numbers.map((number) => ({ ...style(number), ...box(indicator.name, number) }));
-    const yaxis = axis("", { hoverformat: ",.3~r", ...scaleFor(values(indicator.name)) });
-    const layout = { xaxis: axis("cluster", { type: "category" }), yaxis };
-    return h("div", indicatorTitle(indicator), chart(`${key} ${indicator.name}`, 180, traces, layout));
-  };
-  return multiples(270, core.indicators.map(boxes));
-}
-
-function absentIndicators() {
-  const labels = core.absent_indicators;
-  return labels.length > 0 && note(`Not shown, because the input lacks the columns or quotes for them: ${labels.join(", ")}.`);
-}

@@ -30,10 +30,10 @@ function hexMap(map, cell, { selected, onchoose, overlay, height } = {}) {
 function bookGlyph(volumes, top) {
   const half = volumes.length / 2;
   const side = (values, from, fill) => {
-    const steps = values.map((volume, at) => `V${28 - (52 * volume) / top}H${from + (40 * (at + 1)) / half}`);
-    return svg("path", { d: `M${from} 28${steps.join("")}V28Z`, fill });
+    const steps = values.map((volume, at) => `V${26 - (50 * volume) / top}H${from + (38 * (at + 1)) / half}`);
+    return svg("path", { d: `M${from} 26${steps.join("")}V26Z`, fill });
   };
-  return [side(volumes.slice(0, half), -41, BID), side(volumes.slice(half), 1, ASK)];
+  return [side(volumes.slice(0, half), -39, BID), side(volumes.slice(half), 1, ASK)];
 }
 
 function bookChart(key, map, volumes, { height, top, titled }) {

@@ -7,24 +7,31 @@ async function agentView(name, alertId) {
   const { agent: found, ...columns } = rowsOf(shard.windows).find((row) => row.agent === name) ?? {};
   const alert = agent.alerts.find(({ id }) => id === alertId) ?? agent.alerts[0];
   if (found == null) {
-    const why = `A window takes ${core.window_length} orders, and nothing can be said of an agent without one.`;
-    return [agentLead(agent), alert && alertCards(agent, alert), absent("No window yet", why)];
+    const why = `It did not finish a window of ${core.window_length} orders in this period.`;
+    return [agentLead(agent), alert && alertCards(agent, alert), absent("No window here", why)];
   }
-  const windows = rowsOf(columns).map((window) => ({ ...window, end: window.start + window.duration }));
+  const windows = windowsOf(columns);
   const clusters = core.clusters.filter((_, at) => agent.mix[at]);
   const history = { agent, alert, windows, clusters, time: new TimeAxis(daysAround(windows, agent.alerts)) };
-  const sampled = `Charts show a sample of ${count(windows.length)} of this agent's ${plural(agent.windows, "window")}, with those that raised alerts.`;
+  const sampled = `Charts show a sample of ${count(windows.length)} of this agent's ${plural(agent.windows, "window")}, closer together around alerts.`;
   return [
     agentLead(agent),
     alert && alertCards(agent, alert),
     windows.length < agent.windows && note(sampled),
     core.kind !== "model" && driftHistoryCard(history),
+    alert && indicatorHistoryCard(history),
     dayMapCard(history),
     routineCard(history),
-    indicatorHistoryCard(history),
+    !alert && indicatorHistoryCard(history),
     clusterIndicatorsCard(history),
     lookAlikesCard(agent, rowsOf(shard.look_alikes).filter((row) => row.agent === name)),
   ];
+}
+
+/** `start` and `number` come as steps from the window before. */
+function windowsOf(columns) {
+  let [start, number] = [0, 0];
+  return rowsOf(columns).map((step) => ({ ...step, number: (number += step.number), start: (start += step.start), end: start + step.duration }));
 }
 
 /** The market's days from the agent's first window to its last. */
@@ -37,7 +44,7 @@ function daysAround(windows, alerts) {
 function agentLead(agent) {
   const seen = agent.last && ` Latest window: ${timeText(agent.last)}, ${zoneText()}, in `;
   return lead(["Agent ", h("bdi", agent.agent)], [statusPill(agent.status), seen, agent.last && clusterLabel(agent.cluster)], [
-    [core.kind === "model" ? null : count(agent.alerts.length), "alerts"],
+    [core.kind === "model" ? null : count(agent.alerts.length), agent.alerts.length === 1 ? "alert" : "alerts"],
     [agent.drift == null ? null : fixed(agent.drift), "latest drift"],
     [count(agent.windows), "windows"],
     [count(agent.orders), "orders"],
@@ -49,32 +56,32 @@ function alertCards(agent, alert) {
   const several = agent.alerts.length > 1;
   const title = h("span.row", severityPill(alert), `${capital(KINDS[alert.kind] ?? alert.kind)}, raised ${timeText(alert.at)}`);
   const body = h(".halves", alertFacts(alert), h(".stack", alert.indicators.map(beforeAndAfter)));
-  const details = card({ title, span: several ? 8 : 12, controls: !several && exportButton(agent.alerts) }, h("p.sentence", sentence(alert)), body);
+  const caveat = note("An alert says that behaviour changed. It is not evidence of abuse.");
+  const details = card({ title, span: several ? 8 : 12, controls: !several && exportButton(agent.alerts) }, h("p.sentence", sentence(alert)), body, caveat);
   return [details, several && alertChooser(agent, alert)];
 }
 
 function alertFacts(alert) {
-  const [before, after] = ["before", "after"].map((when) => clusterLabel(alert[`cluster_number_${when}`], alert[`cluster_${when}`]));
-  const moved = alert.cluster_number_before !== alert.cluster_number_after;
   const neurons = alert.neuron != null && ` (book neuron ${alert.neuron_before ?? MISSING} before, ${alert.neuron} now)`;
   const market = alert.market_changed != null && [alert.market_changed ? "changed at the same time" : "did not change", neurons];
   return facts([
     ["Began about", `${timeText(alert.since)}, ${zoneText()}`],
-    ["Cluster", moved ? [before, " → ", after] : ["stayed in ", after]],
+    ["Cluster", clusterMove(alert)],
     ["Evidence", `${fixed(alert.score)} times the threshold`],
     ["Silent before", alert.dormant_days != null && `${amount(alert.dormant_days)} days`],
     ["Instruments", alert.instruments.filter(Boolean).join(", ")],
     ["The market", market],
     ["Together with", alert.event != null && "many other agents: a market-wide event"],
     ["Now resembles", alert.resembles != null && agentLink(alert.resembles)],
-    ["Alert id", h("code", alert.id)],
+    ["Alert id", [h("code", alert.id), soft(" (", h("code", "monitor explain"), " exports its orders)")]],
   ]);
 }
 
-function beforeAndAfter({ label, unit, before, after }) {
-  const top = Math.max(Math.abs(before), Math.abs(after)) || 1;
-  const bar = (when, value) => [soft(when), h(`.${when}`, meter(Math.abs(value) / top)), h("b", amount(value))];
-  return h("div", indicatorTitle({ label, unit }), h(".pair", bar("before", before), bar("after", after)));
+function beforeAndAfter(moved) {
+  const { before, after } = moved;
+  const top = isShare(moved) ? 1 : Math.max(Math.abs(before), Math.abs(after)) || 1;
+  const bar = (when, value) => [soft(when), h(`.${when}`, meter(Math.abs(value) / top)), h("b", valueText(moved, value))];
+  return h("div", indicatorTitle(moved), h(".pair", bar("before", before), bar("after", after)));
 }
 
 function alertChooser(agent, current) {
@@ -90,7 +97,7 @@ function alertChooser(agent, current) {
 
 function lookAlikesCard(agent, lookAlikes) {
   const rows = lookAlikes.map(({ look_alike, distance }) => ({ ...core.agentNamed.get(look_alike), distance }));
-  const distance = numberColumn("Distance", (row) => row.distance, amount);
+  const distance = numberColumn("Distance", (row) => row.distance, fixed);
   const columns = [AGENT_COLUMNS.agent, distance, ...agentColumns("mix", "cluster", "windows")];
   const about = "The agents whose mean embedding is nearest to this one's, which heads the table. The median agent is at a distance of 1.";
   const content = rows.length ? table("look-alikes", [agent, ...rows], columns) : empty("Nobody to compare with", "No other agent has a window.");

@@ -9,12 +9,8 @@ function windowDots(windows, x, y, detail = () => "", size = windows.length > 60
 
 /** From each alert's onset to when it was raised; the chosen one stands out. */
 function onsetBands({ agent, alert: current, time }) {
-  const band = (alert) => {
-    const [x0, x1] = [time.position(alert.since), time.position(alert.at)];
-    const style = { fillcolor: ALARM, opacity: alert === current ? 0.16 : 0.06, line: { width: 0 }, layer: "below" };
-    return { type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, ...style };
-  };
-  return current ? [...agent.alerts.slice(0, 40).map(band), rule({ x: time.position(current.since), color: ALARM, dash: "solid" })] : [];
+  const shaded = (alert) => band(time.position(alert.since), time.position(alert.at), alert === current ? 0.16 : 0.06);
+  return current ? [...agent.alerts.slice(0, 40).map(shaded), rule({ x: time.position(current.since), color: ALARM, dash: "solid" })] : [];
 }
 
 function driftHistoryCard(history) {
@@ -30,16 +26,16 @@ function driftHistoryCard(history) {
     ...alertMarks(agent.alerts, (alert) => time.position(alert.at), () => top),
   ];
   const shapes = [...onsetBands(history), rule({ y: 1, color: ALARM, label: "alert threshold" })];
-  const layout = { shapes, yaxis: axis("drift (1 = threshold)", { range: [-0.05 * top, 1.06 * top] }) };
+  const layout = { shapes, yaxis: axis("drift, in thresholds", { range: [-0.05 * top, 1.06 * top] }) };
   const about = `A dot is a window of ${core.window_length} orders.${alert ? " Shading runs from an alert's onset to when it was raised; the red line is the onset of the alert above." : ""}`;
-  const picture = time.chart("drift", 250, traces, layout, { on: { click: followPoint }, ticks: 14 });
+  const picture = time.chart("drift", 250, traces, layout, { on: { click: followPoint }, ticks: 16 });
   return card({ title, about }, picture, clusterLegend(clusters, alert && markLegend()));
 }
 
 function hourAxis(windows, more) {
   const hours = windows.map((window) => hourOfDay(window.start));
   const [from, to] = [Math.floor(least(hours)), Math.floor(most(hours)) + 1];
-  const tickvals = Array.from({ length: to - from + 1 }, (_, at) => from + at).filter((hour) => hour % Math.ceil((to - from) / 9) === 0);
+  const tickvals = Array.from({ length: to - from + 1 }, (_, at) => from + at).filter((hour) => hour % Math.ceil((to - from) / 7) === 0);
   const ticktext = tickvals.map((hour) => `${String(hour).padStart(2, "0")}:00`);
   return axis(`time of day, ${zoneText()}`, { tickvals, ticktext, range: [from - 0.1, to + 0.1], ...more });
 }
@@ -72,29 +68,4 @@ function routineCard({ windows, clusters }) {
   });
   const layout = { barmode: "stack", bargap: 0.12, xaxis: hourAxis(windows, { showgrid: false }), yaxis: axis("windows") };
   return card({ title: "Daily routine", about: "All days together, by the hour.", span: 4 }, chart("routine", 300, clusters.map(bars), layout));
-}
-
-function indicatorHistoryCard(history) {
-  const { alert, windows, time } = history;
-  const moved = (indicator) => alert?.indicators.find(({ name }) => name === indicator.name);
-  const picture = (indicator) => {
-    const value = (window) => window[indicator.name];
-    const trace = windowDots(windows, (window) => time.position(window.end), value, (window) => `<b>${amount(value(window))}</b><br>`, 4);
-    const layout = { shapes: onsetBands(history), yaxis: axis("", scaleFor(windows.map(value))) };
-    const move = moved(indicator) && h("span.move.push", h("b", `${amount(moved(indicator).before)} → ${amount(moved(indicator).after)}`));
-    return h("div", h(".row", indicatorTitle(indicator), move), time.chart(`history ${indicator.name}`, 160, [trace], layout, { ticks: 5, titled: false }));
-  };
-  const indicators = sortedWith(core.indicators, (indicator) => Boolean(moved(indicator)));
-  const title = alert ? "Indicators before and after" : "Indicators over time";
-  const about = `${alert ? "The red line is the alert's onset; the indicators that moved most come first. " : ""}${zoneText()}. Drag to zoom; double-click to go back.`;
-  return card({ title, about }, multiples(380, indicators.map(picture)), absentIndicators());
-}
-
-function clusterIndicatorsCard({ windows }) {
-  const groups = groupedBy(windows, (window) => window.cluster);
-  const numbers = core.clusters.filter((number) => groups.has(number));
-  const box = (name, number) => ({ name: String(number), y: groups.get(number).map((window) => window[name]) });
-  const boxes = indicatorBoxes("agent boxes", numbers, box, (name) => windows.map((window) => window[name]));
-  const about = "How this agent trades when it is in each cluster: quartiles, and whiskers to the extremes.";
-  return card({ title: "Indicators per cluster", about }, boxes, clusterLegend(numbers));
 }

@@ -55,9 +55,10 @@ function neuronCard(view) {
   const neuron = neuronChoice(view).selected;
   const samples = map.samples[neuron];
   const top = most([map.mean_books[neuron], ...samples].flat());
-  const pictures = samples.map((sample, at) => bookChart(`sample ${at}`, map, sample, { height: 130, top, titled: false }));
+  const pictures = samples.map((sample, at) => bookChart(`sample ${at}`, map, sample, { height: 140, top, titled: false }));
   return card(
-    { title: `Neuron ${neuron}: ${map.descriptions[neuron]}`, about: `Its mean book. It took ${plural(hits[neuron], "book")}, ${percent(hits[neuron] / sum(hits))} of all.`, span: 5 },
+    { title: `Neuron ${neuron}`, about: `${capital(map.descriptions[neuron])}. It took ${plural(hits[neuron], "book")}, ${percent(hits[neuron] / sum(hits))} of all.`, span: 5 },
+    h("h3", "Its mean book"),
     bookChart("mean book", map, map.mean_books[neuron], { height: 290, top, titled: true }),
     h("h3", "Sample books from training", h("span.soft.small", " on the same axes")),
     samples.length ? multiples(150, pictures) : empty("None", "No training book came to this neuron."),

@@ -11,7 +11,7 @@ async function clustersView() {
   const busiest = sortedWith(core.agents.filter((agent) => agent.windows), (agent) => agent.windows).slice(0, SHARE_ROWS);
   return [
     lead(`${plural(core.clusters.length, "kind")} of behaviour`, about),
-    card({ title: "Ratings", about: "Each cluster's median, rated among all windows: + low, ++ middle, +++ high." }, ratingsTable(study), absentIndicators(), sampled),
+    card({ title: "Ratings", about: "Each cluster's median, rated among all windows: + low, ++ middle, +++ high. QS is the size of the queue that an order hits, and RQS that over the trade's size." }, ratingsTable(study), absentIndicators(), sampled),
     planeCard(study.plane),
     sharesCard(busiest),
     card({ title: "Indicators per cluster", about: "Boxes run from the lower to the upper quartile, with the median inside." }, quartileBoxes(study), clusterLegend()),
@@ -22,11 +22,11 @@ async function clustersView() {
 function ratingsTable(study) {
   const ratings = rowsOf(study.ratings);
   const sizes = new Map(study.sizes.map((size) => [size.cluster, size]));
-  const rated = ({ name, label, unit }) => ({
-    label: [capital(label), h("br"), h("small", unit)],
+  const rated = (indicator) => ({
+    label: [capital(indicator.label), h("br"), h("small", indicator.unit)],
     cell: (number) => {
-      const found = ratings.find((row) => row.cluster === number && row.indicator === name);
-      return found ? h("span.tight", h("span.rating", { "data-rating": found.rating }, found.rating), soft(amount(found.median))) : MISSING;
+      const found = ratings.find((row) => row.cluster === number && row.indicator === indicator.name);
+      return found ? h("span.tight", h("span.rating", { "data-rating": found.rating }, found.rating), soft(valueText(indicator, found.median))) : MISSING;
     },
   });
   return table("ratings", core.clusters, [

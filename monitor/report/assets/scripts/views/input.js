@@ -40,11 +40,11 @@ function accountCard([kind, counts]) {
   const columns = [
     { label: "Outcome", cell: (row) => row.name },
     { label: "", cell: (row) => soft(row.why) },
-    numberColumn("Rows", (row) => row.rows),
+    { label: "Rows", number: true, cell: (row) => count(row.rows) },
     { label: "", cell: (row) => meter(row.rows / (counts.rows || 1)) },
   ];
   const period = counts.first_time && periodText(Date.parse(counts.first_time), Date.parse(counts.last_time));
-  return card({ title: `${capital(kind)}: ${plural(counts.rows, "row")}`, about: period }, table(`input ${kind}`, rows, columns.map((column) => ({ ...column, by: null }))));
+  return card({ title: `${capital(kind)}: ${plural(counts.rows, "row")}`, about: period }, table(`input ${kind}`, rows, columns));
 }
 
 function topicsCard(rejected) {

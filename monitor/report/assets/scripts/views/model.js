@@ -102,7 +102,7 @@ function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, 
     { type: "scatter", mode: "markers", name: "in use", x: [threshold], y: [budget], marker: { color: ALARM, size: 11 } },
   ];
   const layout = {
-    xaxis: axis("threshold on the evidence (drift 1)", { type: "log", dtick: "D2", hoverformat: ".3~r", tickformat: "~r", minorloglabels: "complete" }),
+    xaxis: axis("threshold: the evidence at which drift is 1", { type: "log", dtick: "D2", hoverformat: ".3~r", tickformat: "~r", minorloglabels: "complete" }),
     yaxis: axis("alerts per 1,000 windows", { type: "log", dtick: 1, hoverformat: ".3~r", tickformat: "~r", range: [Math.log10(budget) - 1.5, Math.log10(budget) + 1.5] }),
     shapes: [rule({ y: budget, color: ALARM, label: "budget" })],
     showlegend: true,

@@ -1,10 +1,10 @@
 // Who to look at, and why.
 
-const TIMELINE_ROWS = 18;
+const TIMELINE_ROWS = 15;
 
 function overviewView() {
   if (!core.totals.windows && !core.alerts.length) return [overviewLead(), noWindows()];
-  return [overviewLead(), alertsCard(), stack(7, timelineCard(), driftCard())];
+  return [overviewLead(), alertsCard(), stack(6, timelineCard(), driftCard())];
 }
 
 function noWindows() {
@@ -35,7 +35,7 @@ function alertsCard() {
   const title = "Who to look at, and why";
   if (!core.alerts.length) {
     const why = core.coverage.watched ? "Every watched agent kept behaving like itself. Those closest to an alert lead the drift ranking." : "Agents are judged once they have some history.";
-    return card({ title, span: 5 }, empty(LIVE ? "No alerts so far" : "No alerts", why));
+    return card({ title, span: 6 }, empty(LIVE ? "No alerts so far" : "No alerts", why));
   }
   const groups = groupedBy(core.alerts, (alert) => (alert.muted ? "muted" : alert.severity));
   groups.set("all", core.alerts.filter((alert) => !alert.muted));
@@ -47,7 +47,7 @@ function alertsCard() {
   const orders = dropdown("alert order", order, [["severe", "Most severe first"], ["newest", "Newest first"]], "Order of the alerts");
   const cut = core.totals.alerts > core.alerts.length;
   return card(
-    { title, span: 5, controls: exportButton(alerts) },
+    { title, span: 6, controls: exportButton(alerts) },
     h(".row", filters, h("span.push", orders)),
     cut && note(`Of ${count(core.totals.alerts)} alerts, this page holds the ${count(core.alerts.length)} newest and most severe.`),
     alertList(alerts),
@@ -69,10 +69,10 @@ function timelineCard() {
   const names = { tickvals: agents.map((_, at) => at), ticktext: agents.map((name) => `${plain(short(name))} `), tickfont: { color: INK } };
   const yaxis = axis("agent", { ...names, range: [agents.length - 0.5, -0.5], showgrid: false });
   const controls = all.length > TIMELINE_ROWS && switcher("timeline rows", rows, [[TIMELINE_ROWS, `Top ${TIMELINE_ROWS}`], [Infinity, `Top ${all.length}`]]);
-  const about = "Agents with alerts first, then the busiest. Each cell is the agent's commonest cluster then. Click to open; drag to zoom.";
+  const about = "Agents with alerts first, then the busiest. Colour is the cluster. Click to open; drag to zoom.";
   return card(
     { title: "Behaviour over time", about, controls },
-    time.chart("timeline", 62 + 18 * agents.length, [heat, ...marks], { yaxis }, { on: { click: followPoint } }),
+    time.chart("timeline", 62 + 18 * agents.length, [heat, ...marks], { yaxis }, { on: { click: followPoint }, ticks: 11 }),
     clusterLegend(core.clusters, markLegend()),
     core.totals.kept_windows < core.totals.windows && note(`Drawn from a sample: ${count(core.totals.kept_windows)} of ${plural(core.totals.windows, "window")}. Counts are exact.`),
   );

@@ -1,0 +1,122 @@
+"""A report of 5,000 agents and a million windows: python -m benchmarks.report_size REPLAY
+
+The windows and alerts of the replay's folder are redrawn at random with noise, under wallet addresses. Random values
+pack worse than real ones.
+"""
+
+import json
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.measure import Process, table
+from monitor.alerts.facts import MEASURES
+from monitor.alerts.schema import ALERTS
+from monitor.events import DAY, as_datetime, as_iso
+from monitor.parquet import ParquetFile
+from tests.report.browser import Reader, chromium
+
+DAYS = 20
+WRITE = "import sys, pathlib, monitor.config as c, monitor.report as r; r.write_replay_report(pathlib.Path(sys.argv[1]), c.Config())"  # noqa: E501
+
+
+def crowd(replay, out, agents, windows):
+    """A replay's folder with 5 alerts per 1,000 windows."""
+    rng = np.random.default_rng(0)
+    shutil.copytree(replay, out)
+    names = pl.Series([f"0x{rng.bytes(20).hex()}" for _ in range(agents)])
+    models, file, raising = pl.read_parquet(replay / "windows.parquet"), ParquetFile(out / "windows.parquet"), []
+    for day in range(DAYS):
+        drawn = _windows(models, names, windows // DAYS, (20_000 + day) * DAY, rng)
+        file.add(drawn)
+        raising.append(drawn.filter(pl.col("drift") >= 1))
+    file.close()
+    _alerts(pl.read_ndjson(replay / "alerts.jsonl", schema=ALERTS), pl.concat(raising), rng).write_ndjson(
+        out / "alerts.jsonl"
+    )
+    totals = {name: rng.integers(1, 20_000, agents) for name in ("orders", "passive_fills")}
+    pl.DataFrame({"agent": names, **totals}).with_columns(status=pl.lit("watched")).write_parquet(
+        out / "agents.parquet"
+    )
+    summary = json.loads((out / "summary.json").read_text()) | {"agents": {"watched": agents}, "orders": 50 * windows}
+    (out / "summary.json").write_text(json.dumps(summary))
+
+
+def _windows(models, names, count, midnight, rng):
+    drawn, ends = models[rng.integers(len(models), size=count)], midnight + np.sort(rng.integers(DAY // 3, size=count))
+    embeddings = drawn["embedding"].to_numpy()
+    return drawn.with_columns(
+        *((pl.col(name) * rng.uniform(0.7, 1, count)).cast(drawn.schema[name]) for name in MEASURES),
+        agent=names.gather(rng.integers(len(names), size=count)),
+        start_time=as_datetime(pl.lit(np.maximum(midnight, ends - rng.integers(DAY // 48, size=count)))),
+        end_time=as_datetime(pl.lit(ends)),
+        embedding=embeddings + rng.normal(0, embeddings.std() / 10, embeddings.shape).astype(np.float32),
+        drift=(rng.random(count) / 0.995) ** 4,
+        watched=True,
+    )
+
+
+def _alerts(models, windows, rng):
+    def noisy(alert, agent):
+        summary = "".join(
+            str(rng.integers(10)) if c.isdigit() else c for c in alert["summary"].replace(alert["agent"], "\0")
+        )
+        moved = [
+            m | {when: float(f"{m[when] * rng.random():.4g}") for when in ("before", "after")}
+            for m in alert["indicators"]
+        ]
+        return alert | {
+            "id": rng.bytes(8).hex(),
+            "agent": agent,
+            "summary": summary.replace("\0", agent),
+            "indicators": moved,
+        }
+
+    drawn = models[rng.integers(len(models), size=len(windows))].to_dicts()
+    times = windows.select(time=as_iso(pl.col("end_time")), onset=as_iso(pl.col("start_time")))
+    return pl.DataFrame(list(map(noisy, drawn, windows["agent"])), ALERTS).with_columns(times)
+
+
+def opening(browser, report):
+    """Seconds until the overview is complete, and then until an agent's page is."""
+    reader, began = Reader(browser), time.perf_counter()
+    reader.open(report.as_uri())
+    opened = time.perf_counter()
+    reader.page.locator("a.alert:visible").first.click()
+    reader.drawn()
+    seconds = opened - began, time.perf_counter() - opened
+    reader.page.close()
+    if reader.errors:
+        raise SystemExit(reader.errors[0])
+    return seconds
+
+
+def measure(browser, folder):
+    usage = Process(sys.executable, "-c", WRITE, folder).finish()
+    seconds = zip(*(opening(browser, folder / "report.html") for _ in range(5)), strict=True)
+    size = (folder / "report.html").stat().st_size / 1e6
+    return (
+        f"{usage.cpu:.1f}",
+        f"{usage.megabytes:.0f}",
+        f"{size:.1f}",
+        *(f"{statistics.median(s):.1f}" for s in seconds),
+    )
+
+
+def rows(replay):
+    with tempfile.TemporaryDirectory() as scratch, chromium(shutil.which("chromium")) as browser:
+        yield "the replay as it is", *measure(browser, shutil.copytree(replay, Path(scratch, "given")))
+        for agents, windows in ((5000, 1_000_000), (50_000, 4_000_000)):
+            crowd(replay, Path(scratch, str(agents)), agents, windows)
+            yield f"{agents:,} agents, {windows:,} windows", *measure(browser, Path(scratch, str(agents)))
+
+
+if __name__ == "__main__":
+    header = ["input", "writing, CPU-seconds", "peak MB", "file, MB", "opening, s", "an agent's page, s"]
+    table("The report", header, rows(Path(sys.argv[1])))
