@@ -19,8 +19,9 @@ from offline.watching import judged_windows, timeline
 FULL_WEIGHT = 50  # windows; an agent with more counts no more
 SHRINKAGE = 3.0
 MARKET_SHOCKS = ((2, 2), (0.5, 0.5), (3, 1), (1, 3), (2, 0.5))  # factors of the spread and of the queues
-NUISANCE_WEIGHT = 100.0
-MIRROR = 2.0
+SHOCK_WEIGHT = 10.0
+# The unit of distance is an agent's scatter, or this share of the distance between two agents if that is more.
+LEAST_UNIT = 0.2
 MOST_LOOK_ALIKES, LOOK_ALIKE_WINDOWS = 2000, 10
 
 
@@ -32,8 +33,8 @@ def calibrate(history: History, days: Days, encoder: Encoder, clusters: Clusters
     held = held_orders[starts] & held_orders[starts + length - 1]
     fitted = ~held if (~held).sum() > held.sum() else np.ones_like(held)
 
-    ignored = nuisances(orders, starts[fitted], length, encoder)
-    centre, projection = discriminants(embeddings[fitted].astype(np.float64), owners[fitted], ignored)
+    shocks = market_shocks(orders, starts[fitted], length, encoder)
+    centre, projection = discriminants(embeddings[fitted].astype(np.float64), owners[fitted], shocks)
     measured = window_levels(orders, starts, length)
     points = as_points(embeddings, measured, centre, projection)
     line = timeline(owners, orders["time"][starts + length - 1], config.time_zone)
@@ -56,8 +57,8 @@ def calibrate(history: History, days: Days, encoder: Encoder, clusters: Clusters
     )
 
 
-def discriminants(embeddings: Array, owners: Array, ignored: Array) -> tuple[Array, Array]:
-    """Fisher's discriminants of the agents, in which the `ignored` moves count heavily as variation within an agent."""
+def discriminants(embeddings: Array, owners: Array, shocks: Array) -> tuple[Array, Array]:
+    """Fisher's discriminants of the agents, in which a market shock counts as variation within an agent."""
     sizes = runs(owners)[1]
     means, weights = _means(embeddings, sizes), np.minimum(sizes, FULL_WEIGHT) - 0.99
     centre = np.average(means, axis=0, weights=weights)
@@ -66,22 +67,20 @@ def discriminants(embeddings: Array, owners: Array, ignored: Array) -> tuple[Arr
     within = _second_moment(residuals, np.repeat(weights / sizes, sizes))
     # Directions in which the training agents happen to be still must not be magnified without limit.
     ridge = (SHRINKAGE * np.linalg.eigvalsh(within)[-6:].mean() + 1e-9) * np.eye(len(within))
-    noise = within + ridge + NUISANCE_WEIGHT * _second_moment(ignored, np.ones(len(ignored)))
+    noise = within + ridge + SHOCK_WEIGHT * _second_moment(shocks, np.ones(len(shocks)))
     best = scipy.linalg.eigh(between + 0.01 * within, noise)[1][:, ::-1][:, :LEARNED]
-    best /= np.sqrt(np.trace(best.T @ (within + 1e-4 * ridge) @ best))
+    scatter, apart = (np.sqrt(np.trace(best.T @ moment @ best)) for moment in (within + 1e-4 * ridge, 2 * between))
+    best /= max(scatter, LEAST_UNIT * apart)
     return centre, np.pad(best, ((0, 0), (0, LEARNED - best.shape[1])))
 
 
-def nuisances(orders: Array, starts: Array, length: int, encoder: Encoder) -> Array:
-    """How some windows' embeddings move under changes that are not the agent's behaviour."""
+def market_shocks(orders: Array, starts: Array, length: int, encoder: Encoder) -> Array:
+    """How some windows' embeddings move when spreads and queues are scaled, and the orders stay as they were."""
     chosen = starts[:: len(starts) // 500 + 1]
     sample = orders[ranges(chosen - 1, np.full(len(chosen), length + 1))]
     firsts = np.arange(len(chosen)) * (length + 1) + 1
     usual = encoder.embed(sample, firsts, length)
-    variants = [_mirrored(sample), *(_shocked(sample, *factors) for factors in MARKET_SHOCKS)]
-    moves = np.stack([encoder.embed(variant, firsts, length) - usual for variant in variants])
-    moves[0] *= MIRROR
-    return moves.reshape(-1, moves.shape[-1])
+    return np.concatenate([encoder.embed(_shocked(sample, *shock), firsts, length) - usual for shock in MARKET_SHOCKS])
 
 
 def _shocked(orders: Array, spread: float, queue: float) -> Array:
@@ -92,15 +91,6 @@ def _shocked(orders: Array, spread: float, queue: float) -> Array:
     shocked["bid_size"] *= queue
     shocked["ask_size"] *= queue
     return shocked
-
-
-def _mirrored(orders: Array) -> Array:
-    """Selling where it bought, and buying where it sold."""
-    mirrored, across = orders.copy(), orders["bid"] + orders["ask"] - orders["price"]
-    mirrored["side"], mirrored["passive_side"] = -orders["side"], -orders["passive_side"]
-    mirrored["bid_size"], mirrored["ask_size"] = orders["ask_size"], orders["bid_size"]
-    mirrored["price"] = np.where(np.isnan(across), orders["price"], across)
-    return mirrored
 
 
 def _means(values: Array, sizes: Array) -> Array:

@@ -14,10 +14,11 @@ LEARNED, DIMENSIONS = 12, 15  # coordinates from the embedding, and in all
 REFERENCE = 64  # the latest windows are compared with up to this many before them, from the same regime
 SHORTEST_REFERENCE = 4
 # How many latest windows are tested together, and the weight of that test. Few can only show a glaring change.
-SPANS = (2, 3, 5)
-SPAN_WEIGHTS = (0.45, 0.62, 1.0)
+SPANS = (3, 5)
+SPAN_WEIGHTS = (0.62, 1.0)
 WARM_UP = SHORTEST_REFERENCE + SPANS[0]
 PLAIN_WEIGHT, LEAST_DEVIATION = 0.55, 0.05
+ORDINARY_SCATTER = 1.5
 CAUTION = 5.0  # a score against n reference windows is divided by 1 + CAUTION / n
 # A busy agent has more chances a day to look odd, so its threshold is (1 + pace / USUAL_PACE) ** PACE_POWER higher.
 USUAL_PACE, FASTEST_PACE, PACE_POWER = 20.0, 5000.0, 0.1  # paces in windows a day
@@ -139,7 +140,7 @@ def _pattern_score(reference: Array, latest: Array, means: Array) -> float:
     novelty = np.inf
     for i in range(len(latest)):
         novelty = min(novelty, _to_neighbours(latest[i], reference))
-    return float((_apart(now, usual) * _apart(now, recent) * novelty) ** (1 / 6))
+    return float((_apart(now, usual) * _apart(now, recent) * novelty) ** (1 / 6) / _noisiness(reference))
 
 
 @compiled
@@ -184,7 +185,7 @@ def _slide(track: np.record, points: Array, time: int, pace: float, unit: float)
         mean[d] += (points[-1, d] - mean[d]) / count
     if track.in_block < max(BLOCK, pace / 4):
         return False
-    score = DRIFT_WEIGHT * np.sqrt(_apart(track.block, track.anchor)) / unit
+    score = DRIFT_WEIGHT * np.sqrt(_apart(track.block, track.anchor)) / _noisiness(points) / unit
     for i in range(BLOCKS - 1):
         track.block_scores[i] = track.block_scores[i + 1]
     track.block_scores[-1], track.in_block, track.blocks = score, 0, track.blocks + 1
@@ -209,6 +210,15 @@ def _mean(points: Array, mean: Array) -> None:
         for i in range(len(points)):
             total += points[i, d]
         mean[d] = total / len(points)
+
+
+@compiled
+def _noisiness(points: Array) -> float:
+    """How many times further than is ordinary the agent steps from one window to the next, and at least 1."""
+    total = 0.0
+    for i in range(1, len(points)):
+        total += _apart(points[i], points[i - 1]) / 2
+    return float(np.sqrt(max(total / (len(points) - 1) / ORDINARY_SCATTER, 1.0)))
 
 
 @compiled

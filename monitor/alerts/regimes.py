@@ -70,7 +70,9 @@ class Regimes:
         points = self._points.rows["point"][stop - min(track["age"], REFERENCE + SPANS[-1]) : stop]
         if run.pause[k] == evidence.JUMP:
             span = _onset(points)
-            old, new = points[:-span].mean(axis=0), points[-max(span - 1, 2) :].mean(axis=0)
+            if span < SPANS[0]:  # A glaring change shows at once, but where it leads takes a few windows to see.
+                return None
+            old, new = points[:-span].mean(axis=0), points[1 - span :].mean(axis=0)
             slow = _was_under_way(points[:-span], old, new) and track["in_anchor"] >= evidence.ANCHOR
         elif has_drifted(track["block_scores"]):
             span, old, new, slow = LONGEST_ONSET, track["anchor"].copy(), track["block"].copy(), True
@@ -121,10 +123,10 @@ def append(log: Log, slots: Array, sizes: Array, rows: Array) -> Array:
 def _onset(points: Array) -> int:
     """How many of the last points show the new behaviour: the split that fits an old and a new mean best."""
     earlier = points[: max(len(points) - SPANS[-1], SHORTEST_REFERENCE)]
-    old, new = earlier.mean(axis=0), points[-SPANS[0] :].mean(axis=0)
+    old, new = earlier.mean(axis=0), points[-2:].mean(axis=0)
     last = points[::-1][: min(LONGEST_ONSET, len(points) - SHORTEST_REFERENCE)]
     gain = np.cumsum(((last - old) ** 2 - (last - new) ** 2) @ (1 / (earlier.var(axis=0) + LEAST_DEVIATION**2)))
-    return SPANS[0] + int(gain[SPANS[0] - 1 :].argmax())
+    return 1 + int(gain.argmax())
 
 
 def _was_under_way(points: Array, old: Array, new: Array) -> bool:
