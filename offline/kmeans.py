@@ -9,6 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from monitor.arrays import Array
 
 _ELBOW_WINDOWS = 10_000
+_WINDOWS_A_CLUSTER = 10  # With fewer, the curve falls only because each window nears a cluster of its own.
+_NEGLIGIBLE = 0.005
 _STARTS, _ELBOW_STARTS = 10, 3
 _TOLERANCE = 1.05
 
@@ -31,7 +33,7 @@ def fit_centres(embeddings: Array, count: int, seed: int, preferred: Array | Non
 def elbow_curve(embeddings: Array, limit: int, seed: int) -> Array:
     """The share of the variance that k clusters leave unexplained, for k from 1 to at most `limit`."""
     sample = np.random.default_rng(seed).permutation(embeddings)[:_ELBOW_WINDOWS]
-    counts = range(1, min(limit, len(sample)) + 1)
+    counts = range(1, min(limit, len(sample), max(3, len(sample) // _WINDOWS_A_CLUSTER)) + 1)
     inertia = np.array([_fit(sample, KMeans(k, n_init=_ELBOW_STARTS, random_state=seed)).inertia_ for k in counts])
     return np.asarray(inertia / (inertia[0] or 1))
 
@@ -41,7 +43,7 @@ def elbow(curve: Array) -> int:
 
     On a log scale, or the first few large steps would hide a later one that removes most of what is left.
     """
-    logs = np.log(np.maximum(curve, 1e-4))
+    logs = np.log(np.maximum(curve, _NEGLIGIBLE))
     return max(2, int((np.linspace(logs[0], logs[-1], len(logs)) - logs).argmax()) + 1)
 
 

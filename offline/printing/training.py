@@ -21,10 +21,9 @@ def print_training(model: Model, config: Config) -> None:
 def _print_behavior(behavior: Behavior, record: Row, config: Config) -> None:
     print_input(record["input"], "fills", "quotes")
     days, encoder = record["days"], record["encoder"]
-    validation = "their last fifth" if days["cut"] else day_span(days["validation"])
-    say(
-        f"Trained on {day_span(days['train'])}, validated on {validation}: {counted(record['input']['orders'], 'order')}"
-    )
+    validation = "the last fifth of that" if days["cut"] else day_span(days["validation"])
+    orders = counted(record["input"]["orders"], "order")
+    say(f"Trained on {day_span(days['train'])}, validated on {validation}: {orders} in all")
     horizon = encoder["horizon"] + (" (picked from the data)" if encoder["horizon_picked"] else "")
     agents = f"{len(encoder['agents']):,} of {record['input']['agents']:,} agents"
     steps = f"{encoder['steps']:,} steps on the {encoder['device']}"
