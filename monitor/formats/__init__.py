@@ -1,6 +1,6 @@
 """Bytes to event tables: `read_files` for files, `Decoder` and `encode` for Kafka messages."""
 
-from monitor.formats.files import read_files
+from monitor.formats.files import kind_of, read_files
 from monitor.formats.messages import Decoder, encode
 
-__all__ = ["Decoder", "encode", "read_files"]
+__all__ = ["Decoder", "encode", "kind_of", "read_files"]

@@ -29,14 +29,19 @@ _OTHER_NAMES = {
 
 
 class MissingColumnsError(MonitorError):
-    def __init__(self, place: str, kind: Kind, missing: Sequence[str], names: Sequence[str]) -> None:
+    def __init__(self, place: str, kind: Kind, missing: Sequence[str], names: Sequence[str], why: str = "") -> None:
         self.kind, self.missing, self.names = kind, missing, names
-        guesses = ", ".join(f"{ours}: {theirs!r}" for ours, theirs in likely(missing, names).items())
+        self.guesses = {} if why else likely(missing, names)
+        guesses = ", ".join(f"{ours}: {theirs!r}" for ours, theirs in self.guesses.items())
         fix = f"set input.{kind}.columns" + (f", perhaps to {{{guesses}}}" if guesses else "")
-        if "agent" in missing and "agent" not in likely(missing, names):
+        if "agent" in missing and "agent" not in self.guesses:
             fix = f"orders must name the agent who placed them; {fix}"
+        if 2 * sum(bool(re.fullmatch(r"[-+\d.:/ ]+", name)) for name in names) > len(names):
+            fix = (
+                f"for a file with no header, set input.{kind}.header to false and give input.{kind}.columns by position"
+            )
         has = ", ".join(name[:40] for name in names[:16]) + (", ..." if len(names) > 16 else "")
-        super().__init__(f"{place}: no column for {', '.join(missing)} (it has {has or 'none'}): {fix}")
+        super().__init__(f"{place}: " + (why or f"no column for {', '.join(missing)} (it has {has or 'none'}): {fix}"))
 
 
 def positions(

@@ -43,13 +43,16 @@ def items(arrays: Spans, rows: Rows | None = None) -> tuple[Spans, Array]:
     return Spans(arrays.data, found[0].copy(), found[1].copy()), counts
 
 
-def spread(arrays: Spans, rows: Rows) -> tuple[Spans, Array]:
-    """Make each item of each array a row. Gives the items and the row that each came from."""
+def spread(arrays: Spans, rows: Rows, whole: Array | None = None) -> tuple[Spans, Array]:
+    """Make each item of each array a row, but for those to be left `whole`. Gives the items and their former rows."""
     if not arrays.start_with(b"[").any():
         return arrays, np.arange(len(arrays))
     found, counts = items(arrays, rows)
-    rows.skip(counts == 0, "empty")
-    rows.become(parents := np.repeat(np.arange(len(counts)), counts))
+    parents = np.repeat(np.arange(len(counts)), counts)
+    if whole is not None:
+        kept = ~whole[parents] | (np.diff(parents, prepend=-1) > 0)
+        found, parents = arrays.only(whole)[parents].otherwise(found)[kept], parents[kept]
+    rows.become(parents)
     return found, parents
 
 
@@ -68,12 +71,17 @@ def follow(values: Spans, paths: Iterable[str], rows: Rows | None = None) -> dic
     for step in dict.fromkeys(step for step, _ in steps.values()):
         rests = {path: rest for path, (first, rest) in steps.items() if first == step}
         inner = item(values, step) if isinstance(step, int) else found.get(step)
-        if inner is not None:
+        if inner is not None and (isinstance(step, str) or inner.present.any()):
             deeper = {"": inner} | follow(inner, filter(None, rests.values()))
             for path, rest in rests.items():
                 if rest in deeper:
                     found[path] = found[path].otherwise(deeper[rest]) if rest and path in found else deeper[rest]
     return {path: found[path] for path in steps if path in found}
+
+
+def every(values: Spans, paths: Sequence[str], rows: Rows | None = None) -> dict[str, Spans]:
+    """The same, with no values for the paths that do not occur."""
+    return dict.fromkeys(paths, values.only(np.zeros(len(values), bool))) | follow(values, paths, rows)
 
 
 def as_text(columns: dict[str, Spans], rows: Rows | None = None) -> dict[str, pl.Series]:
@@ -86,13 +94,12 @@ def as_text(columns: dict[str, Spans], rows: Rows | None = None) -> dict[str, pl
     return {name: _unescaped(text) if escaped else text for name, (text, escaped) in found}
 
 
-def as_lists(arrays: Spans, path: str = "", rows: Rows | None = None) -> pl.Series:
-    """A list of text for each array: its items, or what is at `path` in each. Null where there is no array."""
+def as_lists(arrays: Spans, paths: Sequence[str], rows: Rows) -> list[pl.Series]:
+    """For each path, a list of what the items of each array have there ("" is the item). Null where no array is."""
     listed = arrays.start_with(b"[")
     found, counts = items(arrays.only(listed), rows)
-    if path:
-        found = follow(found, [path]).get(path, found.only(np.zeros(len(found), bool)))
-    return lists_of(as_text({"": found})[""], counts, listed)
+    text = as_text(every(found, list(filter(None, paths))) | ({"": found} if "" in paths else {}))
+    return [lists_of(text[path], counts, listed) for path in paths]
 
 
 def lists_of(values: pl.Series, counts: Array, present: Array) -> pl.Series:
@@ -101,7 +108,7 @@ def lists_of(values: pl.Series, counts: Array, present: Array) -> pl.Series:
     return pl.Series(pa.LargeListArray.from_arrays(offsets, flat, mask=pa.array(~present)))
 
 
-def paths_in(text: str) -> list[str]:
+def paths_in(text: str | bytes) -> list[str]:
     """The paths to the values in one JSON message, to show people what there is."""
 
     def walk(value: Any, path: str) -> list[str]:

@@ -62,7 +62,7 @@ def _lists(cells: pl.Series, rows: Rows, name: str) -> pl.Series:
     if cells.dtype == pl.Array:
         return cells.arr.to_list()
     if cells.dtype != pl.List:  # A CSV cell such as [1.5, 1.4].
-        cells = as_lists(Spans.of_text(values.names(cells)), rows=rows)
+        [cells] = as_lists(Spans.of_text(values.names(cells)), [""], rows)
         rows.reject(cells.is_null(), "bad_book", f"{name} is not a list")
     return cells
 

@@ -1,11 +1,13 @@
 """A table's cells become events: which of its columns are ours, and what makes a row valid. Every format ends here."""
 
+import functools
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from monitor.config import Config
 from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, SELL, UNNAMED_INSTRUMENT, Batch, Kind
 from monitor.formats import values
 from monitor.formats.levels import book_side
@@ -19,6 +21,19 @@ PARTIES = ("buyer", "seller")
 _BUY, _SELL = ("buy", "b", "bid", "bought", "buyer", "bot"), ("sell", "s", "ask", "a", "sold", "seller", "short", "sld")
 _YES, _NO = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
 _NOBODY = ("auction", "cross", "unknown", "neither", "n", "0")
+
+
+def mapping_of(kind: Kind, config: Config) -> Mapping:
+    """With the format and the zone that it leaves to other settings."""
+    mapping: Mapping = getattr(config.input, kind)
+    zone = mapping.time_zone or config.time_zone
+    return mapping.model_copy(update={"format": mapping.format or config.input.format, "time_zone": zone})
+
+
+@functools.cache
+def own_mapping(kind: Kind) -> Mapping:
+    """For our own columns."""
+    return mapping_of(kind, Config())
 
 
 def sources(kind: Kind, mapping: Mapping) -> dict[str, list[Column]]:

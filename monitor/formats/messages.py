@@ -1,7 +1,8 @@
 """Kafka message values to events, and events to messages in our own columns."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
@@ -9,12 +10,15 @@ import polars as pl
 from monitor.arrays import Array
 from monitor.config import Config
 from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind
-from monitor.formats import table_json
-from monitor.formats.choice import Choice, own_mapping
+from monitor.formats import fix, hyperliquid, table_json, tardis
+from monitor.formats.mapping import mapping_of, own_mapping
 from monitor.formats.rows import Where, open_records
 from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import joined
 from monitor.formats.spans import Spans
+
+if TYPE_CHECKING:
+    from monitor.formats.avro import Registry
 
 # Opens every message that we write, and is its version. Such a message is read as ours whatever the format and the
 # mapping, so one configuration serves `publish` and the `run` behind it.
@@ -34,10 +38,8 @@ class Decoder:
     """Reads the messages of one topic. A message may hold any number of events."""
 
     def __init__(self, kind: Kind, config: Config) -> None:
-        self._kind = kind
-        self._choice = Choice.of(kind, config)
-        self._own = own_mapping(kind)
-        self._theirs = self._choice.message_decoder()
+        self._kind, self._settings, self._mapping = kind, config.input, mapping_of(kind, config)
+        self._is_own = self._mapping.model_dump() == own_mapping(kind).model_dump()
         self._sampler = Sampler(config.input.books.every if kind == "books" else None)
 
     def decode(self, values: list[bytes | None], where: Where) -> Batch:
@@ -51,14 +53,34 @@ class Decoder:
 
     def _decode(self, values: list[bytes], where: Where) -> Batch:
         records = Spans.of(values)
-        if self._choice.is_plain or (ours := records.start_with(_MARK.encode())).all():
+        if self._is_own or (ours := records.start_with(_MARK.encode())).all():
             rows, records = open_records(records, where)
-            return table_json.decode(records, rows, self._kind, self._own)
+            return table_json.decode(records, rows, self._kind, own_mapping(self._kind))
         if not ours.any():
-            return self._theirs(records, where)
+            return self._decode_theirs(values, records, where)
         batch = joined([_of_some(self._decode, values, np.flatnonzero(some), where) for some in (ours, ~ours)])
         batch.events = batch.events.sort("message", maintain_order=True)
         return batch
+
+    def _decode_theirs(self, values: list[bytes], records: Spans, where: Where) -> Batch:
+        """A format that has no such events, as FIX has no books, leaves them to the mapping."""
+        kind, name, encoding = self._kind, self._mapping.format, self._settings.encoding
+        if name == "fix" and kind == "fills" and encoding != "utf-8":
+            records = Spans.of([value.decode(encoding, "replace").encode() for value in values])
+        rows, records = self._registry.open(records, where) if name == "avro" else open_records(records, where)
+        if name == "hyperliquid":
+            return hyperliquid.decode(records, rows, kind)
+        if name == "fix" and kind == "fills":
+            return fix.decode(records, rows, self._settings.fix, is_log=False)
+        if name == "tardis" and kind != "fills":
+            return tardis.decode(records, rows, kind, self._mapping)
+        return table_json.decode(records, rows, kind, self._mapping)
+
+    @functools.cached_property
+    def _registry(self) -> "Registry":
+        from monitor.formats.avro import Registry  # Its libraries are slow to import.
+
+        return Registry(self._settings.registry)
 
 
 def _of_some(decode: Callable[[list[Any], Where], Batch], values: list[Any], chosen: Array, where: Where) -> Batch:

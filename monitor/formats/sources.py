@@ -9,7 +9,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -24,7 +24,7 @@ from monitor.formats.spans import Spans
 
 BLOCK_BYTES = 16 << 20
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"BZh91AY": "bz2"}
-_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, pl.exceptions.PolarsError)
+_DAMAGE = (OSError, EOFError, KeyError, zlib.error, zipfile.BadZipFile, pa.ArrowException, pl.exceptions.PolarsError)
 _NOTES = (".md", ".pdf", ".crc")
 
 
@@ -86,18 +86,18 @@ class Source:
         with self.path.open("rb") as file:
             if not self.member and file.read(len(self.magic)) == self.magic:
                 return self.path
-        return _copied(lambda copy: copy.writelines(self.blocks()), stack)
+        copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="monitor-"))  # noqa: SIM115
+        copy.writelines(self.blocks())
+        copy.flush()
+        return Path(copy.name)
 
 
-def find_sources(paths: Iterable[Path], stack: contextlib.ExitStack) -> list[Source]:
-    """Globs and folders in the order of their names. Standard input and pipes are copied, until `stack` closes."""
+def find_sources(paths: Iterable[Path]) -> list[Source]:
+    """Globs and folders in the order of their names."""
     found: list[Source] = []
     for given in map(Path, paths):
-        if str(given) == "-":
-            found += _members("standard input", _copied(functools.partial(shutil.copyfileobj, sys.stdin.buffer), stack))
-        elif given.is_fifo():
-            with given.open("rb") as pipe:
-                found += _members(str(given), _copied(functools.partial(shutil.copyfileobj, pipe), stack))
+        if str(given) == "-" or given.is_fifo():
+            found += _members("standard input" if str(given) == "-" else str(given), Path(_piped(given).name))
         else:
             found += [source for path in _files(given) for source in _members(str(path), path)]
     return found
@@ -176,8 +176,11 @@ def _members(name: str, path: Path) -> list[Source]:
     return [Source(f"{name}/{info.filename}", path, info.compress_size, info.filename) for info in members]
 
 
-def _copied(write: Callable[[IO[bytes]], object], stack: contextlib.ExitStack) -> Path:
-    copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="monitor-"))  # noqa: SIM115
-    write(copy)
+@functools.cache
+def _piped(pipe: Path) -> IO[bytes]:
+    """A copy that lasts as long as the process, since a pipe can be read only once."""
+    copy = tempfile.NamedTemporaryFile(prefix="monitor-")  # noqa: SIM115
+    with contextlib.nullcontext(sys.stdin.buffer) if str(pipe) == "-" else pipe.open("rb") as stream:
+        shutil.copyfileobj(stream, copy)
     copy.flush()
-    return Path(copy.name)
+    return copy

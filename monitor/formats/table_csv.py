@@ -59,6 +59,12 @@ def read(source: Source, lines: Lines, layout: Layout, kind: Kind, mapping: Mapp
     places = positions(source.name, wanted(kind, mapping), layout.names)
     if missing := lacking(kind, mapping, places):
         raise MissingColumnsError(source.name, kind, missing, layout.names)
+    return _batches(source, lines, layout, places, kind, mapping)
+
+
+def _batches(
+    source: Source, lines: Lines, layout: Layout, places: dict[Column, list[int]], kind: Kind, mapping: Mapping
+) -> Iterator[Batch]:
     chosen = sorted({position for several in places.values() for position in several})
     for number, block in lines:
         title = max(layout.skip + 1 - number, 0)

@@ -40,7 +40,7 @@ def find_cells(records: Spans, rows: Rows, kind: Kind, mapping: Mapping) -> Cell
     cells: Cells = {column: text[paths[column]] for column in columns if paths[column] in text}
     for column in lists:
         if paths[column] in found:
-            cells[column] = json.as_lists(found[paths[column]], _inside(column), rows)
+            [cells[column]] = json.as_lists(found[paths[column]], [_inside(column)], rows)
         elif LEVEL in paths[column] and (levels := _numbered(records, paths[column])):
             cells[column] = side_by_side(levels)
     return cells

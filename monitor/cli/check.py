@@ -1,0 +1,118 @@
+"""`monitor check`"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from monitor import terminal
+from monitor.cli import options
+from monitor.config import load_config
+from monitor.errors import MonitorError
+from monitor.events import Kind
+
+if TYPE_CHECKING:
+    from monitor.check import Findings
+
+
+def check(
+    files: Annotated[list[Path] | None, Argument(help="Files, folders or globs; - is standard input.")] = None,
+    topic: Annotated[str | None, Option(help="Read the oldest messages of this topic instead.")] = None,
+    kind: Annotated[Kind | None, Option(help="What the input holds, if its columns do not tell.")] = None,
+    books: options.Books = None,
+    quotes: options.Quotes = None,
+    input_format: options.Format = None,
+    servers: options.Servers = None,
+    as_json: options.AsJson = False,
+    config_file: options.ConfigFile = None,
+) -> None:
+    """Show how files, or a sample of a topic, are read. It needs no model and writes nothing."""
+    from monitor.check import Findings
+    from monitor.formats import kind_of
+
+    config = load_config(config_file, {"input.format": input_format, "kafka.bootstrap_servers": servers})
+    if bool(files or books or quotes) == bool(topic):
+        raise MonitorError("give either files to check, or --topic")
+    inputs: list[tuple[Kind, list[Path]]] = [("books", books or []), ("quotes", quotes or [])]
+    inputs = [(name, paths) for name, paths in inputs if paths]
+    if files:
+        inputs.insert(0, (kind or kind_of(files, config), files))
+    elif topic:
+        inputs = [(kind or ("books" if topic == "books" else "quotes" if topic == "quotes" else "fills"), [])]
+    summaries: list[dict[str, Any]] = []
+    try:
+        for name, paths in inputs:
+            _check(Findings(name, config), paths, topic, summaries, as_json)
+    finally:
+        if as_json and summaries:
+            every = {name: counts for summary in summaries for name, counts in summary["inputs"].items()}
+            print(json.dumps(summaries[0] | {"inputs": every}, indent=2))
+
+
+def _check(findings: "Findings", paths: list[Path], topic: str | None, summaries: list[Any], quiet: bool) -> None:
+    from monitor.formats import read_files
+    from monitor.formats.columns import MissingColumnsError
+
+    kind, config = findings.kind, findings.config
+    try:
+        if topic:
+            from monitor.kafka.sample import sample_topic
+
+            findings.format = f"topic {topic}"
+            findings.read(sample_topic(topic, kind, config))
+        else:
+            findings.look_at(paths)
+            with terminal.progress() as bars:
+                task = bars.add_task("Reading", total=1)
+                findings.read(read_files(paths, kind, config, lambda share: bars.update(task, completed=share)))
+        summaries.append(findings.summary())
+        if not quiet:
+            _show(summaries[-1], config.windows.length)
+        findings.stop_if_unreadable(findings.format)
+    except MissingColumnsError as error:
+        if error.guesses and not quiet:
+            _say(f"Its columns: {', '.join(error.names[:40])}", f"Missing for {kind}: {', '.join(error.missing)}")
+            _suggest(kind, error.guesses)
+        raise
+    if not summaries[-1]["rows"]:
+        raise MonitorError(f"{topic or paths[0]}: holds no rows")
+
+
+def _show(summary: dict[str, Any], length: int) -> None:
+    from monitor.replay.summary import summary_lines
+
+    kind, columns = summary["kind"], summary["columns"]
+    _say(f"Format: {summary['format']}", *summary_lines({"inputs": summary["inputs"], "agents": {}}))
+    if summary["first"]:
+        _say(f"Columns found: {', '.join(columns['found'])}")
+        if columns["missing"]:
+            _say(f"Missing, and optional: {', '.join(columns['missing'])}")
+        if columns["likely"]:
+            _suggest(kind, columns["likely"])
+        rows = [[_cell(name, value) for name, value in row.items()] for row in summary["first"]]
+        terminal.print_table(f"First {kind.replace('fills', 'orders')} (UTC)", list(summary["first"][0]), rows)
+    _say(*(f"Rejected: {row['where']}: {row['why']}" for row in summary["first_rejected"]))
+    if kind == "fills":
+        enough = summary["agents_with_a_window"]
+        _say(
+            f"{summary['orders']:,} orders in {summary['instruments']:,} instruments make {summary['windows']:,} windows",
+            f"{enough:,} of {summary['agents']:,} agents have the {length} orders that it takes to train on one"
+            + ("; training needs two such agents" if enough < 2 else ""),
+        )
+
+
+def _cell(name: str, value: Any) -> Any:
+    if name == "time":
+        return value.replace("T", " ").rstrip("Z0").removesuffix(".")
+    return f"{value:.10g}" if isinstance(value, float) else value
+
+
+def _suggest(kind: Kind, columns: dict[str, str]) -> None:
+    lines = [f"      {ours}: {json.dumps(theirs)}" for ours, theirs in columns.items()]
+    _say("If these are right, add them to config.yaml:", "", "input:", f"  {kind}:", "    columns:", *lines, "")
+
+
+def _say(*lines: str) -> None:
+    for line in lines:
+        terminal.out.print(terminal.printable(line))

@@ -1,0 +1,145 @@
+"""Which format reads a file, and with what mapping."""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from monitor.config import Config
+from monitor.errors import MonitorError
+from monitor.events import Batch, Kind
+from monitor.formats import fix, hyperliquid, lobster, table_csv, table_json, tardis
+from monitor.formats.columns import MissingColumnsError
+from monitor.formats.json_values import paths_in
+from monitor.formats.limits import MAX_RECORD_BYTES
+from monitor.formats.mapping import lacking, mapping_of, to_events
+from monitor.formats.rows import Rows, numbered, open_records
+from monitor.formats.sources import Lines, Source, head
+from monitor.formats.spans import Spans
+from monitor.formats.table_parquet import ParquetTable
+from monitor.settings.input import Mapping
+
+BATCH_ROWS: dict[Kind, int] = {"fills": 250_000, "quotes": 250_000, "books": 10_000}
+_SIGNATURES = {"fix": fix.SIGNATURE, "tardis": tardis.SIGNATURE, "hyperliquid": hyperliquid.SIGNATURE}
+_JSON_ROW = re.compile(rb'\s*(\[\s*)?\{\s*"|\s*\[\s*["\d\[]')
+Blocks = Iterable[tuple[int, Spans]]
+
+
+@dataclass
+class Opened:
+    format: str
+    batches: Iterable[Batch]
+    names: list[str] = field(default_factory=list)
+    """A table's own columns."""
+
+
+def open_source(source: Source, kind: Kind, config: Config, stack: contextlib.ExitStack) -> Opened:
+    """The format that is set reads the files that bear its marks. Any other file is a table, if it has the columns.
+
+    Failing that, it is read by the format whose marks it bears, so one command can take files of several vendors.
+    """
+    file = _File(source, kind, config, mapping_of(kind, config))
+    if source.magic.startswith(b"PAR1"):
+        table = ParquetTable(source, source.unpacked(stack), kind, file.mapping, BATCH_ROWS[kind])
+        return Opened("Parquet", table, table.names)
+    if source.magic.startswith(b"Obj\1"):
+        from monitor.formats import avro  # Its libraries are slow to import.
+
+        blocks = avro.read(source.name, source.unpacked(stack), min(BATCH_ROWS[kind], 50_000))
+        return file.json_table("Avro", blocks, "record")
+    first = head(source, config.input.encoding)
+    if not any(line.strip() for line in first):
+        return Opened("empty", [])
+    if b"\0" in b"".join(first[:2]):
+        raise MonitorError(f"{source.name}: is neither Parquet nor {config.input.encoding} text: set input.encoding")
+    vendor = "lobster" if lobster.NAME.search(source.name) else _vendor(b"\n".join(first), file.mapping.format)
+    if vendor is None or vendor != file.mapping.format:
+        try:
+            return file.table(first)
+        except MissingColumnsError:
+            if vendor is None and file.mapping.format == "lobster":
+                name = "TICKER_2012-06-21_34200000_57600000_orderbook_10.csv"
+                raise MonitorError(f"{source.name}: LOBSTER's date is in the file's name: keep it as {name}") from None
+            if vendor is None or file.mapping.columns:
+                raise
+    return Opened(vendor, file.vendors(vendor, first))
+
+
+def _vendor(text: bytes, preferred: str | None) -> str | None:
+    marked = [name for name, signature in _SIGNATURES.items() if signature.search(text)]
+    return preferred if preferred in marked else next(iter(marked), None)
+
+
+@dataclass(frozen=True)
+class _File:
+    source: Source
+    kind: Kind
+    config: Config
+    mapping: Mapping
+
+    def table(self, first: list[bytes]) -> Opened:
+        written = [line.strip() for line in first if line.strip()]
+        if written[0] in (b"[", b"{") or re.fullmatch(rb"\[\s*\{(.*,)?", written[0]):
+            return self.json_table("JSON", self._whole(), "from line")
+        if any(map(_JSON_ROW.match, written[:3])):
+            return self.json_table("JSON Lines", self._lines(), "line")
+        layout = table_csv.find_layout(first, self.kind, self.mapping)
+        return Opened("CSV", table_csv.read(self.source, self._lines(), layout, self.kind, self.mapping), layout.names)
+
+    def json_table(self, name: str, blocks: Blocks, unit: str) -> Opened:
+        """The first block must have the columns; after it, a row that lacks one is only rejected."""
+        names: list[str] = []
+
+        def decode(records: Spans, rows: Rows) -> Batch:
+            cells = table_json.find_cells(records, rows, self.kind, self.mapping)
+            if not names:
+                written = (records.data[a:b] for a, b in zip(records.starts[:50], records.ends[:50], strict=True))
+                names.extend(dict.fromkeys(path for text in written for path in paths_in(text)))
+                if names and (missing := lacking(self.kind, self.mapping, cells)) and not rows.out.all():
+                    raise MissingColumnsError(self.source.name, self.kind, missing, names)
+            return to_events(cells, rows, self.kind, self.mapping)
+
+        batches = self._decoded(blocks, unit, decode)
+        return Opened(name, itertools.chain(list(itertools.islice(batches, 1)), batches), names)
+
+    def vendors(self, vendor: str, first: list[bytes]) -> Iterator[Batch]:
+        kind, name = self.kind, self.source.name
+        if vendor == "lobster":
+            return lobster.read(self.source, kind, self.mapping.instrument, BATCH_ROWS["books"])
+        if vendor == "hyperliquid":
+            return self._decoded(self._lines(), "line", lambda records, rows: hyperliquid.decode(records, rows, kind))
+        if vendor == "fix":
+            if kind != "fills":
+                raise MissingColumnsError(name, kind, [], [], f"a FIX drop copy has fills, not {kind}")
+            # A raw stream has no line breaks, and would be one line over the limit.
+            text = (block.replace(b"\x018=FIX", b"\x01\n8=FIX") for block in self._text())
+            settings = self.config.input.fix
+            return self._decoded(Lines(text, BATCH_ROWS[kind]), "line", lambda *of: fix.decode(*of, settings, True))
+        layout = table_csv.find_layout(first, kind, self.mapping)
+        mapping = tardis.mapping_for(name, layout.names, kind, self.mapping)
+        if "local_timestamp" in layout.names:
+            return table_csv.read(self.source, self._lines(), layout, kind, mapping)
+        return self._decoded(self._lines(), "line", lambda *of: tardis.decode(*of, kind, self.mapping))
+
+    def _decoded(self, blocks: Blocks, unit: str, decode: Callable[[Spans, Rows], Batch]) -> Iterator[Batch]:
+        for number, block in blocks:
+            rows, records = open_records(block, numbered(f"{self.source.name}, {unit}", number))
+            rows.ignore(records.starts == records.ends)
+            for comment in self.mapping.comments:
+                rows.ignore(records.start_with(comment.encode()))
+            yield decode(records, rows)
+
+    def _text(self) -> Iterator[bytes]:
+        return self.source.text(self.config.input.encoding)
+
+    def _lines(self) -> Lines:
+        return Lines(self._text(), BATCH_ROWS[self.kind])
+
+    def _whole(self) -> Blocks:
+        """One JSON document over many lines."""
+        document = b""
+        for block in self._text():
+            if len(document := document + block) > MAX_RECORD_BYTES:
+                raise MonitorError(f"{self.source.name}: one JSON document over the size limit: save it as JSON Lines")
+        return [(1, Spans.of([document]))]
