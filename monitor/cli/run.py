@@ -55,7 +55,7 @@ def run(
     from monitor.engine import Engine, load_warm_start
     from monitor.kafka.clients import connect
     from monitor.kafka.job import Job
-    from monitor.kafka.topics import explaining_permissions, prepare
+    from monitor.kafka.topics import explaining_permissions, patiently, prepare
     from monitor.kafka.worker import Worker
     from monitor.metrics import Metrics
     from monitor.model import load_model
@@ -71,7 +71,7 @@ def run(
     metrics = Metrics(model, config, health)
     with explaining_permissions(name, inputs), connect(config.kafka) as client:
         topics = prepare(client, name, inputs)
-        stops = client.offsets(topics.places, "end") if stop_at_end else None
+        stops = patiently(lambda: client.offsets(topics.places, "end")) if stop_at_end else None
         warm = load_warm_start(warm_start, model, config) if warm_start else None
         if topic:
             Engine(model, config).flush()  # Loads the encoder and the kernels before the group waits for this worker.

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -73,10 +73,10 @@ class OutputReader:
     `caught_up` is true once it has given all that the topics held when it was made.
     """
 
-    def __init__(self, name: str, config: Config) -> None:
+    def __init__(self, name: str, config: Config, only: Collection[str] = tuple(Outputs.__annotations__)) -> None:
         with ExitStack() as stack:
             client = stack.enter_context(connect(config.kafka))
-            topics = [f"{checked_name(name)}.{suffix}" for suffix in Outputs.__annotations__]
+            topics = [f"{checked_name(name)}.{suffix}" for suffix in only]
             places = [Place(topic, number) for topic in topics for number in range(client.partitions(topic))]
             if not places:
                 raise MonitorError(

@@ -4,15 +4,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from monitor.config import Config
 from monitor.events import SECOND, Batch, Kind
-from monitor.formats import encode, read_files
-from monitor.formats.columns import MissingColumnsError
+from monitor.formats import encode, kind_of, read_files
 from monitor.kafka.clients.protocol import Client, Place, Writer
 from monitor.kafka.outputs import write_rejected
 from monitor.kafka.stopping import Stop
@@ -93,7 +91,8 @@ class _Source:
         on_progress: Callable[[float], None] | None,
     ) -> None:
         self._client, self._writer, self._topic, self._tally = client, writer, upload.topic, tally
-        self._kind, batches = _opened(upload, config, on_progress)
+        self._kind = upload.kind or kind_of(upload.paths, config)
+        batches = read_files(upload.paths, self._kind, config, on_progress)
         self._frames = _whole_instants(map(self._accounted, batches))
         self.events = next(self._frames, pl.DataFrame())
         ensure_topic(client, upload.topic, client.settings.partitions)
@@ -115,23 +114,6 @@ class _Source:
             ensure_topic(self._client, f"{self._topic}.rejected", 1)
             write_rejected(self._writer, Place(f"{self._topic}.rejected", 0), batch.rejected)
         return batch.events
-
-
-def _opened(
-    upload: Upload, config: Config, on_progress: Callable[[float], None] | None
-) -> tuple[Kind, Iterator[Batch]]:
-    """The first kind of event whose columns the files have. Standard input can be read only once."""
-    kinds: list[Kind] = [upload.kind] if upload.kind else ["fills", "books", "quotes"]
-    failures = []
-    for kind in kinds[:1] if Path("-") in upload.paths else kinds:
-        batches = read_files(upload.paths, kind, config, on_progress)
-        try:
-            first = next(batches, None)
-        except MissingColumnsError as error:
-            failures.append(error)
-        else:
-            return kind, chain([first] if first else [], batches)
-    raise failures[0]
 
 
 def _whole_instants(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

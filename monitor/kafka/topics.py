@@ -2,17 +2,20 @@
 
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, TypeVar
 
 from monitor.errors import MonitorError
 from monitor.events import Kind
 from monitor.kafka.clients.protocol import Client, DeniedError, InterruptedKafkaError, Place, milliseconds
 
 Start = Literal["earliest", "latest"] | datetime
+_Answer = TypeVar("_Answer")
+
+SETTLING_SECONDS = 30
 
 # Small segments that roll often, since Kafka compacts only closed ones.
 STATE_OPTIONS = {
@@ -64,12 +67,24 @@ def ensure_topic(client: Client, topic: str, partitions: int, options: dict[str,
         return count
     retention = {"cleanup.policy": "delete", "retention.ms": str(milliseconds(client.settings.retention))}
     client.create_topic(topic, partitions, options or retention)
-    deadline = time.monotonic() + 30
-    while not (count := client.partitions(topic)):  # Brokers learn of a new topic a moment after the controller.
-        if time.monotonic() > deadline:
-            raise MonitorError(f"topic {topic} was created, but the brokers do not list it")
-        time.sleep(0.02)
-    return count
+
+    def served() -> int:
+        places = [Place(topic, number) for number in range(client.partitions(topic))]
+        if not client.offsets(places, "end"):
+            raise InterruptedKafkaError(f"topic {topic} was created, but the brokers do not list it")
+        return len(places)
+
+    return patiently(served)
+
+
+def patiently(request: Callable[[], _Answer]) -> _Answer:
+    """For a few moments, brokers refuse requests about a new topic or about a new cluster's first group."""
+    deadline = time.monotonic() + SETTLING_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(InterruptedKafkaError):
+            return request()
+        time.sleep(0.05)
+    return request()
 
 
 def prepare(client: Client, name: str, inputs: dict[Kind, str]) -> Topics:
@@ -85,7 +100,7 @@ def prepare(client: Client, name: str, inputs: dict[Kind, str]) -> Topics:
     }
     if fills and outputs["state"] != fills:
         raise _repartitioned(inputs["fills"], outputs["state"], fills)
-    if fills and client.topic_option(f"{name}.state", "cleanup.policy") != "compact":
+    if fills and patiently(lambda: client.topic_option(f"{name}.state", "cleanup.policy")) != "compact":
         raise MonitorError(f"topic {name}.state would lose state as it ages: set its cleanup.policy to compact")
     return Topics(name, places, outputs)
 

@@ -5,7 +5,7 @@ Any failure that may pass is met in one way: forget what was not committed, and 
 
 import logging
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 from monitor.errors import MonitorError
 from monitor.kafka.clients.protocol import Assignment, Committed, InterruptedKafkaError, Place, Writer
@@ -14,7 +14,7 @@ from monitor.kafka.partition import Partition
 from monitor.kafka.restore import restore
 from monitor.kafka.session import Session
 from monitor.kafka.state import note_of
-from monitor.kafka.topics import check_partition_counts
+from monitor.kafka.topics import check_partition_counts, patiently
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Worker:
     def run(self) -> None:
         """Until it is told to stop or, with `job.stops`, until the group has committed them all."""
         job = self._job
-        self._await_same_model()
+        patiently(self._await_same_model)
         for kind in job.topics.inputs:
             job.metrics.expect(kind)
         with closing(job.client.group(job.topics.name, job.worker_id, self._label)) as self._group:
@@ -54,10 +54,8 @@ class Worker:
         """Hear from the group first: if another worker has this one's id, a new writer would only fence it."""
         deadline = time.monotonic() + RETRY_SECONDS
         while self._going() and time.monotonic() < deadline:
-            try:
+            with suppress(InterruptedKafkaError):
                 self._group.poll()
-            except InterruptedKafkaError as error:
-                log.debug("%s", error)
             time.sleep(0.05)
 
     def _serve_assignments(self, writer: Writer) -> None:

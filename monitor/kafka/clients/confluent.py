@@ -1,5 +1,6 @@
 """The protocol on confluent-kafka (librdkafka)."""
 
+import logging
 import time
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping
@@ -36,10 +37,13 @@ _CONSUMER = {
     "auto.offset.reset": "error",
 }
 _SEND_CHUNK = 50_000
+# Failures come back as exceptions and are reported once, so the library's own lines on standard error are dropped.
+_UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
 
 def _translated(error: KafkaError) -> MonitorError:
-    name, text = error.name(), f"Kafka: {error.str()}"
+    name = error.name()
+    text = f"Kafka: {error.str().strip()} ({name.lstrip('_')})"
     if name == "FENCED_INSTANCE_ID" or "Static consumer fenced" in text:
         return protocol.replaced()
     if "AUTHORIZATION_FAILED" in name:
@@ -77,9 +81,10 @@ class ConfluentClient:
             "retry.backoff.ms": 10,
             "reconnect.backoff.max.ms": 1000,
             "enable.metrics.push": False,
-            "log_level": 0,  # Failures come back as exceptions, and are reported once.
+            "log_level": 0,
         }
         self._options: dict[str, Any] = {name: str(value) for name, value in options.items() if value is not None}
+        self._options["logger"] = _UNHEARD
         errors: deque[KafkaError] = deque(maxlen=10)
         self._admin: Any = AdminClient(self._options | {"error_cb": errors.append})
         try:
@@ -91,6 +96,7 @@ class ConfluentClient:
 
     @_translating()
     def partitions(self, topic: str) -> int:
+        self._admin.poll(0)  # Or connection errors would pile up unread.
         answer = self._admin.describe_topics(TopicCollection([topic]), request_timeout=self._timeout)[topic]
         if answer.exception() and answer.exception().args[0].name() == "UNKNOWN_TOPIC_OR_PART":
             return 0
@@ -324,5 +330,5 @@ class _Writer:
             self._producer.abort_transaction(1)
         with suppress(KafkaException):
             self._producer.purge(blocking=False)
-        self._producer.poll(0)
+            self._producer.poll(0)
         del self._producer

@@ -1,0 +1,92 @@
+"""Changes made inside a worker process before it starts, so that a failure lands at a chosen point.
+
+A gate is a file in the worker's folder. They import the product late, as the command does.
+"""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+
+def _before(owner, name, action):
+    original = getattr(owner, name)
+
+    def wrapped(*arguments):
+        action(*arguments)
+        return original(*arguments)
+
+    setattr(owner, name, wrapped)
+
+
+def _passed_gate():
+    """True once, if the test has set the gate."""
+    if Path("gate").exists():
+        Path("gate").rename("at-gate")
+        return True
+    return False
+
+
+def frequent_snapshots():
+    from monitor.kafka import state
+
+    state.CHUNK, state.MAX_CHANGES = 20_000, 3
+
+
+def slow_transactions():
+    """Transactions stay open, with their records on the broker, for long enough that kills often land in them."""
+    from monitor.kafka import state
+
+    frequent_snapshots()
+    _before(state, "write_checkpoint", lambda writer, *_: (writer.flush(), time.sleep(0.01)))
+
+
+def halt_in_batch():
+    from monitor.engine import Engine
+
+    def halt(*_):
+        if _passed_gate():
+            while Path("at-gate").exists():
+                time.sleep(0.05)
+
+    _before(Engine, "process", halt)
+
+
+def freeze_in_transaction():
+    from monitor.kafka import state
+
+    def freeze(writer, *_):
+        if _passed_gate():
+            writer.flush()
+            os.kill(os.getpid(), signal.SIGSTOP)
+
+    _before(state, "write_changes", freeze)
+
+
+def endless_restore():
+    """Restoring stalls after its first record while `at-gate` exists."""
+    from monitor.kafka import restore
+
+    class Stalling(restore.Stream):
+        def poll(self, timeout, limit):
+            if Path("at-gate").exists():
+                time.sleep(timeout)
+                return []
+            found = super().poll(timeout, 1)
+            if found:
+                _passed_gate()
+            return found
+
+    restore.Stream = Stalling
+
+
+def small_batches():
+    """Small inputs then meet the limits that only large ones would."""
+    from monitor.kafka import stream
+
+    stream.BATCH = 500
+    stream.Stream.poll.__defaults__ = 0, 500
+    from monitor.kafka import feeds
+
+    feeds.MAX_HELD.update(quotes=3000, books=3000)
+    feeds.BATCHES.update(quotes=1000, books=1000)

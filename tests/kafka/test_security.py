@@ -1,0 +1,141 @@
+"""TLS, SASL and access rules, on a broker of their own."""
+
+import subprocess
+
+import pytest
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
+
+from monitor.errors import MonitorError
+from monitor.kafka.clients import connect
+from monitor.settings.kafka import KafkaSettings
+from tests.kafka.broker import Broker
+from tests.kafka.fixtures import require_java
+from tests.kafka.rig import Rig, until
+from tests.support import require
+
+PASSWORD = "correct-horse-battery"
+LOGIN = "org.apache.kafka.common.security.{} required {};"
+
+
+def certify(folder, name):
+    """A self-signed certificate for 127.0.0.1: NAME.pem, NAME.key, and NAME.both for the broker."""
+    require("openssl", "install OpenSSL")
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -addext subjectAltName=IP:127.0.0.1"
+    names = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    subprocess.run(request.split() + names, cwd=folder, check=True, capture_output=True)
+    (folder / f"{name}.both").write_text((folder / f"{name}.key").read_text() + (folder / f"{name}.pem").read_text())
+
+
+@pytest.fixture(scope="module")
+def secure_broker(tmp_path_factory):
+    """Its plain listener may do anything. `admin` may too; `analyst` only what a rule allows."""
+    require_java()
+    folder = tmp_path_factory.mktemp("secure-kafka")
+    for name in ("broker", "monitor"):
+        certify(folder, name)
+    users = f'user_admin="{PASSWORD}" user_analyst="{PASSWORD}"'
+    properties = {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": folder / "broker.both",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": folder / "monitor.pem",
+        "listener.name.ssl.ssl.client.auth": "required",
+        "listener.name.sasl_ssl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": LOGIN.format("plain.PlainLoginModule", users),
+        "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": LOGIN.format("scram.ScramLoginModule", ""),
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": LOGIN.format("scram.ScramLoginModule", ""),
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS;User:admin;User:CN=monitor",
+    }
+    with Broker(folder, listeners=("SSL", "SASL_SSL"), properties=properties) as broker, Rig(broker, folder) as rig:
+        for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
+            user = UserScramCredentialUpsertion("admin", ScramCredentialInfo(mechanism, 4096), PASSWORD.encode())
+            rig.admin.alter_user_scram_credentials([user])["admin"].result()
+        yield broker
+
+
+@pytest.fixture
+def rig(secure_broker, tmp_path, model_folder):
+    with Rig(secure_broker, tmp_path, model_folder) as rig:
+        yield rig
+
+
+def login(broker, **changes):
+    return {
+        "bootstrap_servers": f"127.0.0.1:{broker.ports['SASL_SSL']}",
+        "security_protocol": "SASL_SSL",
+        "ca_file": broker.folder / "broker.pem",
+        "username": "admin",
+        **changes,
+    }
+
+
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
+def test_a_run_over_tls_with_a_password_that_no_log_shows(rig, fills, client_name, mechanism):
+    (rig.folder / "password").write_text(PASSWORD + "\n")
+    secret = {"password": PASSWORD} if mechanism == "PLAIN" else {"password_file": rig.folder / "password"}
+    rig.publish(fills[:3000])
+    settings = login(rig.broker, client=client_name, sasl_mechanism=mechanism, **secret)
+    worker = rig.run_to_end(environment={"MONITOR_SERVICE__LOG_LEVEL": "debug"}, **settings)
+    assert len(rig.results().windows) > 0
+    assert PASSWORD not in worker.log + worker.output
+
+
+def test_scram_sha_256_and_client_certificates(secure_broker, client_name):
+    folder = secure_broker.folder
+    scram = login(secure_broker, sasl_mechanism="SCRAM-SHA-256", password=PASSWORD)
+    mutual = {
+        "bootstrap_servers": f"127.0.0.1:{secure_broker.ports['SSL']}",
+        "security_protocol": "SSL",
+        "ca_file": folder / "broker.pem",
+        "certificate_file": folder / "monitor.pem",
+        "key_file": folder / "monitor.key",
+    }
+    for settings in (scram, mutual):
+        with connect(KafkaSettings(client=client_name, timeout="60s", **settings)) as client:
+            assert client.partitions("absent") == 0
+
+
+def test_a_wrong_password_or_an_untrusted_broker_is_refused(secure_broker, client_name):
+    untrusted = {"password": PASSWORD, "ca_file": secure_broker.folder / "monitor.pem"}
+    for changes, cause in (({"password": "wrong-secret"}, "Authentication"), (untrusted, "certificate verify failed")):
+        settings = KafkaSettings(client=client_name, timeout="1s", **login(secure_broker, **changes))
+
+        def refusal(settings=settings):
+            with pytest.raises(MonitorError, match="cannot connect to Kafka") as raised:
+                connect(settings)
+            assert settings.password.get_secret_value() not in str(raised.value)
+            return str(raised.value)
+
+        until(lambda: cause.lower() in refusal().lower(), f"{cause} as the cause")  # noqa: B023
+
+
+def test_the_permissions_that_the_error_lists_are_enough(rig, fills, client_name):
+    def allow(kind, name, *operations, pattern=ResourcePatternType.LITERAL):
+        rules = [AclBinding(kind, name, pattern, "User:analyst", "*", op, AclPermissionType.ALLOW) for op in operations]
+        for future in rig.admin.create_acls(rules).values():
+            future.result()
+
+    name, settings = rig.topic, login(rig.broker, client=client_name, username="analyst", password=PASSWORD)
+    rig.publish(fills[:3000])
+    allow(ResourceType.TOPIC, name, AclOperation.READ)
+    error = rig.worker(**settings).error()
+    assert all(f"{name}.{suffix}" in error for suffix in ("windows", "alerts", "rejected", "state", "agents"))
+    allow(ResourceType.TOPIC, f"{name}.", AclOperation.WRITE, AclOperation.CREATE, pattern=ResourcePatternType.PREFIXED)
+    allow(ResourceType.TOPIC, f"{name}.state", AclOperation.READ, AclOperation.DESCRIBE_CONFIGS)
+    allow(ResourceType.TOPIC, f"{name}.agents", AclOperation.READ)
+    assert "The monitor needs" in rig.worker(**settings).error()
+    allow(ResourceType.GROUP, name, AclOperation.READ)
+    assert "The monitor needs" in rig.worker(**settings).error()
+    allow(ResourceType.TRANSACTIONAL_ID, f"{name}.", AclOperation.WRITE, pattern=ResourcePatternType.PREFIXED)
+    rig.run_to_end(**settings)
+    assert len(rig.results().windows) > 0

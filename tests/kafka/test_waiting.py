@@ -1,0 +1,41 @@
+from operator import itemgetter
+
+import numpy as np
+import polars as pl
+
+from monitor.events import DAY
+from monitor.kafka.clients.protocol import Fields, Messages, Place
+from monitor.kafka.waiting import Waiting
+
+FIELDS = Fields(*[itemgetter(0)] * 4)
+
+
+def add(waiting, times, first_offset=0, now=0.0):
+    """A time of None is a rejected message."""
+    messages = Messages(Place("t", 0), [(first_offset + i,) for i in range(len(times))], FIELDS)
+    events = pl.DataFrame({"time": pl.Series(times, dtype=pl.Int64)}).with_row_index("message").drop_nulls()
+    waiting.add(messages, events, now)
+
+
+def test_messages_go_in_order_as_in_a_plain_loop():
+    chance = np.random.default_rng(0)
+    for _ in range(50):
+        waiting, plain, offset = Waiting(), [], 0
+        for clock in range(0, 200, 10):
+            times = [None if chance.random() < 0.1 else clock + int(t) for t in chance.integers(0, 30, 6)]
+            add(waiting, times, offset)
+            plain += enumerate(times, offset)
+            offset += len(times)
+            ready = next((i for i, (_, time) in enumerate(plain) if time is not None and time > clock), len(plain))
+            assert waiting.count_until(clock) == ready
+            if ready:
+                assert waiting.take(ready).keys() == [number for number, _ in plain[:ready]]
+            plain = plain[ready:]
+
+
+def test_one_absurd_time_holds_nothing_up_and_lets_nothing_through():
+    waiting = Waiting()
+    add(waiting, [100 * DAY, 9000 * DAY, 100 * DAY + 1, DAY, 100 * DAY + 2, 9000 * DAY])
+    assert waiting.count_until(100 * DAY - 1) == 0
+    assert waiting.count_until(100 * DAY + 1) == 4
+    assert waiting.reached == 100 * DAY + 2
