@@ -10,7 +10,6 @@ from monitor.arrays import Array
 
 _ELBOW_WINDOWS = 10_000
 _WINDOWS_A_CLUSTER = 10  # With fewer, the curve falls only because each window nears a cluster of its own.
-_NEGLIGIBLE = 0.005
 _STARTS, _ELBOW_STARTS = 10, 3
 _TOLERANCE = 1.05
 
@@ -41,10 +40,11 @@ def elbow_curve(embeddings: Array, limit: int, seed: int) -> Array:
 def elbow(curve: Array) -> int:
     """The k at which the curve lies farthest below the line between its ends; at least 2.
 
-    On a log scale, or the first few large steps would hide a later one that removes most of what is left.
+    As distances: in squares, the first large steps would hide a later one that removes most of what is left.
     """
-    logs = np.log(np.maximum(curve, _NEGLIGIBLE))
-    return max(2, int((np.linspace(logs[0], logs[-1], len(logs)) - logs).argmax()) + 1)
+    distances = np.sqrt(curve)
+    chord = np.linspace(distances[0], distances[-1], len(distances))
+    return max(2, int((chord - distances).argmax()) + 1)
 
 
 def _fit(embeddings: Array, kmeans: KMeans) -> KMeans:
