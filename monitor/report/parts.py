@@ -45,7 +45,7 @@ class Parts:
         self._behavior, self._maps = (model.behavior, model.maps) if model else (None, {})
         self._named = self._behavior.clusters.named(config.clusters.names) if self._behavior else None
         self._windows = digest.windows
-        self._clusters = sorted({*self._windows.mix["cluster"].unique(), *(self._named.numbers if self._named else ())})
+        self._clusters = sorted({*self._windows.sizes["cluster"], *(self._named.numbers if self._named else ())})
         self._instruments, self._instrument_total = instruments(digest, self._maps)
 
     @property
@@ -107,7 +107,8 @@ class Parts:
 
     def _cluster_study(self) -> dict[str, Any]:
         sample = self._windows.sample
-        sizes = self._windows.mix.group_by("cluster").agg(windows=pl.sum("count"), agents=pl.len())
+        sizes = self._windows.sizes.rename({"count": "windows"})
+        sizes = sizes.join(self._windows.mix.group_by("cluster").len("agents"), "cluster", "left")
         return {
             "sample": len(sample),
             "sizes": sizes.to_dicts(),

@@ -41,6 +41,8 @@ class WindowDigest:
         """The indicators and other measures that the data gives."""
         self.agents = pl.DataFrame()
         """key, agent, windows, passive_fills, unfamiliar, peak; of the latest window, last, cluster, drift, watched."""
+        self.sizes = pl.DataFrame()
+        """cluster, count; also of agents that are forgotten."""
         self.mix = pl.DataFrame()
         """key, cluster, count."""
         self.states = pl.DataFrame()
@@ -79,6 +81,7 @@ class WindowDigest:
         rows = table.select("key", pl.col(sums).cast(pl.Int64), *latest, windows=1, peak="drift", last="end_time")
         totals = pl.sum("windows", *sums).cast(pl.Int64), pl.max("peak"), pl.last("last", *latest)
         self.agents = joined(self.agents, rows).group_by("key").agg(totals)
+        self.sizes = counted(self.sizes, table, ["cluster"])
         self.mix = counted(self.mix, table, ["key", "cluster"])
         self.states = counted(self.states, table.drop_nulls("neuron"), ["instrument", "neuron", "cluster"])
 
