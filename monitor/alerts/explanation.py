@@ -20,14 +20,18 @@ from monitor.config import Config
 from monitor.events import DAY, SECOND, UNNAMED_INSTRUMENT
 from monitor.state import State
 
+EXTREME = 5.0  # times a measure's usual variation
 DORMANT = 7 * DAY
 _NAMES = list(MEASURES)
 _MARKET = [_NAMES.index(name) for name in ("spread", "queue_size", "opposite_queue_size")]
+# These say as much about the market, or about how long a window lasts, as about the agent.
+_INDIRECT = [*_MARKET, _NAMES.index("passive_fills")]
 # Measures that tell one story. An alert names only the one of each group that moved most.
 _ALIKE = (
     ("order_size", "trade_size", "relative_queue_size", "opposite_relative_queue_size"),
     ("queue_size", "opposite_queue_size"),
     ("direction", "buy_share"),
+    ("frequency", "passive_fills"),
 )
 
 
@@ -56,7 +60,7 @@ class Explainer:
             "agent": agent,
             "time": _iso(time),
             "onset": _iso(onset),
-            "severity": "low" if move.kind == "return" else "high" if _is_large(move, self._calibration) else "medium",
+            "severity": self._severity(move, shifts),
             "summary": sentence(agent, move.kind, self._local(onset), now, shifts, instruments, former, silence),
             "score": round(move.score, 3),
             "cluster_before": self._names[before["cluster"]],
@@ -80,7 +84,7 @@ class Explainer:
     def _shifts(self, before: np.void, after: np.void) -> list[Shift]:
         """The three measures that moved most against their usual variation."""
         sizes = np.abs(levels(after["measures"]) - levels(before["measures"])) / self._calibration.level_scatter
-        sizes[_MARKET] /= 2  # They say more about the market than about the agent.
+        sizes[_INDIRECT] /= 2
         shifts: list[Shift] = []
         told: set[str] = set()
         for i in np.argsort(-sizes, kind="stable"):
@@ -90,18 +94,20 @@ class Explainer:
                 told.update(*(group for group in _ALIKE if _NAMES[i] in group))
         return shifts[:3]
 
+    def _severity(self, move: Move, shifts: list[Shift]) -> str:
+        """High if the agent has moved as far as two training agents typically lie apart, or a measure extremely."""
+        if move.kind == "return":
+            return "low"
+        known = self._calibration.agent_points
+        far = len(known) > 1 and ((move.new - move.old) ** 2).sum() > 2 * known.var(axis=0).sum()
+        return "high" if far or shifts[0].size >= EXTREME else "medium"
+
     def _instruments(self, facts: Array) -> list[str]:
         main = [instrument for instrument, _ in Counter(facts["instrument"].tolist()).most_common(3)]
         return [name for name in self._state.instrument_names(np.array(main, np.uint64)) if name != UNNAMED_INSTRUMENT]
 
     def _local(self, time: int) -> datetime:
         return datetime.fromtimestamp(time // SECOND, self._zone)
-
-
-def _is_large(move: Move, calibration: Calibration) -> bool:
-    """The agent has moved further than training agents typically lie from each other."""
-    between = 2 * calibration.agent_points.var(axis=0).sum() if len(calibration.agents) > 1 else np.inf
-    return bool(((move.new - move.old) ** 2).sum() > between)
 
 
 def _sudden_onset(old: Array, new: Array) -> tuple[int, float | None]:
@@ -117,11 +123,14 @@ def _sudden_onset(old: Array, new: Array) -> tuple[int, float | None]:
 
 
 def _market_changed(old: Array, new: Array, before: np.void, after: np.void) -> bool | None:
-    """The books are mostly on neurons that the agent had not met lately, or spreads or queues moved by half."""
-    moved = np.abs(levels(after["measures"]) - levels(before["measures"]))[_MARKET]
-    if np.isnan(moved).all() and after["neuron"] < 0:
+    """Whether the spread, or the queues on both sides, moved by half, or the books left a neuron they had kept to."""
+    spread, *queues = (levels(after["measures"]) - levels(before["measures"]))[_MARKET] / np.log(1.5)
+    if np.isnan([spread, *queues]).all() and min(before["neuron"], after["neuron"]) < 0:
         return None
-    return bool((moved > np.log(1.5)).any())
+    kept_to = before["neuron"] >= 0 and (old["neuron"] == before["neuron"]).mean() >= 0.5
+    left = kept_to and after["neuron"] >= 0 and before["neuron"] not in new["neuron"][1:]
+    same_book = np.isin(new["instrument"], old["instrument"]).all()  # Each instrument has its own map.
+    return bool(abs(spread) > 1 or min(queues) > 1 or max(queues) < -1 or (left and same_book))
 
 
 def _iso(time: int) -> str:

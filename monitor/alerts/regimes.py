@@ -14,7 +14,7 @@ REMEMBERED = 6  # earlier regimes of an agent
 LONGEST_ONSET = 12  # windows
 SHORTEST_REGIME = 10  # windows; coming back sooner than this is part of the same event
 ROUTINE_DAYS = 3
-RETURN_NEARNESS = 0.3  # squared distance to the earlier regime, as a share of that to the one just left
+RETURN_NEARNESS = 0.35  # squared distance to the earlier regime, as a share of that to the one just left
 UNDER_WAY = 0.2
 DRIFT_BLOCKS = 4 * evidence.BLOCKS  # for how long a drift that keeps its heading counts as the same one
 

@@ -6,19 +6,18 @@ from typing import NamedTuple
 from monitor.alerts.facts import MEASURES
 
 NOTABLE = 1.5  # times a measure's usual variation
-# How to say that a measure rose, that it fell, and its unit.
+# What the agent does, the words for more and for less of it, and the unit.
 _RATIOS = {
-    "frequency": ("trades {} as often", " a minute"),
-    "order_size": ("sends orders {} as large", ""),
-    "trade_size": ("makes trades {} as large", ""),
-    "spread": ("crosses spreads {} as wide", ""),
-    "queue_size": ("hits queues {} as long", ""),
-    "opposite_queue_size": ("trades when the opposite queue is {} as long", ""),
-    "relative_queue_size": ("hits queues {} as long for its size", " times its trade"),
-    "opposite_relative_queue_size": ("faces opposite queues {} as long for its size", " times its trade"),
-    "passive_fills": ("gets {} as many passive fills", " a window"),
+    "frequency": ("trades {}", "as often", "less often", " a minute"),
+    "order_size": ("sends orders {}", "as large", "smaller", ""),
+    "trade_size": ("makes trades {}", "as large", "smaller", ""),
+    "spread": ("crosses spreads {}", "as wide", "narrower", ""),
+    "queue_size": ("hits queues {}", "as long", "shorter", ""),
+    "opposite_queue_size": ("trades when the opposite queue is {}", "as long", "shorter", ""),
+    "relative_queue_size": ("hits queues {} for its size", "as long", "shorter", " times its trade"),
+    "opposite_relative_queue_size": ("faces opposite queues {} for its size", "as long", "shorter", " times its trade"),
 }
-_FRACTIONS = {2: "half", 3: "a third", 4: "a quarter", 5: "a fifth", 10: "a tenth"}
+_FRACTIONS = {2: "half", 3: "a third", 4: "a quarter"}
 
 
 class Shift(NamedTuple):
@@ -57,10 +56,12 @@ def number(value: float) -> str:
 def _clause(shift: Shift) -> str:
     name, before, after = shift.name, shift.before, shift.after
     if name in _RATIOS:
-        phrase, unit = _RATIOS[name]
+        phrase, more, less, unit = _RATIOS[name]
         if min(before, after) <= 0:
-            return f"has {MEASURES[name].label} of {number(after)}{unit} (was {number(before)})"
-        return f"{phrase.format(_times(after / before))} ({number(after)}{unit}, was {number(before)})"
+            return f"has a {MEASURES[name].label} of {number(after)}{unit} (was {number(before)})"
+        return f"{phrase.format(_times(after / before, more, less))} ({number(after)}{unit}, was {number(before)})"
+    if name == "passive_fills":
+        return f"gets {number(after)} passive fills a window (was {number(before)})"
     if name == "buy_share":
         side, now, then = ("buys", after, before) if after > before else ("sells", 1 - after, 1 - before)
         phrase = f"almost only {side}" if now >= 0.9 else f"{side} more often"
@@ -72,10 +73,10 @@ def _clause(shift: Shift) -> str:
     return f"modifies {after:.0%} of its orders (was {before:.0%})"
 
 
-def _times(ratio: float) -> str:
+def _times(ratio: float, more: str, less: str) -> str:
     if ratio >= 1:
-        return "twice" if round(ratio, 1) == 2 else f"{number(ratio)} times"
+        return f"twice {more}" if round(ratio, 1) == 2 else f"{number(ratio)} times {more}"
     parts = round(1 / ratio)
-    if parts in _FRACTIONS and abs(parts * ratio - 1) < 0.1:
-        return _FRACTIONS[parts]
-    return f"{ratio:.0%}" if ratio >= 0.05 else f"1/{number(1 / ratio)}"
+    if parts not in _FRACTIONS and parts > 1:
+        return f"{number(1 / ratio)} times {less}"
+    return f"{_FRACTIONS[parts]} {more}" if parts > 1 and abs(parts * ratio - 1) < 0.1 else f"{ratio:.0%} {more}"
