@@ -19,6 +19,9 @@ class Usage:
     wall: float
     megabytes: float  # peak resident memory
 
+    def cell(self):
+        return f"{self.cpu:.1f} s; {self.megabytes:,.0f} MB"
+
 
 class Process:
     """Runs at once, with `settings` as its MONITOR_ variables."""

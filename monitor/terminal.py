@@ -17,7 +17,7 @@ def printable(text: str) -> str:
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(title=printable(title), title_justify="left", box=box.SIMPLE_HEAD, min_width=len(title))
+    table = Table(title=printable(title), title_justify="left", box=box.SIMPLE_HEAD, min_width=len(printable(title)))
     for name in header:
         table.add_column(printable(name), overflow="fold")
     for row in rows:
