@@ -53,7 +53,7 @@ class NothingToScoreError(MonitorError):
 def evaluate_model(model: Model, files: Files, config: Config, scope: Scope) -> Evaluation:
     if not files.fills and not files.books:
         raise MonitorError("nothing to evaluate on: give files of orders, or --books, or both")
-    config = model.configure(config).model_copy(update={"time_zone": model.time_zone})  # Its days are in its zone.
+    config = model.configure(config)
     notes: list[str] = []
     results: Record = {}
     windows = None
@@ -80,13 +80,14 @@ def _evaluate_orders(
         raise NothingToScoreError("the model was trained on books alone, so it cannot score orders")
     model.behavior.clusters.named(config.clusters.names)
     rivals = {name: _rival_encoder(name, rival, model) for name, rival in scope.rivals.items()}
-    history = read_orders(files, config, model.maps)
+    history = read_orders(files, _in_zone_of(model, config), model.maps)
     if not len(history.orders):
         raise NothingToScoreError("the input has no aggressive order")
     models = [model, *scope.rivals.values()]
     for each in models:
         require_columns(each, history.columns)
-    seen = {day for each in models for part in ("train", "validation") for day in each.record["days"][part]}
+    parts = ("train", "validation", "clusters")
+    seen = {day for each in models for part in parts for day in each.record["days"][part]}
     present = days_of(history)
     unseen = sorted(set(present) - set(day_numbers(seen)))
     days = {"scored": day_names(unseen), "left_out": day_names(set(present) - set(unseen))}
@@ -177,7 +178,7 @@ def _evaluate_books(model: Model, files: Files, config: Config) -> Record:
     if not model.maps:
         raise NothingToScoreError("the model has no book map, so books are not scored: train it with --books")
     seen = [date.fromisoformat(name) for name in model.record["books"]["days"]]
-    books = BookReader(files.books, config, lambda day: ~day.is_in(seen), "training_day")
+    books = BookReader(files.books, _in_zone_of(model, config), lambda day: ~day.is_in(seen), "training_day")
     scores = books.score(model.maps)
     if not books.days:
         raise NothingToScoreError("the input has no book")
@@ -186,6 +187,11 @@ def _evaluate_books(model: Model, files: Files, config: Config) -> Record:
         span = _span([str(day) for day in days["left_out"]])
         raise NothingToScoreError(f"no day of books to score: the maps were trained on every day here ({span})")
     return {"days": days, "input": books.tally.summary()} | scores
+
+
+def _in_zone_of(model: Model, config: Config) -> Config:
+    """Days are compared with those that the model has seen, whichever zone the tables are in."""
+    return config.model_copy(update={"time_zone": model.time_zone})
 
 
 def _span(days: list[str]) -> str:

@@ -4,9 +4,10 @@
 
     files       names of the files of fills, quotes and books
     input       the counts of the fills, as in a replay's summary
-    days        train, validation: the market's dates; cut: the instant that divides them, if they are one or two
+    days        train, validation: the encoder's dates; cut: the instant that divides them, if they are one or two;
+                clusters: the dates of the clusters and the calibration, which differ if the encoder was kept
     agents      the agents that the paper's selection rule chose, or null if there was no such rule
-    encoder     the record of `offline.training.train_encoder`: horizon, loss curve, steps...
+    encoder     the record of `offline.training.train_encoder`: horizon, loss curve, steps...; and `kept`
     validation  failure rates on the validation days, from `offline.scores.score_encoders`
     clusters    count, chosen_by, elbow, curve, the tables sizes, quartiles and ratings, and after --from, matching
     books       days; input: the counts of the books; maps: `offline.book_maps.evaluate_maps` on the training books
@@ -77,6 +78,10 @@ def train_model(files: Files, config: Config, plan: Plan | None = None) -> Train
         if earlier.behavior is None:
             raise MonitorError("the earlier model was trained on books alone, so it has no encoder and no clusters")
         config = earlier.configure(config)
+    if plan.keep and plan.keep.time_zone != config.time_zone:
+        raise MonitorError(
+            f"the kept encoder's days are in {plan.keep.time_zone}: keep that time_zone, or train afresh"
+        )
     behavior, maps, record = (plan.keep.behavior, plan.keep.maps, plan.keep.record) if plan.keep else (None, {}, {})
     windows = None
     if files.books:
@@ -153,12 +158,12 @@ def _choose_days(history: History, config: Config, plan: Plan) -> tuple[History,
 
 
 def _encoder(history: History, days: Days, config: Config, plan: Plan) -> tuple[Encoder, Record]:
-    """The encoder, and the record of it and of every day that the model has seen."""
-    seen: Record = {"train": day_names(days.train), "validation": day_names(days.validation), "cut": days.cut}
+    """The encoder, and the record of it and of the days that the model has seen."""
+    used = {"clusters": day_names({*days.train, *days.validation})}
     if plan.keep and plan.keep.behavior:
         known = plan.keep.record
-        seen |= {part: sorted({*seen[part], *known["days"][part]}) for part in ("train", "validation")}
-        return plan.keep.behavior.encoder, {"days": seen, "encoder": known["encoder"]}
+        return plan.keep.behavior.encoder, {"days": known["days"] | used, "encoder": known["encoder"] | {"kept": True}}
     announce("Training the encoder")
     encoder, record = train_encoder(history, days, config, plan.checkpoints)
-    return encoder, {"days": seen, "encoder": record}
+    split = {"train": day_names(days.train), "validation": day_names(days.validation), "cut": days.cut}
+    return encoder, {"days": split | used, "encoder": record | {"kept": False}}

@@ -10,9 +10,10 @@ import polars as pl
 from monitor.analysis.clusters import present_indicators
 from monitor.arrays import Array
 from monitor.settings.base import format_duration, nanoseconds
-from offline.failure_rate import failure_rates
+from offline.failure_rate import MIN_ANCHORS, failure_rates
 
 MODEL, BASELINE = "model", "plain indicators"
+_ANCHORS = 20_000  # Shared among the agents: each costs a pass over its neighbours.
 
 
 def score_encoders(windows: pl.DataFrame, horizon: timedelta, others: Mapping[str, Array]) -> dict[str, Any]:
@@ -20,9 +21,10 @@ def score_encoders(windows: pl.DataFrame, horizon: timedelta, others: Mapping[st
     embeddings = {MODEL: windows["embedding"].to_numpy(), **others, BASELINE: indicator_embeddings(windows)}
     names, agents = np.unique(windows["agent"].to_numpy(), return_inverse=True)
     times = windows["start_time"].dt.epoch("ns").to_numpy()
+    anchors = int(np.clip(_ANCHORS // max(len(names), 1), MIN_ANCHORS, 500))
     encoders = []
     for name, points in embeddings.items():
-        rates = failure_rates(points, agents, times, nanoseconds(horizon))
+        rates = failure_rates(points, agents, times, nanoseconds(horizon), anchors)
         by_agent = {"anchors": rates.anchors, "triplets": rates.triplets, "rate": rates.failures / rates.triplets}
         encoders.append(
             {

@@ -23,13 +23,16 @@ def _print_behavior(behavior: Behavior, record: Row, config: Config) -> None:
     days, encoder = record["days"], record["encoder"]
     validation = "the last fifth of that" if days["cut"] else day_span(days["validation"])
     orders = counted(record["input"]["orders"], "order")
-    say(f"Trained on {day_span(days['train'])}, validated on {validation}: {orders} in all")
+    if encoder["kept"]:
+        say(f"Kept the encoder, and found clusters on {day_span(days['clusters'])}: {orders}")
+    else:
+        say(f"Trained on {day_span(days['train'])}, validated on {validation}: {orders} in all")
     horizon = encoder["horizon"] + (" (picked from the data)" if encoder["horizon_picked"] else "")
-    agents = f"{len(encoder['agents']):,} of {record['input']['agents']:,} agents"
+    agents = counted(len(encoder["agents"]), "agent")
     steps = f"{encoder['steps']:,} steps on the {encoder['device']}"
     if encoder["resumed_from"]:
         steps += f", resumed from step {encoder['resumed_from']:,}"
-    say(f"Encoder: {behavior.encoder.kind}, {agents}, {steps}; horizon {horizon}")
+    say(f"Encoder: {behavior.encoder.kind}, learned from {agents} in {steps}; horizon {horizon}")
     own, *_, baseline = record["validation"]["encoders"]
     if own["triplets"]:
         say(

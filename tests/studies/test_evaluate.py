@@ -105,6 +105,13 @@ def test_it_says_so_when_no_day_is_unseen(study, tmp_path):
     assert ("failure_rate" in only_books, only_books["books"]["days"]["scored"]) == (False, UNSEEN)
 
 
+def test_another_time_zone_moves_the_tables_but_not_the_days_that_were_seen(study):
+    config = load_config(study / "quick.yaml", {"time_zone": "Pacific/Kiritimati", "clusters.tsne_windows": 0})
+    results = evaluate_model(load_model(study / "model"), Files([study / "orders.parquet"]), config, Scope()).results
+    assert results["days"]["scored"] == UNSEEN
+    assert max(row["day"] for row in results["agents"]["by_day"]) == "2025-01-15"
+
+
 def test_another_input_set_is_compared_on_days_that_neither_model_saw(study, tmp_path):
     train_on(study, tmp_path, inputs="basic", before=datetime(2025, 1, 14))
     basic = load_model(tmp_path)
