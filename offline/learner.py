@@ -1,7 +1,6 @@
 """One training run, a round of steps at a time, each round checked on the validation windows."""
 
 import copy
-import math
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from monitor.behavior.networks import Network
 from monitor.errors import MonitorError
 from offline.checkpoints import Checkpoint
 from offline.failure_rate import failure_rates
-from offline.recipes import Recipe, triplet_loss
+from offline.recipes import BATCH, Recipe, triplet_loss
 from offline.samples import Sample
 
 PATIENCE = 8  # rounds without a better validation score
@@ -31,10 +30,10 @@ class Point:
 
 
 class Learner:
-    def __init__(self, recipe: Recipe, train: Sample, validation: Sample, horizon: int, seed: int, steps: int) -> None:
-        self._recipe, self._train, self._validation = recipe, train, validation
+    def __init__(self, recipe: Recipe, validation: Sample, horizon: int, seed: int, steps: int) -> None:
+        self._recipe, self._train, self._validation = recipe, recipe.sample, validation
         self._horizon, self._seed, self._steps = horizon, seed, steps
-        self._agents = torch.from_numpy(train.agents).to(train.values.device)
+        self._agents = torch.from_numpy(self._train.agents).to(self._train.values.device)
         self.latest: Network = copy.deepcopy(recipe.network).eval()  # averaged over recent steps
         self.best: Network = copy.deepcopy(self.latest)
         self.curve: list[Point] = []
@@ -45,9 +44,9 @@ class Learner:
 
     @property
     def best_round(self) -> int:
-        """The one with the lowest validation failure rate; among equals, the last."""
+        """The last one whose validation failure rate is the lowest, within the recipe's tolerance."""
         scores = [point.validation_failure or 0 for point in self.curve]
-        return max(at for at, score in enumerate(scores) if score == min(scores))
+        return max(at for at, score in enumerate(scores) if score <= min(scores) * (1 + self._recipe.tolerance))
 
     @property
     def stalled(self) -> bool:
@@ -60,16 +59,18 @@ class Learner:
         torch.manual_seed(rng.integers(2**63))
         # Nothing in the loop reads a result back, so a GPU never waits for the host.
         total = torch.zeros((), device=device)
-        for step, batch in enumerate(torch.from_numpy(recipe.draw(rng, steps)).to(device), first):
+        batches = recipe.draw(rng, steps * BATCH).reshape(-1, steps, BATCH).swapaxes(0, 1).reshape(steps, -1)
+        for step, batch in enumerate(torch.from_numpy(batches).to(device), first):
             recipe.optimiser.param_groups[0]["lr"] = recipe.learning_rate(step, self._steps)
-            embeddings = recipe.network(recipe.vary(self._train.values.index_select(0, batch)))
-            loss = recipe.loss(embeddings, self._agents[batch])
+            loss = recipe.loss(self._train.values.index_select(0, batch), self._agents[batch])
             recipe.optimiser.zero_grad()
             torch.autograd.backward(loss)
             recipe.optimiser.step()
-            self._average(max(1 - recipe.averaging, 4 / (step + 4)) if recipe.averaging else 1)
+            self._average(step)
             total += loss.detach()
-        self._stop_if_broken(float(total), first + steps)
+        self._stop_if_not_finite(total, first + steps)
+        recipe.finish(self.latest, rng)
+        self._stop_if_collapsed(first + steps)
         self.curve.append(Point(first + steps, float(total) / steps, *self._validate()))
         if self.best_round == len(self.curve) - 1:
             self.best.load_state_dict(self.latest.state_dict())
@@ -91,22 +92,23 @@ class Learner:
     def _networks(self) -> dict[str, Network]:
         return {"network": self._recipe.network, "latest": self.latest, "best": self.best}
 
-    def _average(self, share: float) -> None:
-        network, latest = self._recipe.network, self.latest
-        with torch.no_grad():
-            for old, new in zip(_floats(latest), _floats(network), strict=True):
-                old.lerp_(new, share)
+    def _average(self, step: int) -> None:
+        """Early steps count for more, so that the initial weights fade quickly."""
+        share = max(1 - self._recipe.averaging, 4 / (step + 4))
+        for old, new in zip(self.latest.state_dict().values(), self._recipe.network.state_dict().values(), strict=True):
+            old.lerp_(new, share)
 
     def _embed(self, windows: Tensor) -> Tensor:
         with torch.no_grad():
             return torch.cat([self.latest(chunk.float()) for chunk in windows.split(256)]).cpu()
 
-    def _stop_if_broken(self, loss: float, step: int) -> None:
-        windows = self._train.values
-        variance = float(self._embed(windows[:: 1 + len(windows) // 256]).var(0).sum())
-        if not math.isfinite(loss + variance):
+    def _stop_if_not_finite(self, loss: Tensor, step: int) -> None:
+        if not all(tensor.isfinite().all() for tensor in (loss, *self.latest.parameters())):
             raise MonitorError(f"training stopped at step {step}: the loss is not a number; try another training.seed")
-        if variance < _COLLAPSED:
+
+    def _stop_if_collapsed(self, step: int) -> None:
+        windows = self._train.values
+        if self._embed(windows[:: 1 + len(windows) // 256]).var(0).sum() < _COLLAPSED:
             raise MonitorError(
                 f"training stopped at step {step}: the encoder collapsed, and gives every window the same embedding; "
                 "check with `monitor check` that the agents' orders differ, or try another training.seed"
@@ -124,7 +126,3 @@ class Learner:
         return float(
             triplet_loss(embeddings[drawn[0]], embeddings[drawn[1]], embeddings[drawn[2]])
         ), rates.mean_over_agents
-
-
-def _floats(network: Network) -> list[Tensor]:
-    return [tensor for tensor in (*network.parameters(), *network.buffers()) if tensor.is_floating_point()]

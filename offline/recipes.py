@@ -1,6 +1,6 @@
 """How each encoder learns: its network, batches, loss and optimiser."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 import torch
@@ -8,31 +8,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from monitor.arrays import Array
+from monitor.behavior import pooled
+from monitor.behavior.encoders import DIMENSIONS
 from monitor.behavior.networks import Lstm, Network, Pooled
 from offline.samples import Sample
 from offline.triplets import ANY_TIME
 
 BATCH = 64
-
-
-class Recipe(Protocol):
-    network: Network
-    optimiser: torch.optim.Optimizer
-    averaging: float
-    """The share of the served weights that each step leaves as it was."""
-
-    def default_steps(self, windows: int) -> int:
-        """For this many training windows that do not overlap."""
-
-    def learning_rate(self, step: int, steps: int) -> float: ...
-
-    def draw(self, rng: np.random.Generator, steps: int) -> Array:
-        """(steps, windows in a batch) numbers of training windows."""
-
-    def vary(self, windows: Tensor) -> Tensor:
-        """A batch as the network is to see it in training."""
-
-    def loss(self, embeddings: Tensor, agents: Tensor) -> Tensor: ...
+_LARGEST_SHARE = 0.2  # roughly, of the anchors, for one agent
 
 
 def triplet_loss(anchors: Tensor, positives: Tensor, negatives: Tensor, margin: float = 0.5) -> Tensor:
@@ -40,88 +23,122 @@ def triplet_loss(anchors: Tensor, positives: Tensor, negatives: Tensor, margin: 
     return ((anchors - positives).square().sum(1) - (anchors - negatives).square().sum(1) + margin).relu().mean()
 
 
-def ranking_loss(embeddings: Tensor, agents: Tensor, temperature: float) -> Tensor:
-    """A smooth triplet loss on unit embeddings, in which every other agent's window in the batch is a negative.
+def ranking_loss(embeddings: Tensor, negatives: Tensor, temperature: float) -> Tensor:
+    """A smooth triplet loss on unit embeddings, whose first half and second half are each other's positives.
 
-    The first half of the rows and the second are each other's positives.
+    `negatives` (rows, rows) marks, for each row, the rows that it should be further from.
     """
     to_positive = (embeddings * embeddings.roll(len(embeddings) // 2, 0)).sum(1, keepdim=True)
     losses = functional.softplus((embeddings @ embeddings.T - to_positive) / temperature)
-    negatives = agents[:, None] != agents
     return (losses * negatives).sum() / negatives.sum().clamp(min=1)
 
 
-class PaperRecipe:
+class Recipe(ABC):
+    network: Network
+    optimiser: torch.optim.Optimizer
+    averaging: float
+    """The share of the served weights that each step leaves as it was."""
+    tolerance: float
+    """How much worse than the best, as a fraction of it, a later validation score may be and still count as best."""
+
+    def __init__(self, sample: Sample, horizon: int) -> None:
+        self.sample, self._triplets = sample, sample.triplets(horizon)
+        windows = np.bincount(sample.agents)[sample.agents]
+        self._weights = np.minimum(1, _LARGEST_SHARE * len(windows) / windows)
+
+    @abstractmethod
+    def default_steps(self, windows: int) -> int:
+        """For this many training windows that do not overlap."""
+
+    @abstractmethod
+    def learning_rate(self, step: int, steps: int) -> float: ...
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        """(roles, count) numbers of training windows: anchors, positives, and negatives if it needs them."""
+
+    @abstractmethod
+    def loss(self, windows: Tensor, agents: Tensor) -> Tensor:
+        """Of a batch: its anchors, then its positives, then any negatives."""
+
+    def finish(self, network: Network, rng: np.random.Generator) -> None:  # noqa: B027
+        """Fit whatever is not learned by gradient."""
+
+
+class PaperRecipe(Recipe):
     """As published: Adam at 0.002 on batches of 64 triplets, with a margin of 0.5."""
 
     averaging = 0.0
+    tolerance = 0.0
 
     def __init__(self, sample: Sample, horizon: int) -> None:
-        self.network: Network = Lstm(sample.values.shape[2]).to(sample.values.device)
-        self.optimiser: torch.optim.Optimizer = torch.optim.Adam(self.network.parameters(), fused=True)
-        self._triplets, self._weights = sample.triplets(horizon), _anchor_weights(sample)
+        super().__init__(sample, horizon)
+        self.network = Lstm(sample.values.shape[2]).to(sample.values.device)
+        self.optimiser = torch.optim.Adam(self.network.parameters(), fused=True)
 
     def default_steps(self, windows: int) -> int:
-        return min(max(4 * windows, 300), 25_000)
+        return min(max(8 * windows, 500), 25_000)
 
     def learning_rate(self, step: int, steps: int) -> float:
         return 0.002
 
-    def draw(self, rng: np.random.Generator, steps: int) -> Array:
-        return _batches(self._triplets.draw(rng, steps * BATCH, self._weights), steps)
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        return self._triplets.draw(rng, count, self._weights)
 
-    def vary(self, windows: Tensor) -> Tensor:
-        return windows.float()
-
-    def loss(self, embeddings: Tensor, agents: Tensor) -> Tensor:
-        return triplet_loss(*embeddings.view(3, BATCH, -1).unbind(), margin=0.5)
+    def loss(self, windows: Tensor, agents: Tensor) -> Tensor:
+        return triplet_loss(*self.network(windows.float()).chunk(3))
 
 
-class PooledRecipe:
-    """Most of it is against learning the few windows of a quiet agent by heart."""
+class PooledRecipe(Recipe):
+    """Most of it is against learning the training agents by heart. The numbers were chosen on validation days."""
 
+    network: Pooled
     averaging = 0.99
+    tolerance = 0.1  # the score is noisy, and most is gained late, as the learning rate falls
+    far_share = 0.3  # of the positives come from any day, so that an agent's embedding holds still from day to day
+    shift = 0.15  # deviations by which each window's features are moved at random
     temperature = 0.05
-    far_share = 0.3  # of positives come from any day, so that an agent's embedding holds still from day to day
-    kept_share = 0.5  # of a window's orders are shown
-    shift = 0.15  # deviations by which a window's features are moved at random
-    peak_rate = 0.004
-    decay = 0.3
+    general_weight = 0.7  # beside 1 for the learned view
+    ridge = 0.05  # keeps the whitening from magnifying directions in which nothing varies
 
     def __init__(self, sample: Sample, horizon: int) -> None:
-        self.network: Network = Pooled(sample.values.shape[2]).to(sample.values.device)
-        self.optimiser: torch.optim.Optimizer = torch.optim.AdamW(
-            self.network.parameters(), weight_decay=self.decay, fused=True
-        )
-        self._near, self._far = sample.triplets(horizon), sample.triplets(ANY_TIME)
-        self._weights = _anchor_weights(sample)
+        super().__init__(sample, horizon)
+        self.network = Pooled(sample.values.shape[2]).to(sample.values.device)
+        self.optimiser = torch.optim.AdamW(self.network.parameters(), weight_decay=0.3, fused=True)
+        self._far = sample.triplets(ANY_TIME)
 
     def default_steps(self, windows: int) -> int:
-        return min(max(windows // 2, 300), 10_000)
+        return min(max(windows, 500), 10_000)
 
     def learning_rate(self, step: int, steps: int) -> float:
-        return self.peak_rate * min((step + 1) / 30, 1, 2 * (1 - step / steps) + 0.02)
+        return 0.004 * min((step + 1) / 30, 1, 2 * (1 - step / steps) + 0.02)
 
-    def draw(self, rng: np.random.Generator, steps: int) -> Array:
-        near, far = (triplets.draw(rng, steps * BATCH, self._weights)[:2] for triplets in (self._near, self._far))
-        return _batches(np.where(rng.random(steps * BATCH) < self.far_share, far, near), steps)
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        near, far = (triplets.draw(rng, count, self._weights)[:2] for triplets in (self._triplets, self._far))
+        return np.where(rng.random(count) < self.far_share, far, near)
 
-    def vary(self, windows: Tensor) -> Tensor:
-        count, length, features = windows.shape
-        kept = torch.randperm(length, device=windows.device)[: round(length * self.kept_share)]
-        shifts = self.shift * torch.randn(count, 1, features, device=windows.device)
-        return windows.index_select(1, kept).float().add_(shifts)
+    def loss(self, windows: Tensor, agents: Tensor) -> Tensor:
+        """The network sees half of each window's orders, and every other agent in the batch is a negative."""
+        (count, length, features), device, weights = windows.shape, windows.device, self.network.weights
+        shown = windows.index_select(1, torch.randperm(length, device=device)[: length // 2]).float()
+        shown += self.shift * torch.randn(count, 1, features, device=device)
+        profiles = functional.batch_norm(
+            pooled.pool(weights, shown), weights["mean"], weights["variance"], training=True
+        )
+        # Blending each pair with up to half of the next one invents agents between the real ones.
+        pairs = profiles.view(2, BATCH, -1)
+        blends = pairs.lerp(pairs.roll(1, 1), torch.rand(BATCH, 1, device=device) / 2).flatten(0, 1)
+        return ranking_loss(pooled.learned(weights, blends), agents[:, None] != agents, self.temperature)
 
-    def loss(self, embeddings: Tensor, agents: Tensor) -> Tensor:
-        return ranking_loss(embeddings, agents, self.temperature)
-
-
-def _anchor_weights(sample: Sample) -> Array:
-    """Quiet agents are drawn somewhat more than their share: the busiest would otherwise be all that is learned."""
-    weights: Array = np.maximum(np.bincount(sample.agents)[sample.agents], 100) ** -0.25
-    return weights
-
-
-def _batches(roles: Array, steps: int) -> Array:
-    """(roles, steps * BATCH) to (steps, roles * BATCH): a batch holds its anchors, then its positives, and so on."""
-    return roles.reshape(len(roles), steps, BATCH).transpose(1, 0, 2).reshape(steps, -1)
+    def finish(self, network: Network, rng: np.random.Generator) -> None:
+        """Whiten by the differences within pairs, and join the two views along their main axes."""
+        weights, pairs = network.state_dict(), torch.from_numpy(self.draw(rng, 2048).ravel())
+        profiles = torch.cat([pooled.profile(weights, self.sample.values[rows].float()) for rows in pairs.split(64)])
+        differences = torch.sub(*profiles.chunk(2))
+        variances, axes = torch.linalg.eigh(differences.T.cov() / 2)
+        weights["whitening"].copy_(axes / (variances + self.ridge).sqrt())
+        views = pooled.learned(weights, profiles), self.general_weight * pooled.general(weights, profiles)
+        both = torch.cat(views, 1)
+        main = torch.linalg.eigh(both.T @ both).eigenvectors[:, -DIMENSIONS:].flip(1)
+        weights["from_learned"].copy_(main[:DIMENSIONS])
+        weights["from_general"].copy_(self.general_weight * main[DIMENSIONS:])

@@ -37,7 +37,7 @@ class Sample:
 
 def fit_inputs(history: History, starts: Array, length: int, settings: TrainingSettings) -> Inputs:
     """The features that the settings allow and that vary over these windows, with their scaling."""
-    spread_out = starts[:: 1 + len(starts) * length // (8 * _CHUNK)]
+    spread_out = starts[:: 1 + len(starts) * length // (4 * _CHUNK)]
     values = np.ma.masked_invalid(features(history.orders, spread_out, length, FEATURES).reshape(-1, len(FEATURES)))
     mean, deviation = (moment.filled(0).astype(np.float32) for moment in (values.mean(0, float), values.std(0, float)))
     varying = {name for name, size in zip(FEATURES, deviation, strict=True) if size > 1e-3} - _LEFT_OUT[settings.inputs]
@@ -61,7 +61,7 @@ def thinned(starts: Array, agents: Array, limit: int, run: int, rng: np.random.G
 def load(
     history: History, starts: Array, length: int, inputs: Inputs, device: str, shocks: np.random.Generator | None = None
 ) -> Sample:
-    """With `shocks`, each window is set in a market of another depth and spread, which teaches that neither matters."""
+    """With `shocks`, windows are set in markets of other depths and spreads, which teaches that neither matters."""
     values = torch.empty((len(starts), length, len(inputs.names)), dtype=torch.float16, device=device)
     for at in range(0, len(starts), _CHUNK // length):
         orders, chunk = history.orders, starts[at : at + _CHUNK // length]
@@ -72,9 +72,9 @@ def load(
 
 
 def _shocked(orders: Array, starts: Array, length: int, rng: np.random.Generator) -> Array:
-    """Copies of the windows, each after the order before it, with spreads and queues scaled by 1/3 to 3."""
+    """Copies of the windows, each after the order before it. In half, spreads and queues are scaled by 1/3 to 3."""
     copies = orders.take(starts[:, None] + np.arange(-1, length))
-    spread, depth = 3 ** rng.uniform(-1, 1, (2, len(starts), 1))
+    spread, depth = 3 ** (rng.uniform(-1, 1, (2, len(starts), 1)) * rng.integers(2, size=(len(starts), 1)))
     widening = np.nan_to_num((copies["ask"] - copies["bid"]) * (spread - 1) / 2)
     copies["bid"] -= widening
     copies["ask"] += widening

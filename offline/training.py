@@ -50,7 +50,7 @@ def train_encoder(
         recipe: Recipe = (PooledRecipe if settings.encoder == "pooled" else PaperRecipe)(train, horizon)
         steps = settings.steps or math.ceil((settings.epochs or 0) * len(starts) / BATCH)
         steps = steps or recipe.default_steps(len(starts))
-        learner = Learner(recipe, train, validation, horizon, settings.seed, steps)
+        learner = Learner(recipe, validation, horizon, settings.seed, steps)
         checkpoint = checkpoint_folder and Checkpoint(checkpoint_folder, _digest(settings, steps, train, validation))
         resumed_from = _fit(learner, steps, settings.early_stopping, checkpoint)
     network = learner.best if settings.early_stopping else learner.latest

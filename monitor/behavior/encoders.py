@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from monitor.arrays import Array
+from monitor.behavior import pooled
 from monitor.behavior.features import BY_COLUMNS, features, standardise
-from monitor.behavior.pooled import pool, project
 from monitor.settings.training import EncoderKind
 
 DIMENSIONS = 40
@@ -55,7 +55,7 @@ class Encoder:
     @cached_property
     def _network(self) -> Callable[[Array], Array]:
         if self.kind == "pooled":
-            return lambda windows: project(self.weights, pool(self.weights, windows))
+            return partial(pooled.embed, self.weights)
         from monitor.behavior.networks import Lstm
 
         return Lstm.restored(len(self.inputs.names), self.weights).embed

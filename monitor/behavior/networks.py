@@ -6,14 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from monitor.arrays import Array
+from monitor.behavior import pooled
 from monitor.behavior.encoders import DIMENSIONS
-from monitor.behavior.pooled import pool, project
 
 
 class Network(nn.Module):
     def export(self) -> dict[str, Array]:
         """The weights of an `Encoder`."""
-        return _arrays(self.state_dict())
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
 
 class Lstm(Network):
@@ -45,9 +45,9 @@ class Lstm(Network):
 
 
 class Pooled(Network):
-    """`monitor.behavior.pooled`, with batch normalisation and dropout between its two halves."""
+    """The weights of `monitor.behavior.pooled`. Parameters are learned by gradient, and buffers are fitted."""
 
-    def __init__(self, features: int, patterns: int = 96, hidden: int = 256, dropout: float = 0.05) -> None:
+    def __init__(self, features: int, patterns: int = 96, hidden: int = 256) -> None:
         super().__init__()
 
         def initial(inputs: int, *shape: int) -> nn.Parameter:
@@ -56,20 +56,15 @@ class Pooled(Network):
         self.patterns, self.thresholds = initial(features, features, patterns), initial(features, patterns)
         self.hidden, self.hidden_bias = initial(patterns, patterns, hidden), initial(patterns, hidden)
         self.output, self.output_bias = initial(hidden, hidden, DIMENSIONS), initial(hidden, DIMENSIONS)
-        self.normalise, self.dropout = nn.BatchNorm1d(patterns, affine=False), nn.Dropout(dropout)
+        self.mean, self.variance = nn.Buffer(torch.zeros(patterns)), nn.Buffer(torch.ones(patterns))
+        self.whitening = nn.Buffer(torch.eye(patterns))
+        self.from_learned = nn.Buffer(torch.eye(DIMENSIONS))
+        self.from_general = nn.Buffer(torch.zeros(patterns, DIMENSIONS))
+
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        return self.state_dict(keep_vars=True)
 
     def forward(self, windows: Tensor) -> Tensor:
-        weights = dict(self.named_parameters())
-        embeddings: Tensor = project(weights, self.dropout(self.normalise(pool(weights, windows))))
+        embeddings: Tensor = pooled.embed(self.weights, windows)
         return embeddings
-
-    def export(self) -> dict[str, Array]:
-        """The normalisation is linear once trained, so it folds into the hidden layer."""
-        mean, variance = self.normalise.get_buffer("running_mean"), self.normalise.get_buffer("running_var")
-        hidden = self.hidden / (variance[:, None] + self.normalise.eps).sqrt()
-        folded = {"hidden": hidden, "hidden_bias": self.hidden_bias - mean @ hidden}
-        return _arrays({**dict(self.named_parameters()), **folded})
-
-
-def _arrays(tensors: dict[str, Tensor]) -> dict[str, Array]:
-    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}

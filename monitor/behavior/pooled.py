@@ -6,15 +6,35 @@ from typing import Any
 Weights = Mapping[str, Any]
 
 
+def embed(weights: Weights, windows: Any) -> Any:
+    """(windows, length, features) to embeddings of unit length."""
+    profiles = profile(weights, windows)
+    return unit(
+        learned(weights, profiles) @ weights["from_learned"] + general(weights, profiles) @ weights["from_general"]
+    )
+
+
 def pool(weights: Weights, windows: Any) -> Any:
-    """(windows, length, features) to (windows, patterns): how strongly each learned pattern of order is present."""
+    """(windows, patterns): how strongly each learned pattern of order is present in each window."""
     matches = (windows @ weights["patterns"] - weights["thresholds"]).clip(min=0)
     # The root spreads out rare patterns, which tell agents apart as well as common ones do.
     return (matches.mean(1) + 0.01) ** 0.5
 
 
-def project(weights: Weights, pooled: Any) -> Any:
-    """(windows, patterns) to embeddings of unit length."""
-    hidden = (pooled @ weights["hidden"] + weights["hidden_bias"]).clip(min=0)
-    embeddings = hidden @ weights["output"] + weights["output_bias"]
-    return embeddings / ((embeddings * embeddings).sum(1)[:, None] + 1e-12) ** 0.5
+def profile(weights: Weights, windows: Any) -> Any:
+    return (pool(weights, windows) - weights["mean"]) / (weights["variance"] + 1e-5) ** 0.5
+
+
+def learned(weights: Weights, profiles: Any) -> Any:
+    """The view that best tells apart the agents seen in training."""
+    hidden = (profiles @ weights["hidden"] + weights["hidden_bias"]).clip(min=0)
+    return unit(hidden @ weights["output"] + weights["output_bias"])
+
+
+def general(weights: Weights, profiles: Any) -> Any:
+    """The view for new agents and new behaviour: every pattern, in units of how much one agent's windows vary."""
+    return unit(profiles @ weights["whitening"])
+
+
+def unit(rows: Any) -> Any:
+    return rows / ((rows * rows).sum(1)[:, None] + 1e-12) ** 0.5
