@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from monitor.alerts.calibration import Calibration
-from monitor.alerts.evidence import ANCHOR, Steps, Trace
+from monitor.alerts.evidence import ANCHOR, WARM_UP, Steps, Trace
 from monitor.alerts.explanation import Explainer
 from monitor.alerts.facts import FACTS, facts_of, levels, typical
 from monitor.alerts.regimes import LONGEST_ONSET, Move, Regimes, append
@@ -39,7 +39,7 @@ class Detector:
         """
         facts, rows = facts_of(windows), np.flatnonzero(judged)
         measured, stored = levels(facts["measures"]), self._regimes.tracks.rows
-        drift, watched, alerts = stored["drift"][slots], stored["watched"][slots], []
+        drift, watched, alerts = stored["drift"][slots], stored["kept"][slots] >= WARM_UP, []
         if len(rows):
             points = self._calibration.points(windows["embedding"].to_numpy()[rows], measured[rows])
             steps = Steps(
@@ -56,7 +56,8 @@ class Detector:
 
     def watched(self) -> Array:
         """By slot, whether the agent is past its warm-up."""
-        return self._regimes.tracks.rows["watched"]
+        watched: Array = self._regimes.tracks.rows["kept"] >= WARM_UP
+        return watched
 
     def _judge(self, steps: Steps, facts: Array, slots: Array, agents: pl.Series) -> tuple[Trace, list[dict[str, Any]]]:
         distinct, sizes = runs(slots)

@@ -4,29 +4,31 @@ A window is a point: its embedding, projected so that a typical agent's windows 
 their mean, and then three plain measures. Scores are in units of the alert threshold.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.arrays import Array, compiled
 
 LEARNED, DIMENSIONS = 12, 15  # coordinates from the embedding, and in all
-REFERENCE = 64  # the latest windows are compared with up to this many before them, from the same regime
+REFERENCE = 64  # the latest windows are compared with up to this many before them
 SHORTEST_REFERENCE = 4
 # How many latest windows are tested together, and the weight of that test. Few can only show a glaring change.
 SPANS = (3, 5)
 SPAN_WEIGHTS = (0.62, 1.0)
 WARM_UP = SHORTEST_REFERENCE + SPANS[0]
-PLAIN_WEIGHT, LEAST_DEVIATION = 0.55, 0.05
-ORDINARY_SCATTER = 1.5
-CAUTION = 5.0  # a score against n reference windows is divided by 1 + CAUTION / n
+SETTLING = 10  # windows of a new regime, within which a further move or a return is part of the same event
+PLAIN_WEIGHT = 0.5
+LEAST_DEVIATION = 0.05  # of a plain coordinate: about 18% in frequency or size
+ORDINARY_SCATTER = 1.5  # an agent that is noisier than this must move further
+CAUTION = 6.0  # a score against n reference windows is divided by 1 + CAUTION / n
 # A busy agent has more chances a day to look odd, so its threshold is (1 + pace / USUAL_PACE) ** PACE_POWER higher.
 USUAL_PACE, FASTEST_PACE, PACE_POWER = 20.0, 5000.0, 0.1  # paces in windows a day
-RETURN_SCORE = 0.7  # going back to a known regime needs less evidence than a new one does
+RETURN_SCORE = 0.9  # going back to a known regime needs less evidence than a new one does
 
 ANCHOR = 16  # drift is measured from the mean of a regime's first windows: this many, or a day's worth
 BLOCK, BLOCKS = 8, 12  # drift is scored once a block: this many windows, or a quarter of a day's worth
-DRIFT_WEIGHT = 0.8
+DRIFT_WEIGHT = 0.8  # a slow move must be a little longer than a sudden one
 CALM_SCORE = 0.5
 
 POINT = np.dtype([("point", "f4", (DIMENSIONS,))])
@@ -37,6 +39,7 @@ TRACK = np.dtype(
         ("anchor", "f4", (DIMENSIONS,)),
         ("block", "f4", (DIMENSIONS,)),  # mean of the block so far
         ("block_scores", "f4", (BLOCKS,)),  # oldest first
+        ("kept", "i4"),  # points in the log
         ("in_anchor", "i4"),
         ("in_block", "i4"),
         ("blocks", "i4"),
@@ -48,11 +51,11 @@ TRACK = np.dtype(
         ("entered", "i4"),  # the last of those days
         ("drift", "f4"),
         ("drifting", "?"),  # the regime began with a drift
-        ("watched", "?"),
     ],
     align=True,
 )
-FINISHED, FRESH, JUMP, SLIDE = range(4)
+# Why the loop paused: no more windows; a fresh start; new behaviour; a possible return; a possible drift.
+FINISHED, FRESH, JUMP, AWAY, SLIDE = range(5)
 
 
 class Steps(NamedTuple):
@@ -79,7 +82,6 @@ class Run(NamedTuple):
     next: Array  # the step that it has reached
     end: Array
     shift: Array  # from a step to its position in the log of points
-    remembers: Array  # whether it has an earlier regime to go back to
     pause: Array  # why it stopped, and with what score
     score: Array
 
@@ -97,19 +99,33 @@ def advance(agents: Array, run: Run, steps: Steps, points: Array, tracks: Array,
                 break
             _count(track, steps.hours[step])
             stop = step + run.shift[k] + 1
-            own = points[stop - min(track.age, REFERENCE + SPANS[-1]) : stop]
-            pace = min(max(track.pace, track.today), FASTEST_PACE)
-            unit = threshold * (1 + pace / USUAL_PACE) ** PACE_POWER
-            jump = jump_score(own) / unit
-            scored = _slide(track, own, steps.times[step], pace, unit)
-            slide = track.block_scores[-1]
-            track.drift, track.watched = max(jump, slide), track.watched or track.age >= WARM_UP
-            out.drift[step], out.watched[step], out.age[step] = track.drift, track.watched, track.age
+            run.pause[k], run.score[k] = _judge(track, points[stop - track.kept : stop], steps.times[step], threshold)
+            out.drift[step], out.watched[step], out.age[step] = track.drift, track.kept >= WARM_UP, track.age
             run.next[k] += 1
-            if scored and slide >= 1 and jump < 1:
-                run.pause[k], run.score[k] = SLIDE, slide
-            elif jump >= (RETURN_SCORE if run.remembers[k] else 1.0):
-                run.pause[k], run.score[k] = JUMP, jump
+
+
+@compiled
+def _judge(track: Any, points: Array, time: int, threshold: float) -> tuple[int, float]:
+    """Score the last of the agent's points. Returns the decision that is due, if any, with its score."""
+    pace = min(max(track.pace, track.today), FASTEST_PACE)
+    unit = threshold * (1 + pace / USUAL_PACE) ** PACE_POWER
+    # Any move is judged within the regime. To be new, it must also be unlike what the agent did lately in others.
+    away = jump_score(points[-min(track.age, track.kept) :])
+    jump = away if track.age >= track.kept else min(away, jump_score(points)) if track.age >= SETTLING else 0.0
+    jump, away = jump / unit / _caution(track.kept), away / unit / _caution(min(track.age, track.kept))
+    scored, slide = _slide(track, points, time, pace, unit), float(track.block_scores[-1])
+    track.drift = max(jump, slide)
+    if jump >= 1:
+        return JUMP, jump
+    if scored and slide >= 1:
+        return SLIDE, slide
+    return AWAY if away >= RETURN_SCORE else FINISHED, away
+
+
+@compiled
+def _caution(windows: int) -> float:
+    """The less is known of an agent, the further it must move."""
+    return 1 + CAUTION / max(windows - SPANS[-1], SHORTEST_REFERENCE)
 
 
 @compiled
@@ -122,7 +138,7 @@ def jump_score(points: Array) -> float:
             score = _pattern_score(points[:count], points[count:], means)
             if span == SPANS[-1]:
                 score = max(score, PLAIN_WEIGHT * _plain_score(points[:count], points[count:], means[0]))
-            best = max(best, SPAN_WEIGHTS[k] * score / (1 + CAUTION / count))
+            best = max(best, SPAN_WEIGHTS[k] * score)
     return best
 
 
@@ -161,19 +177,20 @@ def _plain_score(reference: Array, latest: Array, usual: Array) -> float:
 
 
 @compiled
-def _count(track: np.record, hour: int) -> None:
+def _count(track: Any, hour: int) -> None:
     if hour // 24 != track.day:
         track.pace = 0.7 * track.pace + 0.3 * track.today if track.pace else track.today
         track.day, track.today = hour // 24, 0
     track.today += 1
     track.age += 1
+    track.kept = min(track.kept + 1, REFERENCE + SPANS[-1])
     track.hours |= 1 << hour % 24
     if not track.days:
         track.days, track.entered = 1, track.day
 
 
 @compiled
-def _slide(track: np.record, points: Array, time: int, pace: float, unit: float) -> bool:
+def _slide(track: Any, points: Array, time: int, pace: float, unit: float) -> bool:
     """Add the last point to the anchor or, after that, to a block. True if a block was finished and scored."""
     anchoring = track.in_block + track.blocks == 0 and track.in_anchor < max(ANCHOR, pace)
     if anchoring:

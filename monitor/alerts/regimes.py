@@ -6,17 +6,17 @@ import numpy as np
 
 from monitor.alerts import evidence
 from monitor.alerts.drift import has_drifted
-from monitor.alerts.evidence import DIMENSIONS, LEAST_DEVIATION, REFERENCE, SHORTEST_REFERENCE, SPANS, Run, Steps, Trace
+from monitor.alerts.evidence import DIMENSIONS, LEAST_DEVIATION, SETTLING, SHORTEST_REFERENCE, SPANS, Run, Steps, Trace
 from monitor.arrays import Array, ranges
 from monitor.state import Log, State
 
 REMEMBERED = 6  # earlier regimes of an agent
 LONGEST_ONSET = 12  # windows
-SHORTEST_REGIME = 10  # windows; coming back sooner than this is part of the same event
 ROUTINE_DAYS = 3
 RETURN_NEARNESS = 0.35  # squared distance to the earlier regime, as a share of that to the one just left
-UNDER_WAY = 0.2
-DRIFT_BLOCKS = 4 * evidence.BLOCKS  # for how long a drift that keeps its heading counts as the same one
+UNDER_WAY = 0.2  # a move that had gone this share of its way before the onset is a drift
+# For how many blocks a further move of each kind, if it keeps a drift's heading, is still that drift.
+SAME_DRIFT = {"drift": 256, "change": 12}
 
 _HABITS = ["hours", "days", "entered"]
 REGIME = np.dtype([("centre", "f4", (DIMENSIONS,)), *((name, "i4") for name in _HABITS)])
@@ -47,66 +47,67 @@ class Regimes:
         count, end = len(steps.times), np.cumsum(sizes)
         trace = Trace(np.zeros(count, np.float32), np.zeros(count, bool), np.zeros(count, np.int64))
         shift = append(self._points, slots, sizes, steps.points.reshape(-1).view(evidence.POINT))
-        remembers = self._earlier.end[slots] > self._earlier.start[slots]
-        run = Run(slots, end - sizes, end, shift, remembers, np.zeros_like(end), np.zeros(len(end)))
+        run = Run(slots, end - sizes, end, shift, np.zeros_like(end), np.zeros(len(end)))
         steps, tracks = steps._replace(fresh=steps.fresh.copy()), self.tracks.edit(slots)
         moves, agents = [], np.arange(len(slots))
         while len(agents):
             evidence.advance(agents, run, steps, self._points.rows["point"], tracks, self._threshold, trace)
             agents = agents[run.pause[agents] != evidence.FINISHED]
             moves += [move for k in agents if (move := self._decide(run, k, steps))]
-        self._points.keep_last(slots, np.minimum(tracks["age"][slots], REFERENCE + SPANS[-1]))
+        self._points.keep_last(slots, tracks["kept"][slots])
         return trace, sorted(moves, key=lambda move: move.step)
 
     def _decide(self, run: Run, k: int, steps: Steps) -> Move | None:
         slot, track = run.slot[k : k + 1], self.tracks.rows[run.slot[k]]
         if run.pause[k] == evidence.FRESH:
-            steps.fresh[run.next[k]] = run.remembers[k] = False
+            steps.fresh[run.next[k]] = False
             self.tracks.clear(slot)
             self._earlier.clear(slot)
             return None
-        step, score = int(run.next[k]) - 1, float(run.score[k])
-        stop = step + run.shift[k] + 1
-        points = self._points.rows["point"][stop - min(track["age"], REFERENCE + SPANS[-1]) : stop]
-        if run.pause[k] == evidence.JUMP:
-            span = _onset(points)
-            if span < SPANS[0]:  # A glaring change shows at once, but where it leads takes a few windows to see.
-                return None
-            old, new = points[:-span].mean(axis=0), points[1 - span :].mean(axis=0)
-            slow = _was_under_way(points[:-span], old, new) and track["in_anchor"] >= evidence.ANCHOR
-        elif has_drifted(track["block_scores"]):
-            span, old, new, slow = LONGEST_ONSET, track["anchor"].copy(), track["block"].copy(), True
+        step, earlier = (
+            int(run.next[k]) - 1,
+            self._earlier.rows[self._earlier.start[slot[0]] : self._earlier.end[slot[0]]],
+        )
+        if run.pause[k] == evidence.AWAY and not len(earlier):
+            return None
+        if run.pause[k] == evidence.SLIDE:
+            move = _slow_move(track, step, float(run.score[k]))
         else:
+            stop = step + run.shift[k] + 1
+            points = self._points.rows["point"][stop - min(track["age"], track["kept"]) : stop]
+            move = _sudden_move(track, step, float(run.score[k]), points)
+        if move is None:
             return None
-        kind, onset = ("drift", int(track["calm_until"])) if slow else ("change", None)
-        move = Move(step, kind, score, span, int(track["age"]) - span, onset, old, new)
-        announced = self._switch(slot, move, int(steps.hours[step]))
-        run.remembers[k] = self._earlier.end[slot[0]] > self._earlier.start[slot[0]]
-        return announced
-
-    def _switch(self, slot: Array, move: Move, hour: int) -> Move | None:
-        """Enter the regime that `move` leads to. Returns the move as it should be announced, if it should."""
-        track = self.tracks.rows[slot[0]]
-        earlier = self._earlier.rows[self._earlier.start[slot[0]] : self._earlier.end[slot[0]]].copy()
-        left = np.array([(move.old, *track[_HABITS])], REGIME)
-        known = _nearest(earlier["centre"], move)
+        known, hour = _nearest(earlier["centre"], move), int(steps.hours[step])
         if known is not None:
-            regime = earlier[known]
-            self._remember(slot, np.concatenate([np.delete(earlier, known), left]))
-            _begin(track, move, regime["hours"], regime["days"] + (regime["entered"] != hour // 24), hour)
-            expected = move.before < SHORTEST_REGIME or _is_routine(regime, hour)
-            return None if expected else move._replace(kind="return")
-        if move.score < 1:
-            return None
-        recent = len(earlier) and track["blocks"] <= DRIFT_BLOCKS
-        carries_on = recent and (track["drifting"] or move.kind == "drift") and _same_heading(earlier[-1], move)
-        if not carries_on:
-            self._remember(slot, np.concatenate([earlier, left])[-REMEMBERED:])
-        _begin(track, move, 0, 1, hour)
-        track["drifting"] |= bool(carries_on)
-        return None if carries_on else move
+            return self._go_back(slot, move, hour, earlier.copy(), known)
+        return None if run.pause[k] == evidence.AWAY else self._move_on(slot, move, hour, earlier)
 
-    def _remember(self, slot: Array, regimes: Array) -> None:
+    def _go_back(self, slot: Array, move: Move, hour: int, earlier: Array, known: int) -> Move | None:
+        """Enter an earlier regime again. That is a return, unless it was to be expected."""
+        track, regime = self.tracks.rows[slot[0]], earlier[known]
+        self._remember(slot, np.delete(earlier, known), move)
+        _begin(track, move, regime["hours"], regime["days"] + (regime["entered"] != hour // 24), hour)
+        return None if move.before < SETTLING or _is_routine(regime, hour) else move._replace(kind="return")
+
+    def _move_on(self, slot: Array, move: Move, hour: int, earlier: Array) -> Move | None:
+        """Enter a new regime. That is an alert, unless it only carries a drift further."""
+        track = self.tracks.rows[slot[0]]
+        recent, slow = (
+            len(earlier) and track["blocks"] <= SAME_DRIFT[move.kind],
+            track["drifting"] or move.kind == "drift",
+        )
+        if recent and slow and _same_heading(earlier[-1], move):
+            _begin(track, move._replace(kind="drift"), 0, 1, hour)
+            return None
+        self._remember(slot, earlier, move)
+        _begin(track, move, 0, 1, hour)
+        return move
+
+    def _remember(self, slot: Array, earlier: Array, move: Move) -> None:
+        """Keep these regimes, and the one that the agent is leaving."""
+        left = np.array([(move.old, *self.tracks.rows[slot[0]][_HABITS])], REGIME)
+        regimes = np.concatenate([earlier, left])[-REMEMBERED:]
         self._earlier.clear(slot)
         append(self._earlier, slot, np.array([len(regimes)]), regimes)
 
@@ -118,6 +119,24 @@ def append(log: Log, slots: Array, sizes: Array, rows: Array) -> Array:
     log.end[slots] += sizes
     shift: Array = log.end[slots] - np.cumsum(sizes)
     return shift
+
+
+def _sudden_move(track: np.void, step: int, score: float, points: Array) -> Move | None:
+    span = _onset(points)
+    if span < SPANS[0]:  # A glaring change shows at once, but where it leads takes a few windows to see.
+        return None
+    old, new = points[:-span].mean(axis=0), points[1 - span :].mean(axis=0)
+    move = Move(step, "change", score, span, int(track["age"]) - span, None, old, new)
+    if track["in_anchor"] >= evidence.ANCHOR and _was_under_way(points[:-span], old, new):
+        return move._replace(kind="drift", slow_onset=int(track["calm_until"]))
+    return move
+
+
+def _slow_move(track: np.void, step: int, score: float) -> Move | None:
+    if not has_drifted(track["block_scores"]):
+        return None
+    before, onset = int(track["age"]) - LONGEST_ONSET, int(track["calm_until"])
+    return Move(step, "drift", score, LONGEST_ONSET, before, onset, track["anchor"].copy(), track["block"].copy())
 
 
 def _onset(points: Array) -> int:
