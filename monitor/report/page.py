@@ -15,7 +15,7 @@ import polars as pl
 
 _ASSETS = Path(__file__).parent / "assets"
 # The scripts share one scope, and load in this order.
-_SCRIPTS = ("lib/*.js", "parts/*.js", "views/*.js", "app.js")
+_SCRIPTS = ("lib/*.js", "widgets/*.js", "views/*.js", "app.js")
 
 
 def html(parts: Mapping[str, Callable[[], object]]) -> str:

@@ -78,7 +78,7 @@ class Parts:
             "kind": self._kind,
             "version": self._version,
             "model_id": self._model and self._model.id,
-            "has_behavior": bool(windows.total or not self._instruments or (self._behavior and self._kind != "replay")),
+            "has_behavior": self._has_behavior(),
             "time_zone": digest.time_zone,
             "window_length": self._config.windows.length,
             "clusters": self._clusters,
@@ -104,6 +104,12 @@ class Parts:
             "sparks": sparks(digest.alerts, windows.traces),
             "timeline": timeline(listed.filter(pl.col("windows") > 0)["agent", "key"], windows.traces, days),
         }
+
+    def _has_behavior(self) -> bool:
+        """False where there are only books."""
+        if self._digest.summary:
+            return "fills" in self._digest.summary["inputs"]
+        return bool(self._windows.total or self._behavior or not self._instruments)
 
     def _cluster_study(self) -> dict[str, Any]:
         sample = self._windows.sample

@@ -9,6 +9,7 @@ from monitor.arrays import Array
 
 ROWS = 60
 BINS = 240
+SILENCE = 8  # Times the bins that the agent's windows usually take.
 
 
 def timeline(agents: pl.DataFrame, traces: pl.DataFrame, days: Array) -> dict[str, Any]:
@@ -23,6 +24,9 @@ def timeline(agents: pl.DataFrame, traces: pl.DataFrame, days: Array) -> dict[st
 def _row(windows: pl.DataFrame, days: Array, width: float) -> list[int | None]:
     """The cluster with the most windows in each bin; None where the agent has none."""
     first, last = (_bins(windows[name], days, width) for name in ("start_time", "end_time"))
+    # A window that took far longer than usual was mostly silence, which stays blank.
+    usual = np.median(last - first) + 1
+    first = np.where(last - first > SILENCE * usual, last - int(usual), first)
     # A sampled window stands for those before it that were not kept.
     follows_a_gap = np.diff(windows["number"].to_numpy()) > 1
     first[1:] = np.where(follows_a_gap, np.minimum(first[1:], last[:-1]), first[1:])

@@ -27,9 +27,9 @@ WINDOWS = pl.Schema(
         "drift": pl.Float32,
         "watched": pl.Boolean,
         "unfamiliar": pl.Boolean,
-        **dict.fromkeys(MEASURES, pl.Float32),
     }
 )
+WINDOWS.update(dict.fromkeys(MEASURES, pl.Float32()))
 KEY = pl.col("agent").hash().alias("key")
 
 
@@ -54,7 +54,9 @@ class WindowDigest:
         self.mapped = pl.DataFrame()
         """A smaller one, with their embeddings, and t-SNE's x and y if they came with those."""
         self.embeddings = MeanEmbeddings(0)
-        self.add(WINDOWS.to_frame().with_columns(embedding=pl.lit(None, pl.Array(pl.Float32, 1))), pl.Series(dtype=str))
+        self.add(
+            WINDOWS.to_frame().with_columns(embedding=pl.lit(None, pl.Array(pl.Float32, 1))), pl.Series(dtype=pl.String)
+        )
 
     def add(self, windows: pl.DataFrame, favoured: pl.Series) -> None:
         """Each agent's windows come in order. The `favoured` agents keep more of theirs."""
@@ -62,7 +64,8 @@ class WindowDigest:
         table = table.cast(WINDOWS).with_columns(KEY, drift=pl.when("watched").then("drift"))
         table = self._numbered(table).with_columns(lot("key", "number"))
         self.total += len(table)
-        self.measures.update(name for name in MEASURES if table[name].count())
+        given = table.select(*MEASURES).with_columns(pl.col("passive_fills").replace(0, None))
+        self.measures.update(column.name for column in given if column.count())
         self.days.add(pl.concat([table["start_time"], table["end_time"]]))
         self._count(table)
         self._keep_embeddings(table, windows)

@@ -136,6 +136,15 @@ def test_the_timeline_shows_the_commonest_cluster_of_each_bin():
         assert cells == [max(sorted(vote), key=vote.get, default=None) for vote in votes]
 
 
+def test_a_window_across_a_long_silence_leaves_it_blank():
+    windows = random_windows(3000, agents=2)
+    own = windows.filter(agent="a1")
+    back = own.tail(200).with_columns(start_time=pl.concat([own["end_time"][99:100], own["start_time"].tail(199)]))
+    cells = part(fed(pl.concat([windows.filter(agent="a0"), own.head(100), back]), 3000))["timeline"]["cells"][1]
+    assert set(cells[50:170]) == {None}
+    assert None not in cells[5:15]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_fair_shares_fill_the_budget_evenly(seed):
     rng = np.random.default_rng(seed)

@@ -53,11 +53,22 @@ def test_from_an_alert_to_its_agent_and_through_every_view(reader, replayed):
     raised, windows, page = alerts_of(replayed), pl.read_parquet(replayed / "windows.parquet"), reader.page
     text = reader.open((replayed / "report.html").as_uri())
     assert f"{len({a['agent'] for a in raised})} of 12 agents changed behaviour" in text
+    assert "came from model" not in text
     first = max(raised, key=lambda a: (["low", "medium", "high"].index(a["severity"]), a["time"]))
     assert first["summary"] in page.inner_text("a.alert")
     assert page.locator("a.alert .spark svg").first.bounding_box()["y"] < 300
     assert sorted(row["id"] for row in exported(reader)) == sorted(a["id"] for a in raised)
     timeline_colours = [colour for _, colour in reader.traces("timeline")[0]["colorscale"][::2]]
+
+    plot = page.locator("[data-chart=timeline] .nsewdrag").bounding_box()
+    row = plot["y"] + plot["height"] - 9
+    page.mouse.move(plot["x"] + 100, row)
+    page.mouse.down()
+    page.mouse.move(plot["x"] + 170, row, steps=3)
+    page.mouse.up()
+    page.wait_for_selector("[data-chart=timeline] .xtick:has-text(':00')")
+    page.click("text=Reset zoom")
+    page.wait_for_selector("[data-chart=timeline] .xtick:has-text(':00')", state="detached")
 
     page.click("a.alert")
     assert first["id"] in reader.drawn()
@@ -125,10 +136,11 @@ def test_times_are_the_markets_and_alerts_of_many_agents_are_one_event(reader, c
     agents, times = pl.read_parquet(copy / "agents.parquet", glob=False)["agent"], alerts_of(copy)[0]
     times = {name: times[name] for name in ("time", "onset")}
     together = [alert(agent, **times) for agent in agents[:7]]
-    alerts(*together, alert(agents[8], muted=True)).write_ndjson(copy / "alerts.jsonl")
+    alerts(*together, alert(agents[8], muted=True, model_id="older")).write_ndjson(copy / "alerts.jsonl")
     edit_summary(copy, time_zone="Asia/Kathmandu")
     text = reader.open(report_of(copy))
     assert "Asia/Kathmandu time" in text
+    assert "came from model older" in text
     assert "7 agents changed together" in text
     assert reader.page.locator("a.alert:visible").count() == 0
     reader.page.click("summary")

@@ -1,19 +1,27 @@
 // Picks the view from the address, draws it, and on a live page follows the server.
 
-const VIEWS = { overview: overviewView, agents: agentsView, agent: agentView, clusters: clustersView, books: booksView, model: modelView, input: inputView };
+const VIEWS = {
+  overview: overviewView,
+  agents: agentsView,
+  agent: agentView,
+  clusters: clustersView,
+  books: booksView,
+  model: modelView,
+  input: inputView,
+};
 const POLL = 1000;
 
 let rendering = Promise.resolve();
 
 function tabs() {
+  if (!core.has_behavior) return ["books", "model", ...(core.kind === "model" ? [] : ["input"])];
   if (core.kind === "model") return ["model", "clusters", "agents", "books"];
   return ["overview", "agents", "clusters", "books", "model", "input"];
 }
 
 function route() {
   const [name, ...rest] = location.hash.slice(1).split("/");
-  if (name === "agent" || tabs().includes(name)) return [name, rest];
-  return [core.has_behavior ? tabs()[0] : "books", []];
+  return name === "agent" || tabs().includes(name) ? [name, rest] : [tabs()[0], []];
 }
 
 /** One drawing at a time. `body[data-drawn]` holds the address once its view is complete. */
@@ -32,9 +40,13 @@ async function draw() {
   const focused = document.activeElement.dataset.focus;
   main.style.minHeight = `${main.offsetHeight}px`; // Charts leave the page for a moment, which must not scroll it.
   const content = present([await VIEWS[name](...rest.map(decodeURIComponent))]);
-  const scrolled = new Map([...main.querySelectorAll("[data-scroll]")].map((box) => [box.dataset.scroll, box.scrollTop]));
+  const scrolled = new Map(
+    [...main.querySelectorAll("[data-scroll]")].map((box) => [box.dataset.scroll, box.scrollTop]),
+  );
   main.replaceChildren(...content);
-  [...main.querySelectorAll("[data-focus]")].find((control) => control.dataset.focus === focused)?.focus({ preventScroll: true });
+  [...main.querySelectorAll("[data-focus]")]
+    .find((control) => control.dataset.focus === focused)
+    ?.focus({ preventScroll: true });
   main.style.minHeight = "";
   if (main.dataset.address !== address) scrollTo(0, 0);
   main.dataset.address = address;
@@ -68,7 +80,10 @@ async function follow() {
       await render();
     }
     const latest = core.days.length ? `, data to ${timeText(core.days.at(-1)[1])}` : "";
-    showSource(selecting ? "Paused while text is selected" : `${catching_up ? "Catching up" : "Live"}${latest}`, "live");
+    showSource(
+      selecting ? "Paused while text is selected" : `${catching_up ? "Catching up" : "Live"}${latest}`,
+      "live",
+    );
   } catch {
     showSource("Disconnected: showing the last data", "lost");
   }

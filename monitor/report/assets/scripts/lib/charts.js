@@ -39,10 +39,15 @@ async function drawCharts() {
   [drawnCharts, wantedCharts] = [wantedCharts, new Map()];
   for (const { element, traces, layout, on } of drawnCharts.values()) {
     if (!element.data) await new Promise((done) => setTimeout(done)); // What is ready shows meanwhile.
-    await Plotly.react(element, traces, { ...chartStyle(), ...layout }, { displayModeBar: false, responsive: true, showTips: false });
+    await Plotly.react(
+      element,
+      traces,
+      { ...chartStyle(), ...layout },
+      { displayModeBar: false, responsive: true, showTips: false },
+    );
     for (const [name, listener] of Object.entries(on)) {
       element.removeAllListeners(`plotly_${name}`);
-      element.on(`plotly_${name}`, (event) => listener(event, element));
+      element.on(`plotly_${name}`, listener);
     }
   }
 }
@@ -50,7 +55,12 @@ async function drawCharts() {
 const chartStyle = () => ({
   font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: SOFT },
   margin: { l: 8, r: 8, t: 8, b: 8 },
-  hoverlabel: { bgcolor: INK, bordercolor: INK, font: { color: "#fff", size: 12 }, align: "left" },
+  hoverlabel: {
+    bgcolor: INK,
+    bordercolor: INK,
+    font: { color: "#fff", size: 12, family: getComputedStyle(document.body).fontFamily },
+    align: "left",
+  },
   hovermode: "closest",
   legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
   showlegend: false,
@@ -62,7 +72,8 @@ const dots = (x, y, marker, text) => ({ type: "scatter", mode: "markers", x, y, 
 
 /** A line across the whole chart at `y`, or down it at `x`. */
 function rule({ x, y, color = SOFT, dash = "dash", width = 1, label }) {
-  const place = y == null ? { x0: x, x1: x, yref: "paper", y0: 0, y1: 1 } : { y0: y, y1: y, xref: "paper", x0: 0, x1: 1 };
+  const place =
+    y == null ? { x0: x, x1: x, yref: "paper", y0: 0, y1: 1 } : { y0: y, y1: y, xref: "paper", x0: 0, x1: 1 };
   const corner = y == null ? { textposition: "end", yanchor: "top" } : { textposition: "start", yanchor: "bottom" };
   const text = { text: label ?? "", textangle: 0, xanchor: "left", font: { size: 11, color }, ...corner };
   return { type: "line", ...place, line: { color, dash, width }, label: text };
@@ -70,5 +81,16 @@ function rule({ x, y, color = SOFT, dash = "dash", width = 1, label }) {
 
 /** Red shading down the whole chart. */
 function band(x0, x1, opacity) {
-  return { type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, fillcolor: ALARM, opacity, line: { width: 0 }, layer: "below" };
+  return {
+    type: "rect",
+    x0,
+    x1,
+    yref: "paper",
+    y0: 0,
+    y1: 1,
+    fillcolor: ALARM,
+    opacity,
+    line: { width: 0 },
+    layer: "below",
+  };
 }

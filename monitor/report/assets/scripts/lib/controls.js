@@ -12,7 +12,11 @@ function choose(key, value) {
 /** Buttons of which one is pressed. `options` are [value, label] pairs. */
 function switcher(key, current, options) {
   const button = ([value, label]) =>
-    h("button", { "aria-pressed": value === current, "data-focus": `${key} ${value}`, onclick: () => choose(key, value) }, label);
+    h(
+      "button",
+      { "aria-pressed": value === current, "data-focus": `${key} ${value}`, onclick: () => choose(key, value) },
+      label,
+    );
   return h(".switch", options.map(button));
 }
 
@@ -39,11 +43,20 @@ function table(key, rows, columns, { step = 50, sort, rowClass } = {}) {
     const active = by && label === sortedBy;
     const onclick = () => choose(`${key} order`, [label, active ? -direction : -1]);
     const order = active ? (direction > 0 ? "ascending" : "descending") : null;
-    return h(number ? "th.number" : "th", { "aria-sort": order }, by ? h("button", { onclick, "data-focus": `${key} ${label}` }, label) : label);
+    return h(
+      number ? "th.number" : "th",
+      { "aria-sort": order },
+      by ? h("button", { onclick, "data-focus": `${key} ${label}` }, label) : label,
+    );
   };
   const cells = (row) => columns.map(({ cell, number }) => h(number ? "td.number" : "td", cell(row)));
   const body = shown.map((row) => h(`tr.${rowClass?.(row) ?? ""}`, cells(row)));
-  return h(".scroll", { "data-scroll": key }, h("table", h("thead", h("tr", columns.map(head))), h("tbody", body)), more);
+  return h(
+    ".scroll",
+    { "data-scroll": key },
+    h("table", h("thead", h("tr", columns.map(head))), h("tbody", body)),
+    more,
+  );
 }
 
 /** A sorted copy, with missing values last in either direction. */

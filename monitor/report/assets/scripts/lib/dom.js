@@ -47,7 +47,10 @@ function lead(title, about, figures = []) {
 /** [label, value] pairs; one without a value is left out. */
 function facts(pairs) {
   const given = pairs.filter(([, value]) => value != null && value !== false && value !== "");
-  return h("dl", given.map(([label, value]) => [h("dt", label), h("dd", value)]));
+  return h(
+    "dl",
+    given.map(([label, value]) => [h("dt", label), h("dd", value)]),
+  );
 }
 
 /** A bar that is `fraction` full, with a tick at the fraction `mark`. */

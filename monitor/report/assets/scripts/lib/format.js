@@ -9,7 +9,12 @@ const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 const WHOLE = new Intl.NumberFormat("en");
 const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const COMPACT = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" });
-const PERCENT = new Intl.NumberFormat("en", { style: "percent", maximumSignificantDigits: 2, maximumFractionDigits: 0, roundingPriority: "morePrecision" });
+const PERCENT = new Intl.NumberFormat("en", {
+  style: "percent",
+  maximumSignificantDigits: 2,
+  maximumFractionDigits: 0,
+  roundingPriority: "morePrecision",
+});
 
 const count = (value) => (value == null ? null : WHOLE.format(value));
 const plural = (value, word) => `${count(value)} ${word}${value === 1 ? "" : "s"}`;

@@ -32,7 +32,9 @@ class TimeAxis {
       const opening = day.first + start - day.from;
       const year = dayText(opening).split(" ")[2];
       const newYear = year !== ticks.findLast((tick) => tick.year)?.year;
-      const date = step ? `${clockText(opening)}<br>${dayText(opening, newYear)}` : dayText(opening, false) + (newYear ? `<br>${year}` : "");
+      const date = step
+        ? `${clockText(opening)}<br>${dayText(opening, newYear)}`
+        : dayText(opening, false) + (newYear ? `<br>${year}` : "");
       ticks.push({ x: start, text: date, year });
       if (step) ticks.push(...this.hours(day, start + 0.7 * room, Math.min(to, day.to - 0.7 * room), step));
     }
@@ -48,18 +50,35 @@ class TimeAxis {
     return ticks;
   }
 
-  /** A chart along this axis. Dragging zooms, and the ticks follow. */
+  /** A chart along this axis. Dragging zooms all such charts of the view, and the ticks follow. */
   chart(key, height, traces, layout, { on = {}, ticks = 13, titled = true } = {}) {
     const whole = [-0.004 * this.length, 1.008 * this.length];
-    const zoom = `${location.hash} ${key} zoom`;
+    const zoom = `${location.hash} zoom`;
     const range = chosen(zoom, null) ?? whole;
     const title = titled ? `${zoneText()}${this.days.length > 1 ? ", without the gaps between days" : ""}` : "";
-    const style = { range, fixedrange: false, showgrid: false, tickangle: 0, ticks: "outside", tickcolor: "#c5cedb" };
+    const style = {
+      range: [...range],
+      fixedrange: false,
+      showgrid: false,
+      tickangle: 0,
+      ticks: "outside",
+      tickcolor: "#c5cedb",
+    };
     const xaxis = axis(title, { ...style, ...this.ticks(Math.max(0, range[0]), range[1], ticks) });
     const borders = this.days.length > 45 ? [] : this.days.slice(1);
-    const shapes = [...borders.map((day) => rule({ x: day.from, color: "#c5cedb", dash: "solid", width: 0.8 })), ...(layout.shapes ?? [])];
-    const relayout = (event) => "xaxis.range[0]" in event && choose(zoom, [event["xaxis.range[0]"], event["xaxis.range[1]"]]);
-    const listeners = { relayout, doubleclick: () => choose(zoom, null), ...on };
-    return chart(key, height, traces, { ...layout, xaxis, shapes, uirevision: String(range) }, listeners);
+    const shapes = [
+      ...borders.map((day) => rule({ x: day.from, color: "#c5cedb", dash: "solid", width: 0.8 })),
+      ...(layout.shapes ?? []),
+    ];
+    const relayout = (event) =>
+      "xaxis.range[0]" in event && choose(zoom, [event["xaxis.range[0]"], event["xaxis.range[1]"]]);
+    const picture = chart(
+      key,
+      height,
+      traces,
+      { ...layout, xaxis, shapes, uirevision: String(range) },
+      { relayout, ...on },
+    );
+    return h(".zoomable", picture, range !== whole && h("button", { onclick: () => choose(zoom, null) }, "Reset zoom"));
   }
 }

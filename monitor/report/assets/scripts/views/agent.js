@@ -2,7 +2,8 @@
 
 async function agentView(name, alertId) {
   const agent = core.agentNamed.get(name);
-  if (!agent) return [absent("No such agent here", ["This page holds nothing on ", h("bdi", name), "."]), agentsCutNote()];
+  if (!agent)
+    return [absent("No such agent here", ["This page holds nothing on ", h("bdi", name), "."]), agentsCutNote()];
   const shard = await part(`agents-${agent.shard}`);
   const { agent: found, ...columns } = rowsOf(shard.windows).find((row) => row.agent === name) ?? {};
   const alert = agent.alerts.find(({ id }) => id === alertId) ?? agent.alerts[0];
@@ -24,14 +25,22 @@ async function agentView(name, alertId) {
     routineCard(history),
     !alert && indicatorHistoryCard(history),
     clusterIndicatorsCard(history),
-    lookAlikesCard(agent, rowsOf(shard.look_alikes).filter((row) => row.agent === name)),
+    lookAlikesCard(
+      agent,
+      rowsOf(shard.look_alikes).filter((row) => row.agent === name),
+    ),
   ];
 }
 
 /** `start` and `number` come as steps from the window before. */
 function windowsOf(columns) {
   let [start, number] = [0, 0];
-  return rowsOf(columns).map((step) => ({ ...step, number: (number += step.number), start: (start += step.start), end: start + step.duration }));
+  return rowsOf(columns).map((step) => ({
+    ...step,
+    number: (number += step.number),
+    start: (start += step.start),
+    end: start + step.duration,
+  }));
 }
 
 /** The market's days from the agent's first window to its last. */
@@ -43,27 +52,44 @@ function daysAround(windows, alerts) {
 
 function agentLead(agent) {
   const seen = agent.last && ` Latest window: ${timeText(agent.last)}, ${zoneText()}, in `;
-  return lead(["Agent ", h("bdi", agent.agent)], [statusPill(agent.status), seen, agent.last && clusterLabel(agent.cluster)], [
-    [core.kind === "model" ? null : count(agent.alerts.length), agent.alerts.length === 1 ? "alert" : "alerts"],
-    [agent.drift == null ? null : fixed(agent.drift), "latest drift"],
-    [count(agent.windows), "windows"],
-    [count(agent.orders), "orders"],
-    [agent.passive_ratio ? amount(agent.passive_ratio) : null, "passive fills an order"],
-  ]);
+  return lead(
+    ["Agent ", h("bdi", agent.agent)],
+    [statusPill(agent.status), seen, agent.last && clusterLabel(agent.cluster)],
+    [
+      [core.kind === "model" ? null : count(agent.alerts.length), agent.alerts.length === 1 ? "alert" : "alerts"],
+      [agent.drift == null ? null : fixed(agent.drift), "latest drift"],
+      [count(agent.windows), "windows"],
+      [count(agent.orders), "orders"],
+      [agent.passive_ratio ? amount(agent.passive_ratio) : null, "passive fills an order"],
+    ],
+  );
 }
 
 function alertCards(agent, alert) {
   const several = agent.alerts.length > 1;
-  const title = h("span.row", severityPill(alert), `${capital(KINDS[alert.kind] ?? alert.kind)}, raised ${timeText(alert.at)}`);
+  const title = h(
+    "span.row",
+    severityPill(alert),
+    `${capital(KINDS[alert.kind] ?? alert.kind)}, raised ${timeText(alert.at)}`,
+  );
   const body = h(".halves", alertFacts(alert), h(".stack", alert.indicators.map(beforeAndAfter)));
   const caveat = note("An alert says that behaviour changed. It is not evidence of abuse.");
-  const details = card({ title, span: several ? 8 : 12, controls: !several && exportButton(agent.alerts) }, h("p.sentence", sentence(alert)), body, caveat);
+  const details = card(
+    { title, span: several ? 8 : 12, controls: !several && exportButton(agent.alerts) },
+    h("p.sentence", sentence(alert)),
+    body,
+    caveat,
+  );
   return [details, several && alertChooser(agent, alert)];
 }
 
 function alertFacts(alert) {
-  const neurons = alert.neuron != null && ` (book neuron ${alert.neuron_before ?? MISSING} before, ${alert.neuron} now)`;
-  const market = alert.market_changed != null && [alert.market_changed ? "changed at the same time" : "did not change", neurons];
+  const neurons =
+    alert.neuron != null && ` (book neuron ${alert.neuron_before ?? MISSING} before, ${alert.neuron} now)`;
+  const market = alert.market_changed != null && [
+    alert.market_changed ? "changed at the same time" : "did not change",
+    neurons,
+  ];
   return facts([
     ["Began about", `${timeText(alert.since)}, ${zoneText()}`],
     ["Cluster", clusterMove(alert)],
@@ -80,7 +106,11 @@ function alertFacts(alert) {
 function beforeAndAfter(moved) {
   const { before, after } = moved;
   const top = isShare(moved) ? 1 : Math.max(Math.abs(before), Math.abs(after)) || 1;
-  const bar = (when, value) => [soft(when), h(`.${when}`, meter(Math.abs(value) / top)), h("b", valueText(moved, value))];
+  const bar = (when, value) => [
+    soft(when),
+    h(`.${when}`, meter(Math.abs(value) / top)),
+    h("b", valueText(moved, value)),
+  ];
   return h("div", indicatorTitle(moved), h(".pair", bar("before", before), bar("after", after)));
 }
 
@@ -91,15 +121,26 @@ function alertChooser(agent, current) {
     { label: "Moved most", cell: (alert) => alert.indicators[0]?.label ?? MISSING },
   ];
   const rowClass = (alert) => (alert === current ? "chosen" : "");
-  const list = table("agent alerts", sortedWith(agent.alerts, (alert) => alert.at), columns, { step: 8, rowClass });
-  return card({ title: `This agent's ${count(agent.alerts.length)} alerts`, span: 4, controls: exportButton(agent.alerts) }, list);
+  const list = table(
+    "agent alerts",
+    sortedWith(agent.alerts, (alert) => alert.at),
+    columns,
+    { step: 8, rowClass },
+  );
+  return card(
+    { title: `This agent's ${count(agent.alerts.length)} alerts`, span: 4, controls: exportButton(agent.alerts) },
+    list,
+  );
 }
 
 function lookAlikesCard(agent, lookAlikes) {
   const rows = lookAlikes.map(({ look_alike, distance }) => ({ ...core.agentNamed.get(look_alike), distance }));
   const distance = numberColumn("Distance", (row) => row.distance, fixed);
   const columns = [AGENT_COLUMNS.agent, distance, ...agentColumns("mix", "cluster", "windows")];
-  const about = "The agents whose mean embedding is nearest to this one's, which heads the table. The median agent is at a distance of 1.";
-  const content = rows.length ? table("look-alikes", [agent, ...rows], columns) : empty("Nobody to compare with", "No other agent has a window.");
+  const about =
+    "The agents whose mean embedding is nearest to this one's, which heads the table. The median agent is at a distance of 1.";
+  const content = rows.length
+    ? table("look-alikes", [agent, ...rows], columns)
+    : empty("Nobody to compare with", "No other agent has a window.");
   return card({ title: "Look-alikes", about }, content);
 }

@@ -7,14 +7,37 @@ async function clustersView() {
   if (!core.totals.windows) return noWindows();
   const study = await part("clusters");
   const about = `Windows of ${core.window_length} orders that the model finds alike form a cluster, which is named for what sets it apart.`;
-  const sampled = study.sample < core.totals.windows && note(`Ratings and quartiles come from a random ${count(study.sample)} of the ${count(core.totals.windows)} windows.`);
-  const busiest = sortedWith(core.agents.filter((agent) => agent.windows), (agent) => agent.windows).slice(0, SHARE_ROWS);
+  const sampled =
+    study.sample < core.totals.windows &&
+    note(
+      `Ratings and quartiles come from a random ${count(study.sample)} of the ${count(core.totals.windows)} windows.`,
+    );
+  const busiest = sortedWith(
+    core.agents.filter((agent) => agent.windows),
+    (agent) => agent.windows,
+  ).slice(0, SHARE_ROWS);
   return [
     lead(`${plural(core.clusters.length, "kind")} of behaviour`, about),
-    card({ title: "Ratings", about: "Each cluster's median, rated among all windows: + low, ++ middle, +++ high. QS is the size of the queue that an order hits, and RQS that over the trade's size." }, ratingsTable(study), absentIndicators(), sampled),
+    card(
+      {
+        title: "Ratings",
+        about:
+          "Each cluster's median, rated among all windows: + low, ++ middle, +++ high. QS is the size of the queue that an order hits, and RQS that over the trade's size.",
+      },
+      ratingsTable(study),
+      absentIndicators(),
+      sampled,
+    ),
     planeCard(study.plane),
     sharesCard(busiest),
-    card({ title: "Indicators per cluster", about: "Boxes run from the lower to the upper quartile, with the median inside." }, quartileBoxes(study), clusterLegend()),
+    card(
+      {
+        title: "Indicators per cluster",
+        about: "Boxes run from the lower to the upper quartile, with the median inside.",
+      },
+      quartileBoxes(study),
+      clusterLegend(),
+    ),
     passiveCard(busiest),
   ];
 }
@@ -26,15 +49,26 @@ function ratingsTable(study) {
     label: [capital(indicator.label), h("br"), h("small", indicator.unit)],
     cell: (number) => {
       const found = ratings.find((row) => row.cluster === number && row.indicator === indicator.name);
-      return found ? h("span.tight", h("span.rating", { "data-rating": found.rating }, found.rating), soft(valueText(indicator, found.median))) : MISSING;
+      return found
+        ? h(
+            "span.tight",
+            h("span.rating", { "data-rating": found.rating }, found.rating),
+            soft(valueText(indicator, found.median)),
+          )
+        : MISSING;
     },
   });
-  return table("ratings", core.clusters, [
-    { label: "Cluster", cell: (number) => h("span.tight", clusterLabel(number)) },
-    numberColumn("Windows", (number) => (sizes.get(number)?.windows ?? 0) / core.totals.windows, percent),
-    numberColumn("Agents", (number) => sizes.get(number)?.agents ?? 0),
-    ...core.indicators.map(rated),
-  ], { step: Infinity });
+  return table(
+    "ratings",
+    core.clusters,
+    [
+      { label: "Cluster", cell: (number) => clusterLabel(number) },
+      numberColumn("Windows", (number) => (sizes.get(number)?.windows ?? 0) / core.totals.windows, percent),
+      numberColumn("Agents", (number) => sizes.get(number)?.agents ?? 0),
+      ...core.indicators.map(rated),
+    ],
+    { step: Infinity },
+  );
 }
 
 function quartileBoxes(study) {
@@ -43,12 +77,18 @@ function quartileBoxes(study) {
     const row = quartiles.get(name)?.find(({ cluster }) => cluster === number);
     return row ? { x: [String(number)], q1: [row.q25], median: [row.median], q3: [row.q75] } : {};
   };
-  return indicatorBoxes("boxes", core.clusters, box, (name) => quartiles.get(name)?.flatMap((row) => [row.q25, row.q75]) ?? []);
+  return indicatorBoxes(
+    "boxes",
+    core.clusters,
+    box,
+    (name) => quartiles.get(name)?.flatMap((row) => [row.q25, row.q75]) ?? [],
+  );
 }
 
 function planeCard(plane) {
   const title = "Map of behaviour (t-SNE)";
-  if (!plane) return card({ title, span: 7 }, empty("No map", "It needs the model, trained with clusters.tsne_windows above 0."));
+  if (!plane)
+    return card({ title, span: 7 }, empty("No map", "It needs the model, trained with clusters.tsne_windows above 0."));
   const points = rowsOf(plane);
   const byAgent = groupedBy(points, (point) => point.agent);
   const ranked = sortedWith([...byAgent.keys()], (name) => byAgent.get(name).length);
@@ -59,49 +99,109 @@ function planeCard(plane) {
   const color = (point) => (colouring === "cluster" ? clusterColor(point.cluster) : agentColor(point.agent));
   const drawn = colouring === "cluster" ? points : sortedWith(points, (point) => coloured.includes(point.agent), 1);
   const text = drawn.map((point) => `<b>${plain(short(point.agent))}</b><br>${clusterText(point.cluster)}`);
-  const trace = dots(drawn.map((point) => point.x), drawn.map((point) => point.y), { color: drawn.map(color), size: 5, opacity: 0.8 }, text);
-  const bare = (name) => axis(`t-SNE ${name} (no unit)`, { showticklabels: false, showgrid: false, fixedrange: false });
+  const trace = dots(
+    drawn.map((point) => point.x),
+    drawn.map((point) => point.y),
+    { color: drawn.map(color), size: 5, opacity: 0.8 },
+    text,
+  );
+  const bare = (name) => axis(`t-SNE ${name} (no unit)`, { showticklabels: false, showgrid: false });
   const customdata = drawn.map((point) => agentAddress(point.agent));
-  const swatch = (name) => h("span.cluster", h("i", { style: `background: ${agentColor(name)}` }, "\u00a0"), agentLink(name));
-  const agents = [[null, `The ${Math.min(COLOURED_AGENTS, ranked.length)} busiest`], ...ranked.slice(0, 300).map((name) => [name, short(name)])];
+  const swatch = (name) =>
+    h("span.cluster", h("i", { style: `background: ${agentColor(name)}` }, "\u00a0"), agentLink(name));
+  const agents = [
+    [null, `The ${Math.min(COLOURED_AGENTS, ranked.length)} busiest`],
+    ...ranked.slice(0, 300).map((name) => [name, short(name)]),
+  ];
   const controls = [
     colouring === "agent" && dropdown("plane agent", single, agents, "Agents to colour"),
-    switcher("colour by", colouring, [["cluster", "By cluster"], ["agent", "By agent"]]),
+    switcher("colour by", colouring, [
+      ["cluster", "By cluster"],
+      ["agent", "By agent"],
+    ]),
   ];
   return card(
     { title, span: 7, controls, about: "A dot is a window, and near dots behave alike. Click one to open its agent." },
     chart("plane", 520, [{ ...trace, customdata }], { xaxis: bare(1), yaxis: bare(2) }, { click: followPoint }),
-    colouring === "cluster" ? clusterLegend() : h(".row.legend", coloured.map(swatch), "Here colours stand for agents; others are grey."),
-    points.length < core.totals.windows && note(`A random ${count(points.length)} of the ${count(core.totals.windows)} windows.`),
+    colouring === "cluster"
+      ? clusterLegend()
+      : h(".row.legend", coloured.map(swatch), "Here colours stand for agents; others are grey."),
+    points.length < core.totals.windows &&
+      note(`A random ${count(points.length)} of the ${count(core.totals.windows)} windows.`),
   );
 }
 
 function agentAxis(agents, title) {
-  return axis(title, { tickvals: agents.map((_, at) => at), ticktext: agents.map(({ agent }) => `${plain(short(agent))} `), showgrid: false });
+  return axis(title, {
+    tickvals: agents.map((_, at) => at),
+    ticktext: agents.map(({ agent }) => `${plain(short(agent))} `),
+    showgrid: false,
+  });
 }
 
-const busiestNote = (shown) => shown.length < core.totals.agents && h("p.note", `The ${shown.length} busiest agents. `, h("a", { href: "#agents" }, "See all."));
+const busiestNote = (shown) =>
+  shown.length < core.totals.agents &&
+  h("p.note", `The ${shown.length} busiest agents. `, h("a", { href: "#agents" }, "See all."));
 
 function sharesCard(agents) {
   const customdata = agents.map(({ agent }) => agentAddress(agent));
   const bars = (number, at) => {
     const x = agents.map((agent) => agent.mix[at] / agent.windows);
     const hovertext = x.map((share) => `${clusterText(number)}<br><b>${percent(share)}</b>`);
-    return { type: "bar", orientation: "h", x, customdata, hovertext, hoverinfo: "text", marker: { color: clusterColor(number) } };
+    return {
+      type: "bar",
+      orientation: "h",
+      x,
+      customdata,
+      hovertext,
+      hoverinfo: "text",
+      marker: { color: clusterColor(number) },
+    };
   };
   const yaxis = { ...agentAxis(agents, "agent"), range: [agents.length - 0.5, -0.5] };
-  const layout = { barmode: "stack", bargap: 0.25, xaxis: axis("share of the agent's windows", { tickformat: ".0%", range: [0, 1] }), yaxis };
-  const picture = chart("shares", Math.min(560, 70 + 30 * agents.length), core.clusters.map(bars), layout, { click: followPoint });
-  return card({ title: "Agents by cluster", about: "One colour is one steady strategy.", span: 5 }, picture, busiestNote(agents));
+  const layout = {
+    barmode: "stack",
+    bargap: 0.25,
+    xaxis: axis("share of the agent's windows", { tickformat: ".0%", range: [0, 1] }),
+    yaxis,
+  };
+  const picture = chart("shares", Math.min(560, 70 + 30 * agents.length), core.clusters.map(bars), layout, {
+    click: followPoint,
+  });
+  return card(
+    { title: "Agents by cluster", about: "One colour is one steady strategy.", span: 5 },
+    picture,
+    busiestNote(agents),
+  );
 }
 
 function passiveCard(busiest) {
   const title = "Passive to aggressive ratio";
-  if (!core.agents.some(passiveRatio)) return card({ title }, empty("No passive fills", "The input holds only the aggressive side of each trade."));
+  if (!core.agents.some(passiveRatio))
+    return card({ title }, empty("No passive fills", "The input holds only the aggressive side of each trade."));
   const agents = sortedWith(busiest, passiveRatio);
-  const hovertext = agents.map((agent) => `<b>${plain(short(agent.agent))}</b><br>${amount(agent.passive_ratio)} passive fills an order`);
+  const hovertext = agents.map(
+    (agent) => `<b>${plain(short(agent.agent))}</b><br>${amount(agent.passive_ratio)} passive fills an order`,
+  );
   const customdata = agents.map(({ agent }) => agentAddress(agent));
-  const bars = { type: "bar", y: agents.map(passiveRatio), customdata, hovertext, hoverinfo: "text", marker: { color: SLATE } };
-  const picture = chart("passive", 260, [bars], { xaxis: agentAxis(agents, "agent"), yaxis: axis("passive fills an aggressive order") }, { click: followPoint });
-  return card({ title, about: "A high ratio marks a market maker, and one near zero a pure taker." }, picture, busiestNote(agents));
+  const bars = {
+    type: "bar",
+    y: agents.map(passiveRatio),
+    customdata,
+    hovertext,
+    hoverinfo: "text",
+    marker: { color: SLATE },
+  };
+  const picture = chart(
+    "passive",
+    260,
+    [bars],
+    { xaxis: agentAxis(agents, "agent"), yaxis: axis("passive fills an aggressive order") },
+    { click: followPoint },
+  );
+  return card(
+    { title, about: "A high ratio marks a market maker, and one near zero a pure taker." },
+    picture,
+    busiestNote(agents),
+  );
 }

@@ -16,7 +16,9 @@ const COVERAGE = {
 async function inputView() {
   const { summary, rejected, examples } = await part("input");
   const inputs = Object.entries(summary?.inputs ?? {});
-  const times = summary?.first_time ? [summary.first_time, summary.last_time].map(Date.parse) : core.days.length && [core.days[0][0], core.days.at(-1)[1]];
+  const times = summary?.first_time
+    ? [summary.first_time, summary.last_time].map(Date.parse)
+    : core.days.length && [core.days[0][0], core.days.at(-1)[1]];
   const { windows, unfamiliar_windows } = core.totals;
   return [
     lead("What was read", times ? `${periodText(...times)}, ${zoneText()}.` : "Nothing yet.", [
@@ -25,7 +27,12 @@ async function inputView() {
       [count(windows), "windows"],
       [windows ? percent(unfamiliar_windows / windows) : null, "unlike any in training"],
     ]),
-    stack(7, inputs.length ? inputs.map(accountCard) : topicsCard(rejected), rejectedCard(rowsOf(examples)), summary && lateCard(summary)),
+    stack(
+      7,
+      inputs.length ? inputs.map(accountCard) : topicsCard(rejected),
+      rejectedCard(rowsOf(examples)),
+      summary && lateCard(summary),
+    ),
     core.has_behavior && stack(5, coverageCard(Boolean(summary))),
   ];
 }
@@ -34,7 +41,11 @@ function accountCard([kind, counts]) {
   const reasons = { skipped: counts.skipped_by_rule, rejected: counts.rejected_by_reason };
   const fates = Object.keys(FATES).filter((fate) => kind === "fills" || !["passive", "duplicates"].includes(fate));
   const rows = fates.flatMap((fate) => [
-    { name: h("b", FATES[fate][0]), why: kind === "fills" || fate !== "used" ? FATES[fate][1] : "", rows: counts[fate] },
+    {
+      name: h("b", FATES[fate][0]),
+      why: kind === "fills" || fate !== "used" ? FATES[fate][1] : "",
+      rows: counts[fate],
+    },
     ...Object.entries(reasons[fate] ?? {}).map(([reason, rows]) => ({ why: `↳ ${words(reason)}`, rows })),
   ]);
   const columns = [
@@ -44,26 +55,48 @@ function accountCard([kind, counts]) {
     { label: "", cell: (row) => meter(row.rows / (counts.rows || 1)) },
   ];
   const period = counts.first_time && periodText(Date.parse(counts.first_time), Date.parse(counts.last_time));
-  return card({ title: `${capital(kind)}: ${plural(counts.rows, "row")}`, about: period }, table(`input ${kind}`, rows, columns));
+  return card(
+    { title: `${capital(kind)}: ${plural(counts.rows, "row")}`, about: period },
+    table(`input ${kind}`, rows, columns),
+  );
 }
 
 function topicsCard(rejected) {
   const rows = Object.entries(rejected);
-  const columns = [{ label: "Reason", cell: ([reason]) => words(reason) }, numberColumn("Messages", ([, messages]) => messages)];
-  const about = "The output topics carry windows and rejected input. Counts of what was read and skipped are in each worker's /metrics.";
-  return card({ title: "Rejected input", about }, rows.length ? table("rejected", rows, columns, { sort: "Messages" }) : empty("Nothing was rejected"));
+  const columns = [
+    { label: "Reason", cell: ([reason]) => words(reason) },
+    numberColumn("Messages", ([, messages]) => messages),
+  ];
+  const about =
+    "The output topics carry windows and rejected input. Counts of what was read and skipped are in each worker's /metrics.";
+  return card(
+    { title: "Rejected input", about },
+    rows.length ? table("rejected", rows, columns, { sort: "Messages" }) : empty("Nothing was rejected"),
+  );
 }
 
 function rejectedCard(examples) {
-  const columns = [{ label: "Where", cell: (row) => h("code", row.where) }, { label: "Why", cell: (row) => h("span.wrapped", row.why) }];
+  const columns = [
+    { label: "Where", cell: (row) => h("code", row.where) },
+    { label: "Why", cell: (row) => h("span.wrapped", row.why) },
+  ];
   const about = "A few of each reason. All of them, as they came, are in rejected.jsonl or the rejected topic.";
-  return examples.length > 0 && card({ title: "Examples of rejected input", about }, table("examples", examples, columns, { step: 15 }));
+  return (
+    examples.length > 0 &&
+    card({ title: "Examples of rejected input", about }, table("examples", examples, columns, { step: 15 }))
+  );
 }
 
 function lateCard({ late, after_flush }) {
   const pairs = [
-    ["Late", late > 0 && `${plural(late, "fill")} came after a later one of the same agent, and counted in arrival order.`],
-    ["After a flush", after_flush > 0 && `${plural(after_flush, "fill")} came after the order was closed, and began a new one.`],
+    [
+      "Late",
+      late > 0 && `${plural(late, "fill")} came after a later one of the same agent, and counted in arrival order.`,
+    ],
+    [
+      "After a flush",
+      after_flush > 0 && `${plural(after_flush, "fill")} came after the order was closed, and began a new one.`,
+    ],
   ];
   return (late > 0 || after_flush > 0) && card({ title: "Out of order" }, facts(pairs));
 }
@@ -82,6 +115,9 @@ function coverageCard(knowsQuiet) {
     { title: "Who is watched", about: "No alert means little for an agent that cannot be judged yet." },
     table("coverage", statuses, columns),
     !knowsQuiet && note("Agents too quiet for a window are counted in each worker's /metrics."),
-    unjudged.length > 0 && [h("h3", "Not judged yet"), table("unjudged", unjudged, agentColumns("agent", "status", "windows", "orders"), { step: 12 })],
+    unjudged.length > 0 && [
+      h("h3", "Not judged yet"),
+      table("unjudged", unjudged, agentColumns("agent", "status", "windows", "orders"), { step: 12 }),
+    ],
   );
 }

@@ -4,7 +4,12 @@ const RATED_AGENTS = 40;
 
 async function modelView() {
   const model = await part("model");
-  if (!model) return absent("No model here", ["Start with the workers' ", h("code", "--model"), " to see it, its clusters' names and its maps."]);
+  if (!model)
+    return absent("No model here", [
+      "Start with the workers' ",
+      h("code", "--model"),
+      " to see it, its clusters' names and its maps.",
+    ]);
   const { record } = model;
   const [scores, baseline] = record.validation?.encoders ?? [];
   const rate = (found) => (found?.overall == null ? null : percent(found.overall));
@@ -19,7 +24,12 @@ async function modelView() {
       [model.maps || null, model.maps === 1 ? "book map" : "book maps"],
     ]),
     trainedOnCard(model),
-    model.encoder && [lossCard(record.encoder), failureCard(record.validation), elbowCard(record.clusters), calibrationCard(model.calibration)],
+    model.encoder && [
+      lossCard(record.encoder),
+      failureCard(record.validation),
+      elbowCard(record.clusters),
+      calibrationCard(model.calibration),
+    ],
     record.books && mapFitCard(record.books.maps.instruments),
   ];
 }
@@ -42,7 +52,10 @@ function trainedOnCard({ record, encoder }) {
     ["Encoder", encoder && `${encoder.kind}, from ${core.window_length} orders to ${encoder.dimensions} dimensions`],
     ["Optional columns", encoder && (encoder.columns.join(", ") || "none")],
     ["Horizon", training && `${training.horizon}, ${training.horizon_picked ? "picked from the data" : "as set"}`],
-    ["Training", training && `${plural(training.steps, "step")} in ${amount(training.seconds)} s on ${training.device}`],
+    [
+      "Training",
+      training && `${plural(training.steps, "step")} in ${amount(training.seconds)} s on ${training.device}`,
+    ],
     ["Time zone", core.time_zone],
   ];
   return card({ title: "What it was trained on", span: encoder ? 5 : 12 }, facts(pairs));
@@ -51,15 +64,26 @@ function trainedOnCard({ record, encoder }) {
 function lossCard(training) {
   if (!training) return null;
   const column = (name) => training.curve.map((point) => point[name]);
-  const curve = (name, label, color, more) => line(column("step"), column(name), color, { name: label, mode: "lines+markers", marker: { size: 4 }, ...more });
+  const curve = (name, label, color, more) =>
+    line(column("step"), column(name), color, { name: label, mode: "lines+markers", marker: { size: 4 }, ...more });
   const xaxis = axis("training step");
   const losses = [curve("train_loss", "training", "#a9b4c4"), curve("validation_loss", "validation", INK)];
   const failures = [curve("validation_failure", "validation", INK)];
   const margin = { l: 8, r: 8, t: 28, b: 8 };
   const pictures = h(
     ".halves",
-    chart("loss", 260, losses, { xaxis, margin, yaxis: axis("loss", { rangemode: "tozero", hoverformat: ".3f" }), showlegend: true }),
-    chart("failures", 260, failures, { xaxis: { ...xaxis }, margin, yaxis: axis("triplets failed", { rangemode: "tozero", tickformat: ".1~%" }), showlegend: true }),
+    chart("loss", 260, losses, {
+      xaxis,
+      margin,
+      yaxis: axis("loss", { rangemode: "tozero", hoverformat: ".3f" }),
+      showlegend: true,
+    }),
+    chart("failures", 260, failures, {
+      xaxis: { ...xaxis },
+      margin,
+      yaxis: axis("triplets failed", { rangemode: "tozero", tickformat: ".1~%" }),
+      showlegend: true,
+    }),
   );
   return card({ title: "Loss curves", span: 7 }, pictures);
 }
@@ -68,23 +92,56 @@ function failureCard(validation) {
   const title = "Failure rate per agent";
   const [scores, baseline] = validation?.encoders ?? [];
   if (!scores?.agents.length) return card({ title }, empty("Not measured", "The validation days hold no triplet."));
-  const rated = sortedWith(sortedWith(scores.agents, (row) => row.anchors).slice(0, RATED_AGENTS), (row) => row.rate, 1);
+  const rated = sortedWith(
+    sortedWith(scores.agents, (row) => row.anchors).slice(0, RATED_AGENTS),
+    (row) => row.rate,
+    1,
+  );
   const plainRates = new Map(baseline.agents.map((row) => [row.agent, row.rate]));
-  const hovertext = rated.map((row) => `<b>${plain(short(row.agent))}</b><br>${percent(row.rate)}, over ${plural(row.anchors, "window")}<br>plain indicators: ${percent(plainRates.get(row.agent))}`);
+  const hovertext = rated.map(
+    (row) =>
+      `<b>${plain(short(row.agent))}</b><br>${percent(row.rate)}, over ${plural(row.anchors, "window")}<br>plain indicators: ${percent(plainRates.get(row.agent))}`,
+  );
   const traces = [
-    { type: "bar", name: "this model", y: rated.map((row) => row.rate), hovertext, hoverinfo: "text", marker: { color: SLATE } },
-    { ...dots(undefined, rated.map((row) => plainRates.get(row.agent)), { color: INK, symbol: "x-thin-open", size: 7 }, hovertext), name: "plain indicators" },
+    {
+      type: "bar",
+      name: "this model",
+      y: rated.map((row) => row.rate),
+      hovertext,
+      hoverinfo: "text",
+      marker: { color: SLATE },
+    },
+    {
+      ...dots(
+        undefined,
+        rated.map((row) => plainRates.get(row.agent)),
+        { color: INK, symbol: "x-thin-open", size: 7 },
+        hovertext,
+      ),
+      name: "plain indicators",
+    },
   ];
-  const layout = { xaxis: agentAxis(rated, "agent"), yaxis: axis("triplets failed", { tickformat: ".1~%" }), showlegend: true };
+  const layout = {
+    xaxis: agentAxis(rated, "agent"),
+    yaxis: axis("triplets failed", { tickformat: ".1~%" }),
+    showlegend: true,
+  };
   const interval = scores.interval?.[0] != null ? ` (interval ${scores.interval.map(percent).join(" to ")})` : "";
   const about = `On the validation days. A low rate is a distinctive agent. The mean over agents is ${percent(scores.mean_over_agents)}${interval}.`;
-  const cut = scores.agents.length > rated.length && note(`The ${rated.length} busiest of ${plural(scores.agents.length, "agent")}.`);
+  const cut =
+    scores.agents.length > rated.length &&
+    note(`The ${rated.length} busiest of ${plural(scores.agents.length, "agent")}.`);
   return card({ title, about }, chart("failure rates", 290, traces, layout), cut);
 }
 
 function elbowCard(clusters) {
   if (!clusters) return null;
-  const curve = line(clusters.curve.map((point) => point.k), clusters.curve.map((point) => point.unexplained), INK, { mode: "lines+markers", name: "" });
+  const curve = line(
+    clusters.curve.map((point) => point.k),
+    clusters.curve.map((point) => point.unexplained),
+    INK,
+    { mode: "lines+markers", name: "" },
+  );
   const layout = {
     xaxis: axis("clusters, k", { dtick: Math.ceil(clusters.curve.length / 16) }),
     yaxis: axis("variance left unexplained", { tickformat: ".0%", rangemode: "tozero" }),
@@ -99,11 +156,30 @@ function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, 
   const traces = [
     line(thresholds, rates, INK, { name: "expected" }),
     { type: "scatter", mode: "markers", name: "counted", x: thresholds, y: counted, marker: { color: SLATE, size: 5 } },
-    { type: "scatter", mode: "markers", name: "in use", x: [threshold], y: [budget], marker: { color: ALARM, size: 11 } },
+    {
+      type: "scatter",
+      mode: "markers",
+      name: "in use",
+      x: [threshold],
+      y: [budget],
+      marker: { color: ALARM, size: 11 },
+    },
   ];
   const layout = {
-    xaxis: axis("threshold: the evidence at which drift is 1", { type: "log", dtick: "D2", hoverformat: ".3~r", tickformat: "~r", minorloglabels: "complete" }),
-    yaxis: axis("alerts per 1,000 windows", { type: "log", dtick: 1, hoverformat: ".3~r", tickformat: "~r", range: [Math.log10(budget) - 1.5, Math.log10(budget) + 1.5] }),
+    xaxis: axis("threshold: the evidence at which drift is 1", {
+      type: "log",
+      dtick: "D2",
+      hoverformat: ".3~r",
+      tickformat: "~r",
+      minorloglabels: "complete",
+    }),
+    yaxis: axis("alerts per 1,000 windows", {
+      type: "log",
+      dtick: 1,
+      hoverformat: ".3~r",
+      tickformat: "~r",
+      range: [Math.log10(budget) - 1.5, Math.log10(budget) + 1.5],
+    }),
     shapes: [rule({ y: budget, color: ALARM, label: "budget" })],
     showlegend: true,
   };
@@ -120,5 +196,8 @@ function mapFitCard(instruments) {
     numberColumn("Topographic error", (row) => row.topographic_error, fixed),
     numberColumn("Neurons used", (row) => row.neurons_used),
   ];
-  return card({ title: "Book maps", about: "How they fit their training books; lower is better." }, table("maps", rows, columns, { step: 10, sort: "Books" }));
+  return card(
+    { title: "Book maps", about: "How they fit their training books; lower is better." },
+    table("maps", rows, columns, { step: 10, sort: "Books" }),
+  );
 }

@@ -4,12 +4,25 @@ const TIMELINE_ROWS = 15;
 
 function overviewView() {
   if (!core.totals.windows && !core.alerts.length) return [overviewLead(), noWindows()];
-  return [overviewLead(), alertsCard(), stack(6, timelineCard(), driftCard())];
+  return [overviewLead(), otherModelNote(), alertsCard(), stack(6, timelineCard(), driftCard())];
 }
 
 function noWindows() {
-  if (LIVE) return absent("Waiting for the first window", `An agent appears here once it has placed ${core.window_length} orders. This page updates by itself.`);
-  return absent("No windows", [`No agent placed the ${core.window_length} orders that make a window. `, h("a", { href: "#input" }, "See what was read.")]);
+  if (LIVE)
+    return absent(
+      "Waiting for the first window",
+      `An agent appears here once it has placed ${core.window_length} orders. This page updates by itself.`,
+    );
+  return absent("No windows", [
+    `No agent placed the ${core.window_length} orders that make a window. `,
+    h("a", { href: "#input" }, "See what was read."),
+  ]);
+}
+
+function otherModelNote() {
+  const others = new Set(core.alerts.map((alert) => alert.model_id).filter((id) => id && id !== core.model_id));
+  const text = `Some alerts came from model ${[...others].join(", ")}. Clusters' names and maps are those of model ${core.model_id}.`;
+  return core.model_id && others.size > 0 && note(text);
 }
 
 function overviewLead() {
@@ -17,39 +30,66 @@ function overviewLead() {
   const announced = core.alerts.filter((alert) => !alert.muted);
   const changed = new Set(announced.map((alert) => alert.agent)).size;
   const atLeast = totals.alerts > core.alerts.length ? "At least " : "";
-  const quiet = coverage.watched ? `No change found in ${plural(coverage.watched, "watched agent")}` : "No agent has enough history to be judged yet";
+  const quiet = coverage.watched
+    ? `No change found in ${plural(coverage.watched, "watched agent")}`
+    : "No agent has enough history to be judged yet";
   const title = changed ? `${atLeast}${count(changed)} of ${plural(totals.agents, "agent")} changed behaviour` : quiet;
   const period = days.length > 0 && `${periodText(days[0][0], days.at(-1)[1])}, ${zoneText()}. `;
   const unjudged = (coverage.warming_up ?? 0) + (coverage.too_quiet ?? 0);
   const blind = unjudged > 0 && h("a", { href: "#input" }, `${plural(unjudged, "agent")} cannot be judged yet.`);
-  return lead(title, [period, blind], [
-    [count(announced.filter((alert) => alert.severity === "high").length), "high severity"],
-    [count(totals.alerts), "alerts"],
-    [count(coverage.watched ?? 0), "agents watched"],
-    [count(totals.windows), "windows"],
-    [count(totals.orders), "orders"],
-  ]);
+  return lead(
+    title,
+    [period, blind],
+    [
+      [count(announced.filter((alert) => alert.severity === "high").length), "high severity"],
+      [count(totals.alerts), "alerts"],
+      [count(coverage.watched ?? 0), "agents watched"],
+      [count(totals.windows), "windows"],
+      [count(totals.orders), "orders"],
+    ],
+  );
 }
 
 function alertsCard() {
   const title = "Who to look at, and why";
   if (!core.alerts.length) {
-    const why = core.coverage.watched ? "Every watched agent kept behaving like itself. Those closest to an alert lead the drift ranking." : "Agents are judged once they have some history.";
+    const why = core.coverage.watched
+      ? "Every watched agent kept behaving like itself. Those closest to an alert lead the drift ranking."
+      : "Agents are judged once they have some history.";
     return card({ title, span: 6 }, empty(LIVE ? "No alerts so far" : "No alerts", why));
   }
   const groups = groupedBy(core.alerts, (alert) => (alert.muted ? "muted" : alert.severity));
-  groups.set("all", core.alerts.filter((alert) => !alert.muted));
+  groups.set(
+    "all",
+    core.alerts.filter((alert) => !alert.muted),
+  );
   const names = ["all", ...SEVERITIES, "muted"].filter((name) => groups.has(name));
   const filter = chosen("severity", "all");
   const order = chosen("alert order", "severe");
-  const alerts = order === "severe" ? (groups.get(filter) ?? []) : sortedWith(groups.get(filter) ?? [], (alert) => alert.at);
-  const filters = switcher("severity", filter, names.map((name) => [name, `${capital(name)} ${count(groups.get(name).length)}`]));
-  const orders = dropdown("alert order", order, [["severe", "Most severe first"], ["newest", "Newest first"]], "Order of the alerts");
+  const alerts =
+    order === "severe" ? (groups.get(filter) ?? []) : sortedWith(groups.get(filter) ?? [], (alert) => alert.at);
+  const filters = switcher(
+    "severity",
+    filter,
+    names.map((name) => [name, `${capital(name)} ${count(groups.get(name).length)}`]),
+  );
+  const orders = dropdown(
+    "alert order",
+    order,
+    [
+      ["severe", "Most severe first"],
+      ["newest", "Newest first"],
+    ],
+    "Order of the alerts",
+  );
   const cut = core.totals.alerts > core.alerts.length;
   return card(
     { title, span: 6, controls: exportButton(alerts) },
     h(".row", filters, h("span.push", orders)),
-    cut && note(`Of ${count(core.totals.alerts)} alerts, this page holds the ${count(core.alerts.length)} newest and most severe.`),
+    cut &&
+      note(
+        `Of ${count(core.totals.alerts)} alerts, this page holds the ${count(core.alerts.length)} newest and most severe.`,
+      ),
     alertList(alerts),
   );
 }
@@ -61,26 +101,67 @@ function timelineCard() {
   const agents = all.slice(0, rows);
   const time = new TimeAxis(core.days);
   const z = cells.slice(0, rows);
-  const text = z.map((row, at) => row.map((cluster) => (cluster == null ? "" : `<b>${plain(short(agents[at]))}</b><br>${clusterText(cluster)}`)));
+  const text = z.map((row, at) =>
+    row.map((cluster) => (cluster == null ? "" : `<b>${plain(short(agents[at]))}</b><br>${clusterText(cluster)}`)),
+  );
   const customdata = z.map((row, at) => Array(row.length).fill(agentAddress(agents[at])));
-  const heat = { type: "heatmap", z, text, customdata, x0: bin / 2, dx: bin, ygap: 4, hoverinfo: "text", hoverongaps: false, ...clusterScale() };
+  const heat = {
+    type: "heatmap",
+    z,
+    text,
+    customdata,
+    x0: bin / 2,
+    dx: bin,
+    ygap: 4,
+    hoverinfo: "text",
+    hoverongaps: false,
+    ...clusterScale(),
+  };
   const alerts = agents.flatMap((name) => core.agentNamed.get(name).alerts);
-  const marks = alertMarks(alerts, (alert) => time.position(alert.at), (alert) => agents.indexOf(alert.agent));
-  const names = { tickvals: agents.map((_, at) => at), ticktext: agents.map((name) => `${plain(short(name))} `), tickfont: { color: INK } };
+  const marks = alertMarks(
+    alerts,
+    (alert) => time.position(alert.at),
+    (alert) => agents.indexOf(alert.agent),
+  );
+  const names = {
+    tickvals: agents.map((_, at) => at),
+    ticktext: agents.map((name) => `${plain(short(name))} `),
+    tickfont: { color: INK },
+  };
   const yaxis = axis("agent", { ...names, range: [agents.length - 0.5, -0.5], showgrid: false });
-  const controls = all.length > TIMELINE_ROWS && switcher("timeline rows", rows, [[TIMELINE_ROWS, `Top ${TIMELINE_ROWS}`], [Infinity, `Top ${all.length}`]]);
+  const controls =
+    all.length > TIMELINE_ROWS &&
+    switcher("timeline rows", rows, [
+      [TIMELINE_ROWS, `Top ${TIMELINE_ROWS}`],
+      [Infinity, `Top ${all.length}`],
+    ]);
   const about = "Agents with alerts first, then the busiest. Colour is the cluster. Click to open; drag to zoom.";
   return card(
     { title: "Behaviour over time", about, controls },
-    time.chart("timeline", 62 + 18 * agents.length, [heat, ...marks], { yaxis }, { on: { click: followPoint }, ticks: 11 }),
+    time.chart(
+      "timeline",
+      62 + 18 * agents.length,
+      [heat, ...marks],
+      { yaxis },
+      { on: { click: followPoint }, ticks: 11 },
+    ),
     clusterLegend(core.clusters, markLegend()),
-    core.totals.kept_windows < core.totals.windows && note(`Drawn from a sample: ${count(core.totals.kept_windows)} of ${plural(core.totals.windows, "window")}. Counts are exact.`),
+    core.totals.kept_windows < core.totals.windows &&
+      note(
+        `Drawn from a sample: ${count(core.totals.kept_windows)} of ${plural(core.totals.windows, "window")}. Counts are exact.`,
+      ),
   );
 }
 
 function driftCard() {
   const judged = core.agents.filter((agent) => agent.drift != null);
-  const about = "Drift is how far an agent has moved from its own past. At 1, the tick, it raises an alert.";
-  const ranking = table("drift", judged, agentColumns("agent", "drift", "meter", "peak", "alerts", "cluster"), { step: 8, sort: "Latest drift" });
-  return card({ title: "Agents ranked by drift", about }, judged.length ? ranking : empty("Nobody to rank yet", "Drift needs some history."));
+  const about = "Drift is how far an agent has moved from its own past. The tick, at 1, is the alert threshold.";
+  const ranking = table("drift", judged, agentColumns("agent", "drift", "meter", "peak", "alerts", "cluster"), {
+    step: 8,
+    sort: "Latest drift",
+  });
+  return card(
+    { title: "Agents ranked by drift", about },
+    judged.length ? ranking : empty("Nobody to rank yet", "Drift needs some history."),
+  );
 }

@@ -8,27 +8,44 @@ const MARKS = {
   low: { symbol: "circle", size: 7, color: "#fff", line: { color: INK, width: 1.3 } },
 };
 
-const severityPill = ({ severity, muted }) => (muted ? h("span.pill", "muted") : h(`span.pill.${severity}`, capital(severity)));
+const severityPill = ({ severity, muted }) =>
+  muted ? h("span.pill", "muted") : h(`span.pill.${severity}`, capital(severity));
 const sentence = (alert) => alert.summary.replaceAll(alert.agent, () => short(alert.agent));
 const markLegend = () => h("span.push.tight", "Alerts: ◆ high  ◇ medium  ○ low");
 
 function alertItem(alert) {
   const [moved] = alert.indicators;
   const others = (core.agentNamed.get(alert.agent)?.alerts.length ?? 1) - 1;
-  const about = [timeText(alert.at), alert.kind !== "change" && KINDS[alert.kind], others > 0 && plural(others, "other alert")];
+  const about = [
+    timeText(alert.at),
+    alert.kind !== "change" && KINDS[alert.kind],
+    others > 0 && plural(others, "other alert"),
+  ];
   const text = [
-    h(".row", severityPill(alert), h("span.agent", "Agent ", agentName(alert.agent)), h("span.soft.small", about.filter(Boolean).join(" · "))),
+    h(
+      ".row",
+      severityPill(alert),
+      h("span.agent", "Agent ", agentName(alert.agent)),
+      h("span.soft.small", about.filter(Boolean).join(" · ")),
+    ),
     h("p", sentence(alert)),
     alert.cluster_number_before !== alert.cluster_number_after && h("p.soft", clusterMove(alert)),
   ];
   const thumbnail = moved && h(".spark", alert.spark && sparkline(alert.spark), moved.label, h("b", moveText(moved)));
-  const item = h(alert.fresh ? "a.alert.fresh" : "a.alert", { href: agentAddress(alert.agent, alert) }, h(".words", text), thumbnail);
+  const item = h(
+    alert.fresh ? "a.alert.fresh" : "a.alert",
+    { href: agentAddress(alert.agent, alert) },
+    h(".words", text),
+    thumbnail,
+  );
   alert.fresh = false;
   return item;
 }
 
 function clusterMove(alert) {
-  const [before, after] = ["before", "after"].map((when) => clusterLabel(alert[`cluster_number_${when}`], alert[`cluster_${when}`]));
+  const [before, after] = ["before", "after"].map((when) =>
+    clusterLabel(alert[`cluster_number_${when}`], alert[`cluster_${when}`]),
+  );
   return alert.cluster_number_before === alert.cluster_number_after ? ["stayed in ", after] : [before, " → ", after];
 }
 
@@ -40,7 +57,12 @@ function eventItem(alerts) {
   const [shown, more] = paged(key, alerts, 20);
   const head = h(
     "summary.alert.words",
-    h(".row", severityPill(alerts[0]), h("b", "Market-wide event"), h("span.soft.small", periodText(least(onsets), most(onsets)))),
+    h(
+      ".row",
+      severityPill(alerts[0]),
+      h("b", "Market-wide event"),
+      h("span.soft.small", periodText(least(onsets), most(onsets))),
+    ),
     h("p", `${count(agents.size)} agents changed together, which points to the market more than to any one of them.`),
     h("a.small", `Show or hide its ${plural(alerts.length, "alert")}`),
   );
@@ -57,7 +79,11 @@ function alertList(alerts) {
 
 /** A trace for each severity; a point's `customdata` is the address of its alert. */
 function alertMarks(alerts, x, y) {
-  const wrapped = (text) => text.match(/.{1,60}(\s|$)|.{1,60}/gs)?.map(plain).join("<br>");
+  const wrapped = (text) =>
+    text
+      .match(/.{1,60}(\s|$)|.{1,60}/gs)
+      ?.map(plain)
+      .join("<br>");
   const hover = (alert) => `<b>${capital(alert.severity)} · ${timeText(alert.at)}</b><br>${wrapped(sentence(alert))}`;
   return [...SEVERITIES].reverse().map((severity) => {
     const own = alerts.filter((alert) => alert.severity === severity && !alert.muted);
@@ -81,7 +107,11 @@ function exportButton(alerts) {
 
 function alertsAsCsv(alerts) {
   const move = ({ label, unit, before, after }) => `${label} ${before} to ${after} ${unit}`.trim();
-  const flat = (alert) => ({ ...alert, indicators: alert.indicators.map(move).join("; "), instruments: alert.instruments.join("; ") });
+  const flat = (alert) => ({
+    ...alert,
+    indicators: alert.indicators.map(move).join("; "),
+    instruments: alert.instruments.join("; "),
+  });
   const rows = alerts.map(flat).map((alert) => core.alert_fields.map((name) => alert[name]));
   return [core.alert_fields, ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`).join("");
 }

@@ -2,9 +2,11 @@
 
 const STATUSES = { watched: "watched", warming_up: "warming up", too_quiet: "too quiet" };
 
-const agentAddress = (name, alert) => `#agent/${encodeURIComponent(name)}${alert ? `/${encodeURIComponent(alert.id)}` : ""}`;
+const agentAddress = (name, alert) =>
+  `#agent/${encodeURIComponent(name)}${alert ? `/${encodeURIComponent(alert.id)}` : ""}`;
 const agentName = (name) => h("bdi.agent", { title: name }, short(name));
-const agentLink = (name) => (core.agentNamed.has(name) ? h("a", { href: agentAddress(name) }, agentName(name)) : agentName(name));
+const agentLink = (name) =>
+  core.agentNamed.has(name) ? h("a", { href: agentAddress(name) }, agentName(name)) : agentName(name);
 const statusPill = (status) => status && h(`span.pill.${status}`, STATUSES[status]);
 const passiveRatio = (agent) => agent.passive_ratio;
 
@@ -16,7 +18,12 @@ function alertCount({ alerts }) {
   return announced.length ? h(`span.pill.${announced[0].severity}`, announced.length) : soft(MISSING);
 }
 
-const numberColumn = (label, by, format = (value) => count(value) ?? MISSING) => ({ label, by, number: true, cell: (row) => format(by(row)) });
+const numberColumn = (label, by, format = (value) => count(value) ?? MISSING) => ({
+  label,
+  by,
+  number: true,
+  cell: (row) => format(by(row)),
+});
 
 const AGENT_COLUMNS = {
   agent: { label: "Agent", by: (agent) => agent.agent, cell: (agent) => agentLink(agent.agent) },
@@ -24,9 +31,14 @@ const AGENT_COLUMNS = {
   alerts: { label: "Alerts", by: (agent) => agent.alerts.length, cell: alertCount, number: true },
   drift: numberColumn("Latest drift", (agent) => agent.drift, fixed),
   meter: { label: "", cell: (agent) => agent.drift != null && driftMeter(agent.drift) },
-  peak: numberColumn("Peak drift", (agent) => agent.peak, fixed),
+  peak: numberColumn("Peak", (agent) => agent.peak, fixed),
   cluster: { label: "Latest cluster", by: (agent) => agent.cluster, cell: (agent) => clusterLabel(agent.cluster) },
   mix: { label: "Windows by cluster", cell: (agent) => mixBar(agent.mix) },
+  last: {
+    label: "Latest window",
+    by: (agent) => agent.last,
+    cell: (agent) => h("span.tight", agent.last ? timeText(agent.last) : MISSING),
+  },
   windows: numberColumn("Windows", (agent) => agent.windows),
   orders: numberColumn("Orders", (agent) => agent.orders),
   passive: numberColumn("Passive fills an order", passiveRatio, amount),
@@ -36,5 +48,10 @@ const agentColumns = (...names) => names.map((name) => AGENT_COLUMNS[name]);
 
 function agentsCutNote() {
   const cut = core.totals.agents > core.agents.length;
-  return cut && note(`Of ${count(core.totals.agents)} agents, this page lists ${count(core.agents.length)}: those with alerts, then the busiest.`);
+  return (
+    cut &&
+    note(
+      `Of ${count(core.totals.agents)} agents, this page lists ${count(core.agents.length)}: those with alerts, then the busiest.`,
+    )
+  );
 }

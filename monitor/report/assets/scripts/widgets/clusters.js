@@ -2,8 +2,22 @@
 
 // Okabe and Ito's colours, which colour-blind readers tell apart, then some of Paul Tol's.
 const PALETTE = [
-  "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288",
-  "#999999", "#882255", "#99ddcc", "#666633", "#ffccbb", "#114422", "#bbbbee", "#553311",
+  "#0072b2",
+  "#e69f00",
+  "#009e73",
+  "#cc79a7",
+  "#56b4e9",
+  "#d55e00",
+  "#f0e442",
+  "#332288",
+  "#999999",
+  "#882255",
+  "#99ddcc",
+  "#666633",
+  "#ffccbb",
+  "#114422",
+  "#bbbbee",
+  "#553311",
 ];
 const PALE = new Set([1, 3, 4, 6, 8, 10, 12, 14]);
 
@@ -16,8 +30,14 @@ function clusterBadge(number) {
   return h("i", { style: `background: ${clusterColor(number)}; color: ${ink}`, title: clusterName(number) }, number);
 }
 
-const clusterLabel = (number, name) => (number == null ? MISSING : h("span.cluster", clusterBadge(number), name ?? clusterName(number)));
-const clusterLegend = (numbers = core.clusters, ...more) => h(".row.legend", numbers.map((number) => clusterLabel(number)), more);
+const clusterLabel = (number, name) =>
+  number == null ? MISSING : h("span.cluster", clusterBadge(number), name ?? clusterName(number));
+const clusterLegend = (numbers = core.clusters, ...more) =>
+  h(
+    ".row.legend",
+    numbers.map((number) => clusterLabel(number)),
+    more,
+  );
 
 /** A bar split by an agent's windows in each of `core.clusters`. */
 function mixBar(mix) {
@@ -31,6 +51,8 @@ function mixBar(mix) {
 /** For a heat map whose cells are cluster numbers. */
 function clusterScale() {
   const size = most(core.clusters) + 1;
-  const steps = Array.from({ length: size }, (_, number) => [number, number + 1].map((edge) => [edge / size, clusterColor(number)]));
+  const steps = Array.from({ length: size }, (_, number) =>
+    [number, number + 1].map((edge) => [edge / size, clusterColor(number)]),
+  );
   return { colorscale: steps.flat(), zmin: -0.5, zmax: size - 0.5, showscale: false };
 }

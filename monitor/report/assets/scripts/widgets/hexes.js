@@ -2,7 +2,9 @@
 
 const BID = "#1f3b63";
 const ASK = "#b08968";
-const HEXAGON = [0, 1, 2, 3, 4, 5].map((corner) => [Math.sin((corner * Math.PI) / 3), Math.cos((corner * Math.PI) / 3)].map((x) => 57.7 * x)).join(" ");
+const HEXAGON = [0, 1, 2, 3, 4, 5]
+  .map((corner) => [Math.sin((corner * Math.PI) / 3), Math.cos((corner * Math.PI) / 3)].map((x) => 57.7 * x))
+  .join(" ");
 
 /** From pale to dark, in one hue that no cluster has. */
 const shade = (fraction) => `hsl(216 24% ${95 - 68 * fraction}%)`;
@@ -20,7 +22,14 @@ function hexMap(map, cell, { selected, onchoose, overlay, height } = {}) {
     const button = onchoose && { role: "button", tabindex: 0, onclick: () => onchoose(neuron), onkeydown };
     const tip = svg("title", `Neuron ${neuron}: ${map.descriptions[neuron]}${title ? `\n${title}` : ""}`);
     const outline = svg("polygon.cell", { points: HEXAGON, fill: shade(fraction) });
-    return svg(fraction > 0.55 ? "g.dark" : "g", { transform: at(neuron), ...button }, tip, outline, svg("text", { y: -32 }, neuron), content);
+    return svg(
+      fraction > 0.55 ? "g.dark" : "g",
+      { transform: at(neuron), ...button },
+      tip,
+      outline,
+      svg("text", { y: -32 }, neuron),
+      content,
+    );
   };
   const ring = selected != null && svg("polygon.ring", { points: HEXAGON, transform: at(selected) });
   return svg("svg.hexes", { viewBox, style: height && `--height: ${height}px` }, centres.map(hexagon), ring, overlay);
@@ -44,15 +53,39 @@ function bookChart(key, map, volumes, { height, top, titled }) {
     const buckets = Array.from({ length: half }, (_, bucket) => bucket);
     const y = buckets.map((bucket) => volumes[side ? half + bucket : half - 1 - bucket]);
     const reach = (bucket) => (bucket < half - 1 ? `within ${distance(side, bucket)} ${unit}` : "in all");
-    const hovertext = buckets.map((bucket) => `${side ? "asks" : "bids"} ${reach(bucket)}: <b>${amount(y[bucket])}</b>`);
-    return { type: "bar", x: buckets.map((bucket) => (side ? 1 : -1) * (bucket + 0.5)), y, hovertext, hoverinfo: "text", marker: { color } };
+    const hovertext = buckets.map(
+      (bucket) => `${side ? "asks" : "bids"} ${reach(bucket)}: <b>${amount(y[bucket])}</b>`,
+    );
+    return {
+      type: "bar",
+      x: buckets.map((bucket) => (side ? 1 : -1) * (bucket + 0.5)),
+      y,
+      hovertext,
+      hoverinfo: "text",
+      marker: { color },
+    };
   };
   const marked = [...new Set([half >> 1, half - 1])].filter((edge) => edge > 0);
-  const ticks = [0, 1].flatMap((side) => marked.map((edge) => [side ? edge : -edge, `${side ? "+" : "−"}${distance(side, edge - 1)}`]));
-  const labels = { tickvals: [0, ...ticks.map(([x]) => x)], ticktext: ["mid", ...ticks.map(([, text]) => text)], tickangle: 0 };
-  const xaxis = axis(titled ? `${unit} from the mid; each bucket held equal volume in training` : "", { ...labels, showgrid: false, showticklabels: titled });
+  const ticks = [0, 1].flatMap((side) =>
+    marked.map((edge) => [side ? edge : -edge, `${side ? "+" : "−"}${distance(side, edge - 1)}`]),
+  );
+  const labels = {
+    tickvals: [0, ...ticks.map(([x]) => x)],
+    ticktext: ["mid", ...ticks.map(([, text]) => text)],
+    tickangle: 0,
+  };
+  const xaxis = axis(titled ? `${unit} from the mid; each bucket held equal volume in training` : "", {
+    ...labels,
+    showgrid: false,
+    showticklabels: titled,
+  });
   const yaxis = axis(titled ? "cumulative volume, units" : "", { range: [0, 1.03 * top], nticks: titled ? 5 : 3 });
-  return chart(key, height, [bars(0, BID), bars(1, ASK)], { xaxis, yaxis, bargap: titled ? 0.1 : 0, barmode: "overlay" });
+  return chart(key, height, [bars(0, BID), bars(1, ASK)], {
+    xaxis,
+    yaxis,
+    bargap: titled ? 0.1 : 0,
+    barmode: "overlay",
+  });
 }
 
 function sideLegend() {
@@ -61,5 +94,10 @@ function sideLegend() {
 }
 
 function rampLegend(low, high, unit) {
-  return h(".row.legend", low, h("span.ramp", { style: `background: linear-gradient(90deg, ${shade(0)}, ${shade(1)})` }), `${high} ${unit}`);
+  return h(
+    ".row.legend",
+    low,
+    h("span.ramp", { style: `background: linear-gradient(90deg, ${shade(0)}, ${shade(1)})` }),
+    `${high} ${unit}`,
+  );
 }

@@ -8,7 +8,12 @@ function setUpSearch() {
   const show = () => {
     const item = (agent, index) => {
       const about = agent.alerts.length ? plural(agent.alerts.length, "alert") : plural(agent.windows, "window");
-      return h(index === at ? "a.chosen" : "a", { href: agentAddress(agent.agent) }, h("bdi", agent.agent), soft(about));
+      return h(
+        index === at ? "a.chosen" : "a",
+        { href: agentAddress(agent.agent) },
+        h("bdi", agent.agent),
+        soft(about),
+      );
     };
     const left = matches.length - MOST_MATCHES;
     const rest = matches.length ? left > 0 && soft(`and ${count(left)} more`) : soft("No agent's name contains that");
@@ -40,6 +45,8 @@ function setUpSearch() {
 /** An exact name first. A shortened name, pasted with its "…", finds its agent too. */
 function matchingAgents(query) {
   const text = query.trim().toLowerCase();
-  const found = core.agents.filter(({ agent }) => text.split("…").every((piece) => agent.toLowerCase().includes(piece)));
+  const found = core.agents.filter(({ agent }) =>
+    text.split("…").every((piece) => agent.toLowerCase().includes(piece)),
+  );
   return sortedWith(found, ({ agent }) => (agent.toLowerCase() === text) + agent.toLowerCase().startsWith(text));
 }

@@ -15,18 +15,37 @@ function sparkline({ before, after }) {
   const values = [...before, ...after];
   const scaled = scaleFor(values).type === "log" ? Math.log : (value) => value;
   const [low, high] = [least(values), most(values)].map(scaled);
-  const point = (value, at) => value != null && [3 + (114 * at) / Math.max(1, values.length - 1), 31 - (28 * (scaled(value) - low)) / (high - low || 1)];
+  const point = (value, at) =>
+    value != null && [
+      3 + (114 * at) / Math.max(1, values.length - 1),
+      31 - (28 * (scaled(value) - low)) / (high - low || 1),
+    ];
   const points = values.map(point);
-  const stretch = (from, to, stroke) => svg("polyline", { points: points.slice(from, to).filter(Boolean).join(" "), stroke });
-  return svg("svg", { viewBox: "0 0 120 34", "aria-hidden": true }, stretch(0, before.length, SLATE), stretch(Math.max(0, before.length - 1), Infinity, ALARM));
+  const stretch = (from, to, stroke) =>
+    svg("polyline", { points: points.slice(from, to).filter(Boolean).join(" "), stroke });
+  return svg(
+    "svg",
+    { viewBox: "0 0 120 34", "aria-hidden": true },
+    stretch(0, before.length, SLATE),
+    stretch(Math.max(0, before.length - 1), Infinity, ALARM),
+  );
 }
 
 /** A small chart for each indicator. `box(name, number)` gives Plotly's fields for one cluster, and `values(name)` all it spans. */
 function indicatorBoxes(key, numbers, box, values) {
-  const style = (number) => ({ type: "box", marker: { color: clusterColor(number) }, line: { width: 1.5 }, boxpoints: false, hoverinfo: "y" });
+  const style = (number) => ({
+    type: "box",
+    marker: { color: clusterColor(number) },
+    line: { width: 1.5 },
+    boxpoints: false,
+    hoverinfo: "y",
+  });
   const boxes = (indicator) => {
     const traces = numbers.map((number) => ({ ...style(number), ...box(indicator.name, number) }));
-    const layout = { xaxis: axis("cluster", { type: "category", showgrid: false }), yaxis: indicatorAxis(indicator, values(indicator.name)) };
+    const layout = {
+      xaxis: axis("cluster", { type: "category", showgrid: false }),
+      yaxis: indicatorAxis(indicator, values(indicator.name)),
+    };
     return h("div", indicatorTitle(indicator), chart(`${key} ${indicator.name}`, 190, traces, layout));
   };
   return multiples(270, core.indicators.map(boxes));
@@ -34,5 +53,8 @@ function indicatorBoxes(key, numbers, box, values) {
 
 function absentIndicators() {
   const labels = core.absent_indicators;
-  return labels.length > 0 && note(`Not shown, because the input lacks the columns or quotes for them: ${labels.join(", ")}.`);
+  return (
+    labels.length > 0 &&
+    note(`Not shown, because the input lacks the columns or quotes for them: ${labels.join(", ")}.`)
+  );
 }
