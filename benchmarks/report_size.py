@@ -1,21 +1,20 @@
-"""A report of 5,000 agents and a million windows: python -m benchmarks.report_size REPLAY
+"""A report of 5,000 agents and a million windows: python -m benchmarks.report_size [REPLAY]
 
-The windows and alerts of the replay's folder are redrawn at random with noise, under wallet addresses. Random values
-pack worse than real ones.
+The windows and alerts of a replay (of the simulated market, unless one is given) are redrawn at random with noise,
+under wallet addresses.
 """
 
 import json
 import shutil
 import statistics
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.measure import Process, table
+from benchmarks.inputs import apart, fills, market, model, scratch
+from benchmarks.measure import Process, monitor, table
 from monitor.alerts.facts import MEASURES
 from monitor.alerts.schema import ALERTS
 from monitor.events import DAY, as_datetime, as_iso
@@ -109,14 +108,25 @@ def measure(browser, folder):
     )
 
 
-def rows(replay):
-    with tempfile.TemporaryDirectory() as scratch, chromium(shutil.which("chromium")) as browser:
-        yield "the replay as it is", *measure(browser, shutil.copytree(replay, Path(scratch, "given")))
+def rows(folder, replay):
+    with chromium(shutil.which("chromium")) as browser:
+        yield "the replay as it is", *measure(browser, replay)
         for agents, windows in ((5000, 1_000_000), (50_000, 4_000_000)):
-            crowd(replay, Path(scratch, str(agents)), agents, windows)
-            yield f"{agents:,} agents, {windows:,} windows", *measure(browser, Path(scratch, str(agents)))
+            apart(crowd, replay, folder / str(agents), agents, windows)
+            yield f"{agents:,} agents, {windows:,} windows", *measure(browser, folder / str(agents))
+
+
+def main(given=None):
+    with scratch() as folder:
+        replay = folder / "replay"
+        if given:
+            shutil.copytree(given, replay)
+        else:
+            books = market("usual") / "books.parquet"
+            monitor("replay", fills("usual"), "--books", books, "--model", model(), "--out", replay, "--no-report")
+        header = ["input", "writing, CPU-seconds", "peak MB", "file, MB", "opening, s", "an agent's page, s"]
+        table("The report", header, rows(folder, replay))
 
 
 if __name__ == "__main__":
-    header = ["input", "writing, CPU-seconds", "peak MB", "file, MB", "opening, s", "an agent's page, s"]
-    table("The report", header, rows(Path(sys.argv[1])))
+    main(*sys.argv[1:])

@@ -16,20 +16,20 @@ NEAR_AN_ALERT = 20  # Windows.
 SAMPLED_WINDOWS = 50_000
 MAPPED_WINDOWS = 4000
 
+_TIME = pl.Datetime("ns", "UTC")
 WINDOWS = pl.Schema(
     {
-        "agent": pl.String,
-        "instrument": pl.String,
-        "start_time": pl.Datetime("ns", "UTC"),
-        "end_time": pl.Datetime("ns", "UTC"),
-        "cluster": pl.Int32,
-        "neuron": pl.Int32,
-        "drift": pl.Float32,
-        "watched": pl.Boolean,
-        "unfamiliar": pl.Boolean,
+        "agent": pl.String(),
+        "instrument": pl.String(),
+        "start_time": _TIME,
+        "end_time": _TIME,
+        "cluster": pl.Int32(),
+        "neuron": pl.Int32(),
+        "watched": pl.Boolean(),
+        "unfamiliar": pl.Boolean(),
+        **dict.fromkeys(("drift", *MEASURES), pl.Float32()),
     }
 )
-WINDOWS.update(dict.fromkeys(MEASURES, pl.Float32()))
 KEY = pl.col("agent").hash().alias("key")
 
 

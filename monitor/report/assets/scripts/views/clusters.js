@@ -1,7 +1,8 @@
 // The kinds of behaviour, and who shows them.
 
 const SHARE_ROWS = 30;
-const COLOURED_AGENTS = 8;
+// From Paul Tol's colours. None is among those of the first seven clusters.
+const AGENT_COLOURS = ["#332288", "#cc6677", "#117733", "#ddcc77", "#882255", "#44aa99", "#999933", "#aa4499"];
 
 async function clustersView() {
   if (!core.totals.windows) return noWindows();
@@ -94,8 +95,8 @@ function planeCard(plane) {
   const ranked = sortedWith([...byAgent.keys()], (name) => byAgent.get(name).length);
   const colouring = chosen("colour by", "cluster");
   const single = chosen("plane agent", null);
-  const coloured = single == null ? ranked.slice(0, COLOURED_AGENTS) : [single];
-  const agentColor = (name) => PALETTE[coloured.indexOf(name)] ?? "#dde2e9";
+  const coloured = single == null ? ranked.slice(0, AGENT_COLOURS.length) : [single];
+  const agentColor = (name) => AGENT_COLOURS[coloured.indexOf(name)] ?? "#dde2e9";
   const color = (point) => (colouring === "cluster" ? clusterColor(point.cluster) : agentColor(point.agent));
   const drawn = colouring === "cluster" ? points : sortedWith(points, (point) => coloured.includes(point.agent), 1);
   const text = drawn.map((point) => `<b>${plain(short(point.agent))}</b><br>${clusterText(point.cluster)}`);
@@ -110,7 +111,7 @@ function planeCard(plane) {
   const swatch = (name) =>
     h("span.cluster", h("i", { style: `background: ${agentColor(name)}` }, "\u00a0"), agentLink(name));
   const agents = [
-    [null, `The ${Math.min(COLOURED_AGENTS, ranked.length)} busiest`],
+    [null, `The ${Math.min(AGENT_COLOURS.length, ranked.length)} busiest`],
     ...ranked.slice(0, 300).map((name) => [name, short(name)]),
   ];
   const controls = [
