@@ -79,12 +79,15 @@ class Findings:
         self.tally.stop_if_mostly_rejected(at_end=True)
 
     def columns(self) -> dict[str, Any]:
-        known = [*SCHEMAS[self.kind], *(OPTIONAL_FILL_COLUMNS if self.kind == "fills" else ())]
-        missing = [name for name in known if name not in self.found]
-        mapped = mapping_of(self.kind, self.config).columns
-        used = {folded(str(name)) for name in (*known, *(name for theirs in mapped.values() for name in theirs))}
-        guesses = likely(missing, [name for name in self.names if folded(name) not in used])
-        return {"found": [name for name in known if name in self.found], "missing": missing, "likely": guesses}
+        missing = [name for name in self._known() if name not in self.found]
+        found = [name for name in self._known() if name in self.found]
+        return {"found": found, "missing": missing, "likely": self._likely(missing, self.names, {})}
+
+    def suggestions(self, error: MissingColumnsError) -> dict[str, str]:
+        """For the required columns, and for the optional ones while the user is at it."""
+        have = {*map(folded, error.names), *map(folded, mapping_of(self.kind, self.config).columns)}
+        optional = [name for name in self._known() if folded(name) not in have and name not in error.missing]
+        return error.guesses | self._likely(optional, error.names, error.guesses)
 
     def summary(self) -> dict[str, Any]:
         summary = self.tally.summary()
@@ -98,6 +101,14 @@ class Findings:
             "first": self.first,
             "first_rejected": self.rejected,
         }
+
+    def _known(self) -> list[str]:
+        return [*SCHEMAS[self.kind], *(OPTIONAL_FILL_COLUMNS if self.kind == "fills" else ())]
+
+    def _likely(self, missing: list[str], names: Sequence[str], guessed: dict[str, str]) -> dict[str, str]:
+        mapped = [name for theirs in mapping_of(self.kind, self.config).columns.values() for name in theirs]
+        used = {folded(str(name)) for name in (*self._known(), *mapped, *guessed.values())}
+        return likely(missing, [name for name in names if folded(name) not in used])
 
     def _count_agents(self, orders: Orders, slots: int) -> None:
         windows = self.config.windows

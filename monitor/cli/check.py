@@ -73,7 +73,7 @@ def _check(findings: "Findings", paths: list[Path], topic: str | None, summaries
     except MissingColumnsError as error:
         if error.guesses and not quiet:
             _say(f"Its columns: {', '.join(error.names[:40])}", f"Missing for {kind}: {', '.join(error.missing)}")
-            _suggest(kind, error.guesses)
+            _suggest(kind, findings.suggestions(error))
         raise
     if not summaries[-1]["rows"]:
         raise MonitorError(f"{topic or paths[0]}: holds no rows")
@@ -96,7 +96,7 @@ def _show(summary: dict[str, Any], length: int) -> None:
     if kind == "fills":
         enough = summary["agents_with_a_window"]
         _say(
-            f"{summary['orders']:,} orders in {summary['instruments']:,} instruments make {summary['windows']:,} windows",
+            "{orders:,} orders in {instruments:,} instruments make {windows:,} windows".format(**summary),
             f"{enough:,} of {summary['agents']:,} agents have the {length} orders that it takes to train on one"
             + ("; training needs two such agents" if enough < 2 else ""),
         )

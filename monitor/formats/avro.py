@@ -12,7 +12,6 @@ from confluent_kafka.schema_registry import SchemaRegistryClient, SchemaRegistry
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 
 from monitor.errors import MonitorError
-from monitor.formats.limits import MAX_RECORD_BYTES
 from monitor.formats.rows import Rows, Where
 from monitor.formats.spans import Spans
 from monitor.settings.input import RegistrySettings
@@ -37,8 +36,7 @@ class Registry:
 
     def open(self, records: Spans, where: Where) -> tuple[Rows, Spans]:
         """A row for each message, and the messages as JSON."""
-        rows = Rows(len(records), where, records.shown)
-        rows.reject(records.ends - records.starts > MAX_RECORD_BYTES, "too_large", f"over {MAX_RECORD_BYTES >> 20} MiB")
+        rows = Rows.of(records, where)
         framed = records.start_with(b"\0") & (records.ends - records.starts >= _HEADER)
         rows.reject(~framed, "malformed", "not in Schema Registry framing")
         decoded, faults = [b""] * len(records), np.full(len(records), None, object)

@@ -67,7 +67,7 @@ def positions(
 
 def likely(missing: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """For each of our columns, the one of theirs that it probably is. This is only ever shown, never used."""
-    guesses = {}
+    guesses: dict[str, str] = {}
     for ours in missing:
         if ours.endswith(("_prices", "_sizes")):
             guess = _likely_levels(ours, names)

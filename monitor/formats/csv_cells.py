@@ -10,7 +10,7 @@ import polars as pl
 
 from monitor.arrays import Array, compiled
 from monitor.formats.limits import MAX_CELL_LINES
-from monitor.formats.rows import Rows, Where, open_records
+from monitor.formats.rows import Rows, Where
 from monitor.formats.spans import ABSENT, QUOTE, SPACE, Spans, texts
 
 _BLANK, _CONTINUED, _UNCLOSED, _UNFINISHED = 0, -1, -2, -3
@@ -26,14 +26,14 @@ def cut(
     slots = np.full(width, ABSENT)
     slots[list(columns)] = np.arange(len(columns))
     found, counts = _cut(lines.array, lines.starts, lines.ends, ord(separator), slots, len(columns), last)
-    rows, _ = open_records(lines, where)
+    rows = Rows.of_text(lines, where)
     # A cell that goes on into a line that is not text must not be read.
     spoilt = np.flatnonzero(rows.out & (counts == _CONTINUED))
     counts[np.maximum.accumulate(np.where(counts == _CONTINUED, 0, np.arange(len(counts))))[spoilt]] = _UNCLOSED
     found[:, :, np.flatnonzero(rows.out | (counts <= 0))] = ABSENT
     rows.ignore(np.isin(counts, (_BLANK, _CONTINUED, _UNFINISHED)))
     cells = texts([Spans(lines.data, starts, ends) for starts, ends in zip(*found, strict=True)], QUOTE)
-    plain = [text.str.replace_all('""', '"', literal=True) if escaped else text for text, escaped in cells]
+    plain = [text.str.replace_all('""', '"', literal=True) if escaped else text for text, escaped, _ in cells]
     return rows, plain, counts, int((counts == _UNFINISHED).sum())
 
 

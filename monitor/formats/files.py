@@ -16,8 +16,6 @@ from monitor.formats.sorting import Sorter
 from monitor.formats.sources import find_sources
 from monitor.formats.table_parquet import ParquetTable
 
-_UNSPILLED_BYTES = 32 << 20
-
 
 def read_files(
     paths: Iterable[Path], kind: Kind, config: Config, on_progress: Callable[[float], None] | None = None
@@ -27,11 +25,11 @@ def read_files(
     sampler = Sampler(config.input.books.every if kind == "books" else None)
     with contextlib.ExitStack() as stack:
         sources = lobster.books_only(find_sources(paths))
-        sorter = Sorter(stack.enter_context(tempfile.SpooledTemporaryFile(_UNSPILLED_BYTES)), BATCH_ROWS[kind])
+        sorter = Sorter(stack.enter_context(tempfile.TemporaryFile(buffering=0)), BATCH_ROWS[kind])
         total, parsed = max(sum(source.size for source in sources), 1), 0
         for source in sources:
             batches = open_source(source, kind, config, stack).batches
-            if isinstance(batches, ParquetTable) and (bounds := batches.bounds(sorter.latest)):
+            if isinstance(batches, ParquetTable) and (bounds := batches.bounds(sorter.latest())):
                 load = functools.partial(next, map(_unnumbered, batches))
                 for first, last, rows in bounds:
                     sorter.add_ordered(first, last, rows, load)

@@ -21,7 +21,7 @@ _TAGS = {
     **{"trade_id": 17, "order_id": 37, "client_order_id": 11, "aggressor": 1057, "liquidity": 851},
 }
 # Besides plain buys and sells: buy minus, sell plus, sell short and sell short exempt.
-_MAPPING = FillMapping(buy=["1", "3"], sell=["2", "4", "5", "6"], time_format="%Y%m%d-%H:%M:%S%.f")
+_MAPPING = FillMapping(buy=["1", "3"], sell=["2", "4", "5", "6"])
 # Added liquidity, removed it, was routed out to take it elsewhere, met in an auction.
 _LIQUIDITY = {"1": "false", "2": "true", "3": "true", "4": "false"}
 _UNMARKED = {"reject": None, "aggressive": "true", "passive": "false"}
@@ -50,7 +50,7 @@ def decode(records: Spans, rows: Rows, settings: FixSettings, is_log: bool) -> B
 
 def _messages(records: Spans, rows: Rows, is_log: bool) -> pl.Series:
     """A row for each message, from its first separator on. A record may hold several."""
-    [(text, _)] = texts([records], ABSENT)
+    text = texts([records], ABSENT)[0].cells
     parts = text.fill_null("").str.replace_all(rf"(?-u:\b){SIGNATURE.pattern.decode()}", _START).str.split(_START)
     counts = parts.list.len().to_numpy().astype(np.int64) - 1
     if is_log:

@@ -9,32 +9,33 @@ import numpy as np
 
 from monitor.arrays import Array, compiled
 from monitor.formats.limits import MAX_DEPTH, MAX_ITEMS
-from monitor.formats.spans import ABSENT, QUOTE, SPACE
+from monitor.formats.spans import ABSENT, OPEN_OBJECT, QUOTE, SPACE, inlined
 
 BROKEN, TOO_DEEP, TOO_MANY, NOT_OBJECT = -1, -2, -3, -4
-COMMA, COLON, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT = b",:\\[]{}"
+COMMA, COLON, BACKSLASH, OPEN_LIST, CLOSE_LIST, CLOSE_OBJECT = b",:\\[]}"
 MINUS, PLUS, POINT, ZERO, NINE, LETTER_E, LETTER_N, LETTER_U = b"-+.09enu"
 # Python writes the last three for floats that are not finite; the field that holds one is judged later.
 _WORDS = np.frombuffer(b"true false null NaN Infinity -Infinity ", np.uint8)
 _ESCAPES = np.isin(np.arange(256), list(b'"\\/bfnrt'))
 _HEX = np.isin(np.arange(256), list(b"0123456789abcdefABCDEF"))
 _FOLDED = np.frombuffer(bytes(range(256)).lower().translate(bytes.maketrans(b" _-", bytes(3))), np.uint8)
-_PRIME = 1_099_511_628_211
+# FNV-1a. The seeds differ in their high bits, or one kind of hash would meet the other's for a near key.
+_PRIME, _SEEDS = 1_099_511_628_211, (0x4BF29CE484222325, 0x1E3779B97F4A7C15)
 
 
-@compiled
+@inlined
 def _byte(data: Array, at: int, end: int) -> int:
     return data[np.uint64(at)] if at < end else 0
 
 
-@compiled
+@inlined
 def _after_space(data: Array, at: int, end: int) -> int:
     while at < end and data[np.uint64(at)] <= SPACE and data[np.uint64(at)] in (32, 9, 10, 13):
         at += 1
     return at
 
 
-@compiled
+@inlined
 def _after_digits(data: Array, at: int, end: int) -> int:
     first = at
     while at < end and ZERO <= data[np.uint64(at)] <= NINE:
@@ -42,7 +43,7 @@ def _after_digits(data: Array, at: int, end: int) -> int:
     return at if at > first else BROKEN
 
 
-@compiled
+@inlined
 def _after_string(data: Array, at: int, end: int) -> int:
     if _byte(data, at, end) != QUOTE:
         return BROKEN
@@ -65,7 +66,7 @@ def _after_string(data: Array, at: int, end: int) -> int:
     return BROKEN
 
 
-@compiled
+@inlined
 def _after_colon(data: Array, at: int, end: int) -> int:
     if at < 0:
         return BROKEN
@@ -73,7 +74,7 @@ def _after_colon(data: Array, at: int, end: int) -> int:
     return _after_space(data, at + 1, end) if _byte(data, at, end) == COLON else BROKEN
 
 
-@compiled
+@inlined
 def _after_word(data: Array, at: int, end: int) -> int:
     length, same = 0, True
     for byte in _WORDS:
@@ -86,7 +87,7 @@ def _after_word(data: Array, at: int, end: int) -> int:
     return BROKEN
 
 
-@compiled
+@inlined
 def _after_scalar(data: Array, at: int, end: int) -> int:
     if _byte(data, at, end) == QUOTE:
         return _after_string(data, at, end)
@@ -102,7 +103,7 @@ def _after_scalar(data: Array, at: int, end: int) -> int:
     return after
 
 
-@compiled
+@inlined
 def _after_value(data: Array, at: int, end: int) -> int:
     """The position after a value inside a message's outer level, or a negative verdict."""
     depth, objects = 0, 0  # `objects` has a bit for each open container.
@@ -135,10 +136,10 @@ def _after_value(data: Array, at: int, end: int) -> int:
         at = _after_space(data, at + 1, end)
 
 
-@compiled
+@inlined
 def key_hashes(data: Array, start: int, end: int) -> tuple[int, int]:
     """Of a key as written, and without regard to letter case, spaces, hyphens and underscores."""
-    exact, folded = 1, 2
+    exact, folded = _SEEDS
     for at in range(start, end):
         byte = data[np.uint64(at)]
         exact = (exact ^ byte) * _PRIME
@@ -147,7 +148,7 @@ def key_hashes(data: Array, start: int, end: int) -> tuple[int, int]:
     return exact, folded
 
 
-@compiled
+@inlined
 def _look_up(table: Array, key: int) -> int:
     """`table` is (slots, 2): hash and field, with open addressing from the hash's high bits."""
     slot = (key >> 24) & (len(table) - 1)
@@ -162,7 +163,7 @@ def find_fields(data: Array, starts: Array, ends: Array, table: Array, fields: i
 
     A null is ABSENT. A key written exactly as asked beats one that differs in case.
     """
-    found = np.full((2, fields, len(starts)), ABSENT, np.int64)
+    found = np.empty((2, fields, len(starts)), np.int64)  # Most fields never occur, and are never touched.
     seen, verdicts = np.zeros(fields, np.bool_), np.zeros(len(starts), np.int8)
     for row in range(len(starts)):
         at, end = starts[row], ends[row]
@@ -186,10 +187,13 @@ def find_fields(data: Array, starts: Array, ends: Array, table: Array, fields: i
             field = _look_up(table, exact)
             if field == ABSENT:
                 field = _look_up(table, folded)
-                if field != ABSENT and found[0, field, row] != ABSENT:
+                if field != ABSENT and seen[field] and found[0, field, row] != ABSENT:
                     field = ABSENT
             if field != ABSENT:
-                seen[field] = True
+                if not seen[field]:
+                    seen[field] = True
+                    for other in range(len(starts)):
+                        found[0, field, other] = found[1, field, other] = ABSENT
                 found[0, field, row], found[1, field, row] = (ABSENT, ABSENT) if first == LETTER_N else (start, after)
             at = _after_space(data, after, end)
             more = _byte(data, at, end) == COMMA
@@ -200,7 +204,8 @@ def find_fields(data: Array, starts: Array, ends: Array, table: Array, fields: i
         if verdict:
             verdicts[row] = verdict
             for field in range(fields):
-                found[0, field, row] = found[1, field, row] = ABSENT
+                if seen[field]:
+                    found[0, field, row] = found[1, field, row] = ABSENT
     return found, seen, verdicts
 
 

@@ -65,18 +65,16 @@ def item(arrays: Spans, index: int) -> Spans:
 
 def follow(values: Spans, paths: Iterable[str], rows: Rows | None = None) -> dict[str, Spans]:
     """The values at the paths that occur. A key that itself holds dots or brackets is found too."""
-    steps = {path: _first_step(path) for path in paths}
-    keys = [key for path, (step, _) in steps.items() if isinstance(step, str) for key in (path, step)]
+    keys, branches = _plan(paths := tuple(paths))
     found = fields(values, keys, rows) if keys else {}
-    for step in dict.fromkeys(step for step, _ in steps.values()):
-        rests = {path: rest for path, (first, rest) in steps.items() if first == step}
+    for step, rests in branches.items():
         inner = item(values, step) if isinstance(step, int) else found.get(step)
         if inner is not None and (isinstance(step, str) or inner.present.any()):
             deeper = {"": inner} | follow(inner, filter(None, rests.values()))
             for path, rest in rests.items():
                 if rest in deeper:
-                    found[path] = found[path].otherwise(deeper[rest]) if rest and path in found else deeper[rest]
-    return {path: found[path] for path in steps if path in found}
+                    found[path] = found[path].otherwise(deeper[rest]) if path in found else deeper[rest]
+    return {path: found[path] for path in paths if path in found}
 
 
 def every(values: Spans, paths: Sequence[str], rows: Rows | None = None) -> dict[str, Spans]:
@@ -86,12 +84,12 @@ def every(values: Spans, paths: Sequence[str], rows: Rows | None = None) -> dict
 
 def as_text(columns: dict[str, Spans], rows: Rows | None = None) -> dict[str, pl.Series]:
     """Strings without their quotes, and other values as written. With `rows`, arrays and objects are rejected."""
-    if rows is not None:
-        for name, column in columns.items():
-            nested = (column.array.take(column.starts) | 32 == scan.OPEN_OBJECT) & column.present
+    found = dict(zip(columns, texts(list(columns.values()), scan.BACKSLASH), strict=True))
+    for name, column in columns.items():
+        if rows is not None and found[name].has_brackets:
+            nested = column.start_with(b"{") | column.start_with(b"[")
             rows.reject(nested, "malformed", f"{name} is an array or an object, not one value")
-    found = zip(columns, texts(list(columns.values()), scan.BACKSLASH), strict=True)
-    return {name: _unescaped(text) if escaped else text for name, (text, escaped) in found}
+    return {name: _unescaped(text.cells) if text.has_escapes else text.cells for name, text in found.items()}
 
 
 def as_lists(arrays: Spans, paths: Sequence[str], rows: Rows) -> list[pl.Series]:
@@ -122,6 +120,19 @@ def paths_in(text: str | bytes) -> list[str]:
         return walk(json.loads(text), "")[:MAX_COLUMNS]
     except (ValueError, RecursionError):
         return []
+
+
+@functools.lru_cache(maxsize=256)
+def _plan(paths: tuple[str, ...]) -> tuple[list[str], dict[str | int, dict[str, str]]]:
+    """The keys to look for, and for each key or index that leads further, the rest of each path through it."""
+    keys: list[str] = []
+    branches: dict[str | int, dict[str, str]] = {}
+    for path in paths:
+        step, rest = _first_step(path)
+        keys += [path, step] if isinstance(step, str) else []
+        if step != path:
+            branches.setdefault(step, {})[path] = rest
+    return keys, branches
 
 
 def _first_step(path: str) -> tuple[str | int, str]:

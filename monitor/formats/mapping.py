@@ -1,8 +1,7 @@
 """A table's cells become events: which of its columns are ours, and what makes a row valid. Every format ends here."""
 
 import functools
-from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,7 @@ from monitor.formats import values
 from monitor.formats.levels import book_side
 from monitor.formats.limits import MAX_NAME_BYTES, MAX_NUMBER
 from monitor.formats.rows import Rows
-from monitor.formats.times import EITHER_ORDER, times, times_of_day
+from monitor.formats.times import EITHER_ORDER, dated, times, times_of_day
 from monitor.settings.input import COLUMNS, PARTY_COLUMNS, BookMapping, Column, FillMapping, Mapping
 
 Cells = dict[Column, pl.Series]
@@ -119,13 +118,14 @@ class _Reader:
         return cells
 
     def time(self) -> pl.Series:
-        apart = "time" not in self.cells and "clock" in self.cells
-        cells = self.required("date" if apart else "time")
-        if not apart and "date" in self.cells and cells.dtype in (pl.String, pl.Time):
-            # A column called time that holds only the clock is common.
-            parsed = times(cells, self.mapping).fill_null(times_of_day(self.cells["date"], cells, self.mapping))
+        if "date" in self.cells and ("time" not in self.cells or self.cells["time"].dtype == pl.Time):
+            cells = self.required("date")
+            parsed = times_of_day(cells, self.required("time" if "time" in self.cells else "clock"), self.mapping)
         else:
-            parsed = times_of_day(cells, self.required("clock"), self.mapping) if apart else times(cells, self.mapping)
+            cells = self.required("time")
+            if "date" in self.cells and cells.dtype == pl.String:
+                cells = dated(self.cells["date"], cells)
+            parsed = times(cells, self.mapping)
         if parsed.has_nulls():
             if cells.dtype == pl.String and not self.mapping.date_order:
                 why = "time {} may have its day or its month first: set date_order to day_first or month_first"
@@ -144,7 +144,9 @@ class _Reader:
         sizes = text.str.len_bytes()
         if sizes.min() == 0:
             text = text.replace("", None)
-        self.rows.reject(sizes > MAX_NAME_BYTES, "too_large", f"{name} is over {MAX_NAME_BYTES} bytes long")
+        self.rows.reject(sizes > MAX_NAME_BYTES, "too_large", f"{name} is over {MAX_NAME_BYTES} bytes")
+        if name != "instrument" and text.str.ends_with(".0").any():  # pandas makes ids floats once one is missing.
+            text = text.str.replace(r"^([1-9][0-9]*)\.0$", "$1")
         ours = "agent" if name in PARTIES else name.removeprefix("buyer_").removeprefix("seller_")
         if {name, ours} & set(self.mapping.strip_zeros):
             text = text.str.strip_chars_start("0").replace("", "0")
@@ -205,7 +207,7 @@ def _party_column(read: _Reader, mapping: FillMapping, name: str) -> pl.Series:
         return read.name(name)
     if name.endswith("order_quantity"):
         sizes = read.size(name)
-        return sizes.replace(0.0, None) if sizes.min() == 0 else sizes
+        return sizes.replace(0.0, None) if (sizes == 0).any() else sizes
     return read.flag(name, mapping.aggressive, mapping.passive) if name.endswith("aggressor") else read.flag(name)
 
 
@@ -244,8 +246,7 @@ def _meanings(
 
 
 def _usual(numbers: pl.Series) -> bool:
-    largest: Callable[[], Any] = numbers.abs().sum  # A sum is NaN if any value is.
-    return bool(largest() <= MAX_NUMBER)
+    return bool(numbers.abs().sum() <= MAX_NUMBER)  # A sum is NaN if any value is.
 
 
 def _among(cells: pl.Series | None, listed: list[str], rows: Rows) -> pl.Series:

@@ -1,6 +1,7 @@
 """Which format reads a file, and with what mapping."""
 
 import contextlib
+import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -51,17 +52,16 @@ def open_source(source: Source, kind: Kind, config: Config, stack: contextlib.Ex
     first = head(source, config.input.encoding)
     if not any(line.strip() for line in first):
         return Opened("empty", [])
-    if b"\0" in b"".join(first[:2]):
+    if b"\0" in first[0]:
         raise MonitorError(f"{source.name}: is neither Parquet nor {config.input.encoding} text: set input.encoding")
     vendor = "lobster" if lobster.NAME.search(source.name) else _vendor(b"\n".join(first), file.mapping.format)
-    if vendor is None or vendor != file.mapping.format:
+    if vendor is None:
+        return file.table(first)
+    if vendor != file.mapping.format:
         try:
             return file.table(first)
         except MissingColumnsError:
-            if vendor is None and file.mapping.format == "lobster":
-                name = "TICKER_2012-06-21_34200000_57600000_orderbook_10.csv"
-                raise MonitorError(f"{source.name}: LOBSTER's date is in the file's name: keep it as {name}") from None
-            if vendor is None or file.mapping.columns:
+            if file.mapping.columns:
                 raise
     return Opened(vendor, file.vendors(vendor, first))
 
@@ -84,6 +84,9 @@ class _File:
             return self.json_table("JSON", self._whole(), "from line")
         if any(map(_JSON_ROW.match, written[:3])):
             return self.json_table("JSON Lines", self._lines(), "line")
+        if self.mapping.format == "lobster" and re.fullmatch(rb"[-\d.,]+", written[0]):
+            name = "TICKER_2012-06-21_34200000_57600000_orderbook_10.csv"
+            raise MonitorError(f"{self.source.name}: LOBSTER's date is in the file's name: keep it like {name}")
         layout = table_csv.find_layout(first, self.kind, self.mapping)
         return Opened("CSV", table_csv.read(self.source, self._lines(), layout, self.kind, self.mapping), layout.names)
 
@@ -108,19 +111,19 @@ class _File:
         if vendor == "lobster":
             return lobster.read(self.source, kind, self.mapping.instrument, BATCH_ROWS["books"])
         if vendor == "hyperliquid":
-            return self._decoded(self._lines(), "line", lambda records, rows: hyperliquid.decode(records, rows, kind))
+            return self._decoded(self._lines(), "line", functools.partial(hyperliquid.decode, kind=kind))
         if vendor == "fix":
             if kind != "fills":
                 raise MissingColumnsError(name, kind, [], [], f"a FIX drop copy has fills, not {kind}")
             # A raw stream has no line breaks, and would be one line over the limit.
             text = (block.replace(b"\x018=FIX", b"\x01\n8=FIX") for block in self._text())
-            settings = self.config.input.fix
-            return self._decoded(Lines(text, BATCH_ROWS[kind]), "line", lambda *of: fix.decode(*of, settings, True))
+            decode = functools.partial(fix.decode, settings=self.config.input.fix, is_log=True)
+            return self._decoded(Lines(text, BATCH_ROWS[kind]), "line", decode)
         layout = table_csv.find_layout(first, kind, self.mapping)
         mapping = tardis.mapping_for(name, layout.names, kind, self.mapping)
         if "local_timestamp" in layout.names:
             return table_csv.read(self.source, self._lines(), layout, kind, mapping)
-        return self._decoded(self._lines(), "line", lambda *of: tardis.decode(*of, kind, self.mapping))
+        return self._decoded(self._lines(), "line", functools.partial(tardis.decode, kind=kind, given=self.mapping))
 
     def _decoded(self, blocks: Blocks, unit: str, decode: Callable[[Spans, Rows], Batch]) -> Iterator[Batch]:
         for number, block in blocks:

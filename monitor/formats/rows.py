@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -27,6 +28,19 @@ class Rows:
         self._where, self._shown = where, shown
         self._rejected: list[tuple[Array, str, list[str]]] = []
         self._skipped: Counter[str] = Counter()
+
+    @classmethod
+    def of(cls, records: Spans, where: Where) -> Self:
+        rows = cls(len(records), where, records.shown)
+        rows.reject(records.ends - records.starts > MAX_RECORD_BYTES, "too_large", f"over {MAX_RECORD_BYTES >> 20} MiB")
+        return rows
+
+    @classmethod
+    def of_text(cls, records: Spans, where: Where) -> Self:
+        rows = cls.of(records, where)
+        rows.reject(records.start_with(b"\0"), "malformed", "not text: for Schema Registry framing, use --format avro")
+        rows.reject(records.not_utf8(), "encoding", "not UTF-8: for a file or FIX, set input.encoding (such as cp1252)")
+        return rows
 
     def __len__(self) -> int:
         return len(self.record)
@@ -82,11 +96,8 @@ _NONE_REJECTED = REJECTED.to_frame()
 
 
 def open_records(records: Spans, where: Where) -> tuple[Rows, Spans]:
-    """A row for each record, and the records without padding. Those that cannot be text are rejected and absent."""
-    rows = Rows(len(records), where, records.shown)
-    rows.reject(records.ends - records.starts > MAX_RECORD_BYTES, "too_large", f"over {MAX_RECORD_BYTES >> 20} MiB")
-    rows.reject(records.start_with(b"\0"), "malformed", "binary, not text: for Schema Registry framing, use avro")
-    rows.reject(records.not_utf8(), "encoding", "not UTF-8: for a file or FIX, set input.encoding (such as cp1252)")
+    """A row for each record, and the records without padding. Those that cannot be text are absent."""
+    rows = Rows.of_text(records, where)
     return rows, (records.only(~rows.out) if rows.out.any() else records).trimmed()
 
 

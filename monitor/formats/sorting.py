@@ -5,7 +5,6 @@ cheaply. Blocks are then loaded by their first time, and whatever precedes the n
 """
 
 import functools
-import io
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from monitor.events import Batch
 
 # Input that overlaps earlier input is cut so much finer, since the merge holds a block of each overlapping batch.
 _FINER = 256
+_ROW_BYTES = 2000
 
 
 @dataclass(frozen=True)
@@ -31,30 +31,46 @@ class Sorter:
     def __init__(self, spill: IO[bytes], batch_rows: int) -> None:
         self._spill, self._batch_rows = spill, batch_rows
         self._blocks: list[_Block] = []
-        self.latest = 0
+        self._gathered: list[Batch] = []
+        self._gathered_rows = self._latest = 0
 
     def add_ordered(self, first: int, last: int, rows: int, load: Callable[[], Batch]) -> None:
-        """A batch to be read later, which is sorted and starts no earlier than `latest`."""
+        """A batch to be read later, which is sorted and starts no earlier than `latest()`."""
         self._blocks.append(_Block(first, len(self._blocks), rows, load))
-        self.latest = last
+        self._latest = last
 
     def add(self, batch: Batch) -> None:
+        self._gathered.append(batch)
+        self._gathered_rows += _weight(batch.events) + _weight(batch.rejected)
+        if self._gathered_rows >= 0.8 * self._batch_rows:
+            self._cut()
+
+    def latest(self) -> int:
+        """The latest time so far."""
+        self._cut()
+        return self._latest
+
+    def _cut(self) -> None:
+        if not self._gathered:
+            return
+        batch, self._gathered, self._gathered_rows = joined(self._gathered), [], 0
         events, rejected = batch.events, batch.rejected
         if not events["time"].is_sorted():
             events = events.sort("time", maintain_order=True)
-        overlaps = len(events) and events["time"][0] < self.latest
-        parts = -(-len(events) * _FINER // self._batch_rows) if overlaps else 1
+        overlaps = len(events) and events["time"][0] < self._latest
+        parts = -(-_weight(events) * _FINER // self._batch_rows) if overlaps else 1
         for part in range(parts := min(parts, max(len(events), 1))):
             # Rejected rows are spread evenly, so that their share of each batch stays what it was.
             some, bad = (f[len(f) * part // parts : len(f) * (part + 1) // parts] for f in (events, rejected))
             skipped = Counter() if part else batch.skipped
             load = functools.partial(self._load, self._store(some), self._store(bad) if len(bad) else None, skipped)
-            first = some["time"][0] if len(some) else self.latest
-            self._blocks.append(_Block(first, len(self._blocks), len(some) + len(bad), load))
-        self.latest = max(self.latest, events["time"][-1] if len(events) else 0)
+            first = some["time"][0] if len(some) else self._latest
+            self._blocks.append(_Block(first, len(self._blocks), _weight(some) + _weight(bad), load))
+        self._latest = max(self._latest, events["time"][-1] if len(events) else 0)
 
     def batches(self) -> Iterator[tuple[Batch, float]]:
         """The sorted events, and the share of them that has gone out."""
+        self._cut()
         blocks = sorted(self._blocks, key=lambda block: (block.first, block.number))
         waiting: list[pl.DataFrame] = []
         start = rows = 0
@@ -74,8 +90,9 @@ class Sorter:
             start, rows = stop, 0
 
     def _store(self, frame: pl.DataFrame) -> tuple[int, int]:
-        start = self._spill.seek(0, io.SEEK_END)
-        return start, self._spill.write(frame.write_ipc_stream(None).getbuffer())
+        start = self._spill.tell()
+        frame.write_ipc_stream(self._spill)
+        return start, self._spill.tell() - start
 
     def _load(self, events: tuple[int, int], rejected: tuple[int, int] | None, skipped: Counter[str]) -> Batch:
         def frame(start: int, size: int) -> pl.DataFrame:
@@ -83,6 +100,11 @@ class Sorter:
             return pl.read_ipc_stream(self._spill.read(size))
 
         return Batch(frame(*events), frame(*rejected), skipped) if rejected else Batch(frame(*events), skipped=skipped)
+
+
+def _weight(frame: pl.DataFrame) -> int:
+    """Its rows, counting a very deep book or a very long line as several."""
+    return max(len(frame), int(frame.estimated_size()) // _ROW_BYTES)
 
 
 def joined(batches: Sequence[Batch]) -> Batch:

@@ -22,7 +22,7 @@ from monitor.errors import MonitorError
 from monitor.formats.limits import FREE_BYTES, MAX_EXPANSION, MAX_RECORD_BYTES
 from monitor.formats.spans import Spans
 
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 6 << 20  # Larger ones fall out of the processor's cache.
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"BZh91AY": "bz2"}
 _DAMAGE = (OSError, EOFError, KeyError, zlib.error, zipfile.BadZipFile, pa.ArrowException, pl.exceptions.PolarsError)
 _NOTES = (".md", ".pdf", ".crc")

@@ -1,9 +1,10 @@
 """Lines, messages and the cells inside them, as ranges of one buffer, so that nothing is copied until it is wanted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
+import numba
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -12,7 +13,14 @@ from monitor.arrays import Array, compiled
 from monitor.formats.limits import MAX_QUOTED_INPUT
 
 ABSENT = -1
-SPACE, QUOTE = 32, 34
+SPACE, QUOTE, OPEN_OBJECT = b' "{'  # An opening square bracket differs from the last only in bit 32.
+_Step = TypeVar("_Step", bound=Callable[..., Any])
+
+
+def inlined(step: _Step) -> _Step:
+    """For a small step of a compiled loop, which makes no array: counting references would cost more than it does."""
+    options: dict[str, Any] = {"cache": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(_Step, numba.njit(**options)(step))
 
 
 @dataclass(frozen=True)
@@ -31,8 +39,11 @@ class Spans:
 
     @classmethod
     def of_text(cls, texts: pl.Series) -> Self:
-        ends = np.cumsum(sizes := texts.str.len_bytes().fill_null(0).to_numpy().astype(np.int64))
-        return cls(texts.str.join().item().encode(), ends - sizes, ends).only(texts.is_not_null().to_numpy())
+        array = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+        _, offsets, data = array.buffers()
+        bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1].copy()
+        spans = cls(data.to_pybytes() if data else b"", bounds[:-1], bounds[1:])
+        return spans.only(texts.is_not_null().to_numpy()) if texts.has_nulls() else spans
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -46,7 +57,7 @@ class Spans:
 
     @property
     def present(self) -> Array:
-        return self.starts != ABSENT
+        return np.asarray(self.starts != ABSENT)
 
     def only(self, wanted: Array) -> Self:
         """The same rows, with no value in those not wanted."""
@@ -76,22 +87,28 @@ class Spans:
         # Each byte that is no part of a character becomes one question mark.
         mended = np.frombuffer(self.data.decode(errors="surrogateescape").encode(errors="replace"), np.uint8)
         wrong = np.flatnonzero(mended != self.array)
-        return np.searchsorted(wrong, self.starts) != np.searchsorted(wrong, self.ends)
+        return np.searchsorted(wrong, self.starts) < np.searchsorted(wrong, self.ends)
 
 
-def texts(columns: Sequence[Spans], escape: int) -> list[tuple[pl.Series, bool]]:
-    """Each column's cells without their quotes or padding, and whether any holds the byte `escape`.
+class Text(NamedTuple):
+    cells: pl.Series
+    has_escapes: bool
+    has_brackets: bool
+
+
+def texts(columns: Sequence[Spans], escape: int) -> list[Text]:
+    """Each column's cells without quotes or padding; whether any holds the byte `escape`, or starts with a bracket.
 
     An empty cell is null. The spans must be valid UTF-8.
     """
-    arrays, escaped = [], []
+    arrays, flags = [], []
     for column in columns:
-        views, valid, long, found = _views(column.array, column.starts, column.ends, escape)
+        views, valid, long, *found = _views(column.array, column.starts, column.ends, escape)
         buffers = [pa.py_buffer(buffer) for buffer in (valid, views, long)]
         arrays.append(pa.Array.from_buffers(pa.string_view(), len(column), buffers))
-        escaped.append(found)
+        flags.append(found)
     frame = pl.DataFrame(pa.RecordBatch.from_arrays(arrays, names=[str(index) for index in range(len(arrays))]))
-    return list(zip(frame.get_columns(), escaped, strict=True))
+    return [Text(cells, *found) for cells, found in zip(frame.get_columns(), flags, strict=True)]
 
 
 @compiled
@@ -106,16 +123,19 @@ def _trim(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
 
 
 @compiled
-def _views(data: Array, starts: Array, ends: Array, escape: int) -> tuple[Array, Array, Array, bool]:
+def _views(data: Array, starts: Array, ends: Array, escape: int) -> tuple[Array, Array, Array, bool, bool]:
     """Arrow's string views: a length, then up to 12 bytes of text or its first 4 and its place in a buffer."""
     count, size = len(starts), 0
     for row in range(count):
         size += ends[row] - starts[row]
     views, valid, long = np.zeros(16 * count, np.uint8), np.zeros(count // 8 + 1, np.uint8), np.empty(size, np.uint8)
     words = views.view(np.int32)
-    used, escaped = 0, False
+    used, escaped, bracketed = 0, False, False
     for row in range(count):
         start, end = starts[row], ends[row]
+        if start == end:
+            continue
+        bracketed |= data[start] | 32 == OPEN_OBJECT
         if end - start >= 2 and data[start] == QUOTE and data[end - 1] == QUOTE:
             start, end = start + 1, end - 1
         while start < end and data[start] == SPACE:
@@ -137,4 +157,4 @@ def _views(data: Array, starts: Array, ends: Array, escape: int) -> tuple[Array,
                 byte = long[np.uint64(used + offset)] = data[np.uint64(start + offset)]
                 escaped |= byte == escape
             used += length
-    return views, valid, long[:used], escaped
+    return views, valid, long[:used], escaped, bracketed

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ from monitor.formats.mapping import Cells, found, lacking, to_events, wanted
 from monitor.formats.rows import Rows, numbered
 from monitor.formats.sources import Lines, Source
 from monitor.formats.times import EITHER_ORDER, date_orders
-from monitor.formats.values import decimal_marks
+from monitor.formats.values import decimal_mark
 from monitor.settings.input import Column, Mapping
 
 _TITLE_LINES = 50
@@ -34,22 +35,23 @@ class Layout:
 
 
 def find_layout(head: list[bytes], kind: Kind, mapping: Mapping) -> Layout:
-    """The header is the line that has the most of the wanted columns; failing that, the first of the widest."""
+    """The header is the first line with most of the wanted names; failing that, the first with three cells or more."""
     comments = tuple(comment.encode() for comment in mapping.comments)
-    columns = [column for column in wanted(kind, mapping) if isinstance(column, str)]
-    best, layout = (-1, -1), Layout(",", [], 0)
-    for number, line in enumerate(head[:_TITLE_LINES]):
-        for separator in () if line.startswith(comments) else mapping.separator or ",;\t|":
-            names = _cells(line, separator)
-            known = len(positions("", columns, list(dict.fromkeys(map(str.casefold, names))), strict=False))
-            score = (known if mapping.header else 0, sum(map(bool, names)) if mapping.header else len(names))
-            if known < 2 and number and best[1] > 2:  # A broken row further down must not win by its width.
-                continue
-            if score > best:
-                names = names if mapping.header else [str(position) for position in range(len(names))]
-                best, layout = score, Layout(separator, names, number + mapping.header)
-        if best[0] > 2:
-            break
+    columns = [column for column in wanted(kind, mapping) if isinstance(column, str)] if mapping.header else []
+    layouts = [
+        Layout(separator, _cells(line, separator), number + 1)
+        for number, line in enumerate(head[:_TITLE_LINES])
+        for separator in mapping.separator or ",;\t|"
+        if not line.startswith(comments)
+    ]
+    tables = [layout for layout in layouts if sum(map(bool, layout.names)) > 2] or layouts or [Layout(",", [], 1)]
+    first = max((each for each in tables if each.skip == tables[0].skip), key=lambda each: len(each.names))
+    if not mapping.header:
+        return Layout(first.separator, [str(position) for position in range(len(first.names))], first.skip - 1)
+    known = [len(positions("", columns, layout.names, strict=False)) for layout in tables]
+    layout = tables[known.index(max(known))] if max(known) > 1 else first
+    while layout.names and not layout.names[-1]:
+        layout.names.pop()
     return layout
 
 
@@ -78,7 +80,7 @@ def _batches(
         csv_cells.reject_ragged(rows, counts, len(layout.names))
         by_position = dict(zip(chosen, text, strict=True))
         cells = {column: gathered(column, [by_position[p] for p in several]) for column, several in places.items()}
-        mapping = _settled(cells, rows, kind, mapping, source.name, layout.separator)
+        mapping = _settled(cells, rows, kind, mapping, source.name, layout)
         yield to_events(cells, rows, kind, mapping)
 
 
@@ -91,38 +93,44 @@ def _cells(line: bytes, separator: str) -> list[str]:
         cells = next(csv.reader([line.decode(errors="replace")], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return []
-    cells = [cell.strip() for cell in cells]
-    while len(cells) > 1 and not cells[-1]:
-        cells.pop()
-    return cells
+    return [cell.strip() for cell in cells[: MAX_COLUMNS + 1]]
 
 
-def _settled(cells: Cells, rows: Rows, kind: Kind, mapping: Mapping, file: str, separator: str) -> Mapping:
+def _settled(cells: Cells, rows: Rows, kind: Kind, mapping: Mapping, file: str, layout: Layout) -> Mapping:
     """The mapping with the decimal mark and the order of dates that the file shows. Stops if it could be either."""
     ours = {name: cells[theirs[0]] for name, theirs in found(kind, mapping, cells).items()}
     if not mapping.decimal:
-        columns = [c.explode() if c.dtype == pl.List else c for name, c in ours.items() if name.endswith(_NUMBERS)]
-        sample = [cell for column in columns for cell in _sample(column, r"^[^\[]*\d[.,]\d")]
-        marks = decimal_marks(sample)
-        doubtful = [cell for cell in sample if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell)]
-        if len(marks) == 2:  # The odd one out is a broken cell.
-            marks = {max(sorted(marks), key=lambda mark: sum(decimal_marks([cell]) == {mark} for cell in sample))}
-        if marks:
-            mapping = mapping.model_copy(update={"decimal": marks.pop()})
-        elif doubtful := [cell for cell in doubtful if "," in cell or separator == ";"]:
-            fix = f'set input.{kind}.decimal to "." or ","'
-            raise MonitorError(f"{file}: {doubtful[0]} may have a decimal mark or a thousands separator: {fix}")
-    dates = ours.get("date", ours.get("time"))
-    if not (mapping.date_order or mapping.time_format) and dates is not None:
-        if dates.head(100).str.contains(EITHER_ORDER).sum() > len(dates.head(100).drop_nulls()) / 2:
-            sample = _sample(dates.filter(~rows.out).str.head(10), EITHER_ORDER)
-            if len(orders := date_orders(sample)) != 1 and sample:
-                fix = f"set input.{kind}.date_order to day_first or month_first"
-                raise MonitorError(f"{file}: {sample[0]} may have its day or its month first: {fix}")
-            mapping = mapping.model_copy(update={"date_order": next(iter(orders), None)})
+        numbers = [column for name, column in ours.items() if name.endswith(_NUMBERS)]
+        mark = _decimal_mark(numbers, layout.separator, file, f'set input.{kind}.decimal to "." or ","')
+        mapping = mapping.model_copy(update={"decimal": mark})
+    if not (mapping.date_order or mapping.time_format):
+        dates = ours["date" if "date" in ours else "time"].filter(~rows.out)
+        order = _date_order(dates, file, f"set input.{kind}.date_order to day_first or month_first")
+        mapping = mapping.model_copy(update={"date_order": order})
     return mapping
+
+
+def _decimal_mark(columns: list[pl.Series], separator: str, file: str, fix: str) -> str | None:
+    """By a vote, since the odd one out is a broken cell. 1.234 is in doubt only where commas are the custom."""
+    flat = [column.explode() if column.dtype == pl.List else column for column in columns]
+    sample = [cell for column in flat for cell in _sample(column, r"^[^\[]*\d[.,]\d")]
+    if votes := Counter(filter(None, map(decimal_mark, sample))):
+        return votes.most_common(1)[0][0]
+    for cell in sample:
+        if re.fullmatch(r"[-+]?\d{1,3}[.,]\d{3}", cell) and ("," in cell or separator == ";"):
+            raise MonitorError(f"{file}: {cell} may have a decimal mark or a thousands separator: {fix}")
+    return None
+
+
+def _date_order(dates: pl.Series, file: str, fix: str) -> str | None:
+    if 2 * dates.head(100).str.contains(EITHER_ORDER).sum() <= dates.head(100).count():
+        return None
+    sample = _sample(dates.str.extract(f"({EITHER_ORDER})"), "")
+    if len(orders := date_orders(sample)) != 1:
+        raise MonitorError(f"{file}: {sample[0]} may have its day or its month first: {fix}")
+    return orders.pop()
 
 
 def _sample(cells: pl.Series, pattern: str) -> list[str]:
     distinct = cells.unique(maintain_order=True)
-    return distinct.filter(distinct.str.contains(pattern)).head(500).to_list()
+    return distinct.filter(distinct.str.contains(pattern)).head(200).to_list()

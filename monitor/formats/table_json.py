@@ -1,5 +1,7 @@
 """JSON messages and JSON Lines: an object is a row, and an array is several."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from monitor.events import Batch, Kind
@@ -17,8 +19,9 @@ def decode(records: Spans, rows: Rows, kind: Kind, mapping: Mapping) -> Batch:
     return to_events(find_cells(records, rows, kind, mapping), rows, kind, mapping)
 
 
-def find_cells(records: Spans, rows: Rows, kind: Kind, mapping: Mapping) -> Cells:
-    columns = wanted(kind, mapping)
+def find_cells(records: Spans, rows: Rows, kind: Kind, mapping: Mapping, also: Iterable[Column] = ()) -> Cells:
+    """The mapping's columns, and any asked for `also`. Arrays are spread over new rows."""
+    columns = [*wanted(kind, mapping), *also]
     paths = {column: f"[{column}]" if isinstance(column, int) else column.partition(EACH)[0] for column in columns}
     flat = [path for path in paths.values() if LEVEL not in path]
     by_position = any(isinstance(column, int) for column in columns)

@@ -37,12 +37,11 @@ def decode(records: Spans, rows: Rows, kind: Kind, given: Mapping) -> Batch:
     others = _NEITHER + ["book_ticker"] * (kind == "books")
     mapping = _mapped(given, _LEVELS if kind == "books" else _TICKER)
     mapping = mapping.model_copy(update={"drop": mapping.drop | {"type": others}})
-    cells = table_json.find_cells(records, rows, kind, mapping)
-    if kind == "quotes":  # They come as tickers or as books of one level.
-        best = table_json.find_cells(records, rows, kind, _mapped(given, _BEST))
-        for ticker, level in zip(_TICKER.values(), _BEST.values(), strict=True):
-            if level in best:
-                cells[ticker] = cells[ticker].fill_null(best[level]) if ticker in cells else best[level]
+    # Quotes come as tickers or as books of one level.
+    cells = table_json.find_cells(records, rows, kind, mapping, _BEST.values() if kind == "quotes" else ())
+    for ticker, level in zip(_TICKER.values(), _BEST.values(), strict=True):
+        if level in cells:
+            cells[ticker] = cells[ticker].fill_null(cells[level]) if ticker in cells else cells[level]
     return to_events(cells, rows, kind, mapping)
 
 

@@ -7,14 +7,17 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from monitor.arrays import Array
 from monitor.errors import MonitorError
 from monitor.events import DAY, SECOND
+from monitor.formats.iso import parse_iso
 from monitor.formats.limits import EARLIEST, LATEST
 from monitor.formats.values import as_strings, first_of, names
 from monitor.settings.input import Mapping
 
 UNITS = {"s": SECOND, "ms": 1_000_000, "us": 1_000, "ns": 1}
 EITHER_ORDER = r"^(\d\d?)[/-](\d\d?)[/-](\d{4})\b"
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _CLOCK = "%H:%M:%S%.f"
 
 
@@ -26,20 +29,16 @@ def times(cells: pl.Series, mapping: Mapping) -> pl.Series:
         return _instants(cells, zone)
     if cells.dtype.is_integer() and not mapping.time_format:
         return _epoch(cells, mapping.time_unit)
-    # The pattern has a pass of its own; ISO 8601 is always understood.
-    patterned = [functools.partial(_written, pattern=mapping.time_format, zone=zone)] if mapping.time_format else []
-    counted = [] if patterned else [functools.partial(_epoch, unit=mapping.time_unit)]
-    fractional = [] if patterned else [functools.partial(_fractional_epoch, unit=mapping.time_unit)]
-    iso = functools.partial(_iso, zone=zone)
-    return first_of(
-        as_strings(cells), *patterned, *counted, iso, *fractional, lambda text: iso(_as_iso(text, mapping.date_order))
-    )
+    if mapping.time_format:  # ISO 8601 is understood all the same.
+        first = functools.partial(_written, pattern=mapping.time_format, zone=zone)
+    else:
+        first = functools.partial(_epoch, unit=mapping.time_unit)
+    iso, spelled = functools.partial(_iso, zone=zone), functools.partial(_spelled, mapping=mapping, zone=zone)
+    return first_of(as_strings(cells), first, iso, spelled)
 
 
 def times_of_day(dates: pl.Series, clocks: pl.Series, mapping: Mapping) -> pl.Series:
     """From a date and a clock, which is text or a count of `time_unit` since midnight."""
-    if dates.dtype == pl.Datetime:
-        dates = dates.dt.date()
     if clocks.dtype == pl.Duration:
         clocks, mapping = clocks.dt.total_nanoseconds(), mapping.model_copy(update={"time_unit": "ns"})
     if clocks.dtype == pl.Time:
@@ -47,7 +46,17 @@ def times_of_day(dates: pl.Series, clocks: pl.Series, mapping: Mapping) -> pl.Se
     if mapping.time_unit:
         count = _counts(names(clocks), UNITS[mapping.time_unit])
         clocks = count.set((count >= DAY).fill_null(False), None).cast(pl.Time).dt.to_string(_CLOCK)
-    return times(names(dates) + " " + names(clocks), mapping)
+    return times(_days(dates) + " " + names(clocks), mapping)
+
+
+def dated(dates: pl.Series, text: pl.Series) -> pl.Series:
+    """A column called time often holds only the clock, beside one called date."""
+    clocks = text.str.contains(r"^\d\d?:\d\d").fill_null(False)
+    return (_days(dates) + " " + text).zip_with(clocks, text) if clocks.any() else text
+
+
+def _days(dates: pl.Series) -> pl.Series:
+    return names(dates.dt.date() if dates.dtype == pl.Datetime else dates)
 
 
 def date_orders(cells: Iterable[str]) -> set[str]:
@@ -67,7 +76,7 @@ def _epoch(cells: pl.Series, unit: str | None) -> pl.Series:
         if EARLIEST // size <= low and high < LATEST // size:
             return counts if size == 1 else counts * size
         np.multiply(values, size, out=result, where=(EARLIEST // size <= values) & (values < LATEST // size))
-    return pl.Series(result).scatter(np.flatnonzero(result == 0), None)
+    return _known(result)
 
 
 def _fractional_epoch(text: pl.Series, unit: str | None) -> pl.Series:
@@ -109,22 +118,39 @@ def _written(text: pl.Series, pattern: str, zone: str) -> pl.Series:
 
 
 def _iso(text: pl.Series, zone: str) -> pl.Series:
-    patterns = [f"%Y-%m-%d{between}{_CLOCK}{offset}" for offset in ("%#z", "") for between in "T "]
-    # Only one can fit a cell, so the order is free: start with the one that the first cell suggests.
-    first = (text[0] if len(text) else None) or ""
-    likely = patterns.pop(2 * (not re.search("[-+Z]", first[11:])) + (" " in first))
-    return first_of(text, *(functools.partial(_written, pattern=each, zone=zone) for each in (likely, *patterns)))
+    counts, zoned = parse_iso(text)
+    parsed = _known(counts)
+    if zone == "UTC" or zoned.all():
+        return parsed
+    return parsed.zip_with(pl.Series(zoned), _instants(parsed.cast(pl.Datetime("ns")), zone))
+
+
+def _known(nanoseconds: Array) -> pl.Series:
+    """Zero stands for no time."""
+    series = pl.Series(nanoseconds)
+    return series if nanoseconds.all() else series.scatter(np.flatnonzero(nanoseconds == 0), None)
+
+
+def _spelled(text: pl.Series, mapping: Mapping, zone: str) -> pl.Series:
+    if not text.str.contains(r"\d{4}").any():
+        return pl.Series(dtype=pl.Int64).clear(len(text))
+    fractional = functools.partial(_fractional_epoch, unit=mapping.time_unit)
+    return first_of(
+        text, *[fractional] * (not mapping.time_format), lambda t: _iso(_as_iso(t, mapping.date_order), zone)
+    )
 
 
 def _as_iso(text: pl.Series, date_order: str | None) -> pl.Series:
     """Other spellings that have one meaning, rewritten as ISO 8601."""
     rewrites = [
+        (r"^(\d\d?)[- ]([A-Z]{3})[A-Z]*[- ](\d{4})", "$3-$2-$1"),
+        (r"^([A-Z]{3})[A-Z]* (\d\d?),? (\d{4})", "$3-$1-$2"),
         (r"^(\d{4})[/.](\d\d?)[/.](\d\d?)", "$1-$2-$3"),
         (r"^(\d{4})(\d\d)(\d\d)[-T ]", "$1-$2-$3 "),
         (r"^(\d\d?)\.(\d\d?)\.(\d{4})", "$3-$2-$1"),
         *([(EITHER_ORDER, "$3-$2-$1" if date_order == "day_first" else "$3-$1-$2")] if date_order else []),
-        (r"^([\d-]{8,10})(?:,? +|[TD_])(\d\d?):?(\d\d)(?::?(\d\d))?", "${1}T$2:$3:$4"),
-        (r":([^\d]|$)", ":00$1"),
+        (r"^(\d{4}-\w+-\d\d?)(?:,? +|[TD_])(\d\d?):?(\d\d)(?::?(\d\d))?", "${1}T$2:$3:$4"),
+        (r":(\D|$)", ":00$1"),
         (r"(:\d\d),(\d)", "$1.$2"),
         (r" *(?:UTC|GMT)$", "Z"),
         (r" +([-+Z])", "$1"),
@@ -132,6 +158,7 @@ def _as_iso(text: pl.Series, date_order: str | None) -> pl.Series:
     cell = pl.first().str.strip_chars().str.to_uppercase()
     for pattern, replacement in rewrites:
         cell = cell.str.replace(pattern, replacement)
+    cell = cell.str.replace_many({month: str(number) for number, month in enumerate(_MONTHS, 1)})
     hour = cell.str.extract(r"T(\d\d?):.*[AP]M$").cast(pl.Int8, strict=False) % 12 + 12 * cell.str.ends_with("PM")
     twelve = pl.concat_str(cell.str.extract("^(.*T)"), hour, cell.str.extract(r"T\d+(:[\d:.]+) *[AP]M$"))
     return text.to_frame().select(pl.coalesce(twelve, cell)).to_series()

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
@@ -10,7 +10,6 @@ Parser = Callable[[pl.Series], pl.Series]
 
 _MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "<na>", "\\n"]
 _SPACES = " '\u00a0\u202f\u2019"
-_MARKED = re.compile(r"[-+]?[\d.,]*\d")
 
 
 def folded(name: str) -> str:
@@ -30,7 +29,7 @@ def first_of(cells: pl.Series, *parsers: Parser) -> pl.Series:
 
 
 def as_strings(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_float():  # pandas stores ids as floats once one is missing.
+    if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if cells.dtype == pl.Binary:
         try:
@@ -77,14 +76,10 @@ def words(cells: pl.Series, meanings: Mapping[str, int]) -> pl.Series:
     return first_of(as_strings(cells), usual, any_spelling)
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
-    """The marks that some cell can only be using as its decimal mark."""
-    marks = set()
-    for cell in filter(_MARKED.search, cells):
-        readable = [mark for mark in ".," if re.fullmatch(_number_pattern(mark), cell.strip())]
-        if len(readable) == 1:
-            marks.add(readable[0])
-    return marks
+def decimal_mark(cell: str) -> str | None:
+    """The mark that a number can only be using as its decimal mark."""
+    readable = [mark for mark in ".," if re.fullmatch(_number_pattern(mark), cell.strip(" R$€£¥()"))]
+    return readable[0] if len(readable) == 1 else None
 
 
 def _floats(text: pl.Series) -> pl.Series:
@@ -105,7 +100,10 @@ def _grouping(decimal: str) -> str:
 
 
 def _spelled_numbers(text: pl.Series, decimal: str) -> pl.Series:
-    """With padding, thousands separators, a currency sign or a typographic minus."""
+    """With padding, thousands separators, a currency sign, or a minus as typesetters and accountants write it."""
+    if not text.str.contains("[0-9]").any():
+        return _floats(text)
     text = text.str.replace("\u2212", "-").str.replace(r"R?[$€£¥]", "").str.strip_chars()
+    text = text.str.replace(r"^\((.*)\)$|^(.*)-$", "-$1$2")
     digits = text.str.extract(f"^({_number_pattern(decimal)})$").str.replace_all(f"[{_grouping(decimal)}]", "")
     return _floats(digits.str.replace(",", ".", literal=True))

@@ -50,6 +50,8 @@ def _known_zone(name: str) -> str:
 
 
 def _listed(value: object) -> list[object]:
+    if value is None:
+        raise ValueError("has no value")
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
@@ -63,25 +65,27 @@ class Mapping(Section):
 
     format: KnownFormat | None = None
     """This input's format, where it differs from `input.format`."""
-    columns: dict[str, Annotated[list[Column], BeforeValidator(_listed), Field(min_length=1)]] = Field({})
+    columns: dict[str, Annotated[list[Column], BeforeValidator(_listed), Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
     """Ours: theirs. A name, a position from 0, a path (`trade.size`), a list to join, or `Bid_{level}_Price`."""
     instrument: str | None = None
     """The instrument of rows that name none."""
     rows: str | None = None
     """Where a JSON message keeps its row or its list of rows, such as `data`."""
-    keep: dict[Column, Words] = Field({})
+    keep: dict[Column, Words] = Field(default_factory=dict)
     """Read only rows in which each of these columns has one of the values listed."""
-    drop: dict[Column, Words] = Field({})
+    drop: dict[Column, Words] = Field(default_factory=dict)
     """Skip rows in which any of these columns has one of the values listed."""
     header: bool = True
     """Whether a CSV file has a header. Without one, give columns by position."""
-    separator: str | None = Field(None, pattern=r"^[\t !#-~]$")
+    separator: str | None = Field(default=None, pattern=r"^[\t !#-~]$")
     """The CSV separator, if it is not a comma, semicolon, tab or bar."""
-    comments: Words = Field([])
+    comments: Words = Field(default_factory=list)
     """Lines that start with one of these, such as a trailer, are not rows."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. A CSV file's own numbers settle it, unless all are like 1,234."""
-    strip_zeros: Words = Field([])
+    strip_zeros: Words = Field(default_factory=list)
     """Those of our columns, such as `agent`, whose leading zeros are only padding."""
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
     """The unit of numeric times. Epoch times show it by their size; a count since midnight in `clock` does not."""
@@ -96,13 +100,13 @@ class Mapping(Section):
 class FillMapping(Mapping):
     """How a table's columns become fills."""
 
-    buy: Words = Field([])
+    buy: Words = Field(default_factory=list)
     """Values of `side` that mean buy, besides buy, b, bid, bought and buyer."""
-    sell: Words = Field([])
+    sell: Words = Field(default_factory=list)
     """Values of `side` that mean sell, besides sell, s, ask, a, sold, seller and short."""
-    aggressive: Words = Field([])
+    aggressive: Words = Field(default_factory=list)
     """Values of `aggressor` that mean yes, besides true, yes, y, 1 and taker."""
-    passive: Words = Field([])
+    passive: Words = Field(default_factory=list)
     """Values of `aggressor` that mean no, besides false, no, n, 0 and maker."""
 
 

@@ -1,0 +1,76 @@
+"""ISO 8601 times in one loop: the general parser takes longer over them than all the rest of a row."""
+
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Array, compiled
+from monitor.events import SECOND
+from monitor.formats.limits import EARLIEST, LATEST
+from monitor.formats.spans import Spans, inlined
+
+_DASH, _COLON, _POINT, _PLUS, _ZERO, _SPACE, _T, _Z = b"-:.+0 TZ"
+# The days from 1970 to the start of each month, up to the last year that can be in range.
+_MONTHS = np.arange("1970-01", "2101-02", dtype="datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+
+def parse_iso(text: pl.Series) -> tuple[Array, Array]:
+    """Nanoseconds (0 for what is not such a time, or is out of range), and whether each named its zone.
+
+    Reads `2025-03-14T09:30:00.125+01:00` and FIX's `20250314-09:30:00`; the fraction and the zone are optional.
+    """
+    spans = Spans.of_text(text)
+    return _parse(spans.array, spans.starts, spans.ends)
+
+
+@inlined
+def _number(data: Array, at: int, end: int, most: int, then: int) -> tuple[int, int]:
+    """Up to `most` digits (-1 if there is none), and the position after them and after the byte `then`."""
+    value, first = 0, at
+    while at < min(end, first + most) and 0 <= data[np.uint64(at)] - _ZERO <= 9:
+        value, at = 10 * value + data[np.uint64(at)] - _ZERO, at + 1
+    if at == first:
+        return -1, at
+    return value, at + (at < end and data[np.uint64(at)] == then)
+
+
+@compiled
+def _parse(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
+    times, zoned = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.bool_)
+    for row in range(len(starts)):
+        end = ends[row]
+        year, at = _number(data, starts[row], end, 4, _DASH)
+        month, at = _number(data, at, end, 2, _DASH)
+        day, at = _number(data, at, end, 2, -1)
+        if at - starts[row] < 8 or at >= end or data[at] not in (_T, _SPACE, _DASH):
+            continue
+        hour, at = _number(data, at + 1, end, 2, _COLON)
+        minute, after = _number(data, at, end, 2, _COLON)
+        if data[at - 1] != _COLON or after != at + 3:
+            continue
+        second, at = _number(data, after, end, 2, -1)
+        if at != after + 2 or not (1970 <= year <= 2100 and 1 <= month <= 12 and 0 <= hour < 24 and minute < 60):
+            continue
+        first = _MONTHS[12 * (year - 1970) + month - 1]
+        if second > 60 or not 1 <= day <= _MONTHS[12 * (year - 1970) + month] - first:
+            continue
+        time = ((((first + day - 1) * 24 + hour) * 60 + minute) * 60 + second) * SECOND
+        if at < end and data[at] == _POINT:
+            fraction, after = _number(data, at + 1, end, 9, -1)
+            if fraction < 0:
+                continue
+            for _ in range(after - at - 1, 9):
+                fraction *= 10
+            time, at = time + fraction, _number(data, after, end, 9, -1)[1]
+        zoned[row] = at < end
+        if at < end and data[at] in (_PLUS, _DASH):
+            sign = 1 if data[at] == _PLUS else -1
+            hours, after = _number(data, at + 1, end, 2, _COLON)
+            minutes, last = _number(data, after, end, 2, -1)
+            if not (0 <= hours < 24 and minutes < 60 and last - at in (3, 5, 6) and last != after + 1):
+                continue
+            time, at = time - sign * (60 * hours + max(minutes, 0)) * 60 * SECOND, last
+        elif at < end and data[at] == _Z:
+            at += 1
+        if at == end and EARLIEST <= time < LATEST:
+            times[row] = time
+    return times, zoned

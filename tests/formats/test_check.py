@@ -1,0 +1,60 @@
+import json
+import subprocess
+import sys
+import uuid
+
+import yaml
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from tests.formats.support import FILL, T, json_lines, read, written
+from tests.support import monitor
+
+THEIRS = "Timestamp,Account,Symbol,BuySell,Qty,Px\n1741944600,007,\x1b[2JX,B,5,2\n"
+
+
+def test_counts_from_standard_input_without_heavy_libraries():
+    fills = [FILL | {"time": T + i // 2, "order_id": "o", "trade_id": i} for i in range(210)]
+    fills += [fills[-1], FILL | {"agent": "b"}, FILL | {"aggressor": False}, FILL | {"price": "?"}]
+    command = [sys.executable, "-X", "importtime", "-m", "monitor", "check", "-", "--json"]
+    done = subprocess.run(command, input="\n".join(map(json.dumps, fills)), capture_output=True, text=True, check=True)
+    summary = json.loads(done.stdout)
+    expected = {"rows": 214, "used": 211, "passive": 1, "duplicates": 1, "rejected": 1, "orders": 106, "windows": 2}
+    expected |= {"agents": 2, "agents_with_a_window": 1, "first_time": "2025-03-14T09:30:00.000000000Z"}
+    assert {name: summary[name] for name in expected} == expected
+    assert [summary["first"][0][name] for name in ("agent", "quantity", "fills")] == ["a", 4, 2]
+    assert not {line.split("|")[-1].strip() for line in done.stderr.splitlines()} & {"torch", "sklearn", "river"}
+
+
+def test_the_suggested_lines_make_the_file_readable(tmp_path):
+    path = written(tmp_path / "theirs.csv", THEIRS)
+    done = monitor("check", path, check=False, cwd=tmp_path)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    lines = written(tmp_path / "config.yaml", done.stdout[done.stdout.index("input:") :])
+    assert read(path, **yaml.safe_load(lines.read_text())["input"]).events.row(0) == (T, "007", "\x1b[2JX", 1, 5, 2)
+    shown = monitor("check", path, cwd=tmp_path).stdout
+    assert "007" in shown
+    assert "\x1b" not in shown
+
+
+def test_mostly_rejected_input_fails_with_the_cause(tmp_path):
+    done = monitor("check", json_lines(tmp_path / "a", [FILL | {"side": "hold"}] * 2 + [FILL]), "--json", check=False)
+    assert (done.returncode, json.loads(done.stdout)["rejected"]) == (1, 2)
+    assert "'hold' is neither buy nor sell" in done.stderr
+
+
+def test_a_topic(broker):
+    topic = f"theirs-{uuid.uuid4().hex}"
+    admin = AdminClient({"bootstrap.servers": broker.servers})
+    admin.create_topics([NewTopic(topic, 1)])[topic].result()
+    producer = Producer({"bootstrap.servers": broker.servers})
+    producer.produce(topic, json.dumps({"ts": T, "trade": {"account": "a", "side": "B", "qty": 1, "px": 2}}))
+    producer.flush()
+    done = monitor("check", "--topic", topic, "--bootstrap-servers", broker.servers, check=False)
+    assert yaml.safe_load(done.stdout[done.stdout.index("input:") :])["input"]["fills"]["columns"] == {
+        "time": "ts",
+        "agent": "trade.account",
+        "side": "trade.side",
+        "quantity": "trade.qty",
+        "price": "trade.px",
+    }
