@@ -36,20 +36,19 @@ services:
       interval: 15s
       start_period: 1m
 
-  # Trains on one simulated market, and writes another for the feed.
+  # Simulates a market, and trains on the days before its first planted change.
   prepare:
     <<: *monitor
     entrypoint: [sh, -ec]
     command:
       - |
-        monitor simulate --out history --seed 1
-        monitor simulate --out live --seed 2
-        monitor train history/orders.parquet --books history/books.parquet --model model
+        monitor simulate --out market
+        monitor train market/orders.parquet --books market/books.parquet --before 2025-01-14 --model model
     healthcheck: {disable: true}
 
   feed:
     <<: *monitor
-    command: publish live/orders.parquet --topic orders --books live/books.parquet --speed 120
+    command: publish market/orders.parquet --topic orders --books market/books.parquet --speed 120
     healthcheck: {disable: true}
     depends_on:
       kafka: {condition: service_healthy}

@@ -54,7 +54,7 @@ EXCEPTIONS = ("late", "after_flush", "join_timeouts")
 LATENCY_BOUNDS = np.array([0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300])  # Seconds.
 
 _WINDOW = pl.Schema(
-    {"end_time": pl.Datetime("ns", "UTC"), "cluster": pl.Int32, "drift": pl.Float64, "watched": pl.Boolean}
+    {"end_time": pl.Datetime("ns", "UTC"), "cluster": pl.Int32(), "drift": pl.Float64(), "watched": pl.Boolean()}
 )
 _Samples = dict[str, dict[tuple[str, ...], float]]  # Name, then label values.
 

@@ -11,9 +11,9 @@ groups:
         annotations:
           summary: "Agent {{ $labels.agent }} raised a {{ $labels.kind }} alert. See: monitor explain"
 
-      # Drift falls back once the monitor accepts a change as the new norm, so this is an agent that stays unsettled.
+      # A watch list, outside the alert budget. Drift falls back once the monitor accepts a change as the new norm.
       - alert: MonitorAgentDrifting
-        expr: max by (job, agent) (monitor_agent_drift unless monitor_agent_muted) >= 0.8
+        expr: max by (job, agent) (monitor_agent_drift unless monitor_agent_muted) >= 0.9
         for: 15m
         labels:
           audience: analysts

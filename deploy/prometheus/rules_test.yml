@@ -22,11 +22,11 @@ tests:
   - name: lasting drift fires, also across a move to another worker; brief, low and muted drift do not
     interval: 1m
     input_series:
-      - {series: 'monitor_agent_drift{job="monitor", instance="a", agent="moved"}', values: 0.9x9 stale}
-      - {series: 'monitor_agent_drift{job="monitor", instance="b", agent="moved"}', values: _x10 0.9x20}
+      - {series: 'monitor_agent_drift{job="monitor", instance="a", agent="moved"}', values: 0.95x9 stale}
+      - {series: 'monitor_agent_drift{job="monitor", instance="b", agent="moved"}', values: _x10 0.95x20}
       - {series: 'monitor_agent_drift{job="monitor", instance="a", agent="brief"}', values: 1.2x5 0.1x25}
       - {series: 'monitor_agent_drift{job="monitor", instance="a", agent="steady"}', values: 0.4x30}
-      - {series: 'monitor_agent_drift{job="monitor", instance="a", agent="muted"}', values: 0.9x30}
+      - {series: 'monitor_agent_drift{job="monitor", instance="a", agent="muted"}', values: 0.95x30}
       - {series: 'monitor_agent_muted{job="monitor", instance="a", agent="muted"}', values: 1x30}
     alert_rule_test:
       - {alertname: MonitorAgentDrifting, eval_time: 4m}
@@ -34,7 +34,7 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {job: monitor, agent: moved, severity: low, audience: analysts}
-            exp_annotations: {summary: Agent moved has stayed near its alert threshold (drift 0.90).}
+            exp_annotations: {summary: Agent moved has stayed near its alert threshold (drift 0.95).}
 
   - name: a large share of unfamiliar windows fires, but not a small share, nor a share of few windows
     interval: 1m

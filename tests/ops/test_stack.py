@@ -19,6 +19,7 @@ from monitor.kafka.clients import connect
 from monitor.kafka.topics import ensure_topic
 from monitor.settings.kafka import KafkaSettings
 from tests.kafka.broker import free_port
+from tests.kafka.rig import replay_alerts, until
 from tests.ops.support import DEPLOY, get, promtool, values
 from tests.support import COMMAND, monitor, require
 
@@ -28,16 +29,11 @@ DASHBOARD = json.loads((DEPLOY / "grafana/dashboards/monitor.json").read_text())
 VARIABLES = {"$job": "monitor", "$agent": ".*", "$instrument": ".*", "$__rate_interval": "10m", "$__range": "10m"}
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 180
-    while True:
-        try:
-            if condition():
-                return
-        except ConnectionError:
-            pass
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.2)
+def answers(port, path):
+    try:
+        return get(port, path).status == 200
+    except ConnectionError:
+        return False
 
 
 @contextmanager
@@ -87,7 +83,7 @@ def prometheus_scraping(ports, folder):
         f"--web.listen-address=127.0.0.1:{port}",
     ]
     with running(command, folder / "prometheus.log"):
-        wait_for(lambda: get(port, "/-/ready").status == 200)
+        until(lambda: answers(port, "/-/ready"), "Prometheus")
         yield Prometheus(port)
 
 
@@ -113,7 +109,7 @@ class Stack:
         }
         log = self.folder / f"worker-{number}.log"
         worker = self.exits.enter_context(running(command, log, env=os.environ | settings))
-        wait_for(lambda: worker.poll() is not None or get(self.ports[number], "/readyz").status == 200)
+        until(lambda: worker.poll() is not None or answers(self.ports[number], "/readyz"), "the worker")
         assert worker.poll() is None, log.read_text()
 
     def break_messages(self, count):
@@ -121,7 +117,7 @@ class Stack:
         for _ in range(count):
             producer.produce(FILLS, b"{not json", b"nobody")
         assert producer.flush(60) == 0
-        wait_for(lambda: self.rejected() == before + count)
+        until(lambda: self.rejected() == before + count, "the rejects")
 
     def rejected(self):
         return self.prometheus.total("monitor_rejected_total")
@@ -134,26 +130,28 @@ def stack(broker, market, model_folder, replayed, tmp_path_factory):
         stack = Stack(broker, model_folder, tmp_path_factory.mktemp("stack"), exits)
         total = stack.prometheus.total
         stack.start_worker(0)
-        wait_for(lambda: total("monitor_ready") == 1)
+        until(lambda: total("monitor_ready") == 1, "the first scrape")
         files = market / "orders.parquet", "--books", market / "books.parquet"
         monitor("publish", *files, "--topic", FILLS, "--books-topic", BOOKS, "--bootstrap-servers", broker.servers)
-        wait_for(lambda: total("monitor_windows_total") >= summary["windows"])
+        until(lambda: total("monitor_windows_total") >= summary["windows"], "all windows")
         for count in (1, 2):  # A rate needs a reason in two scrapes.
             stack.break_messages(count)
-        wait_for(lambda: total("monitor_agents") == len(pl.read_parquet(replayed / "agents.parquet")))
+        until(
+            lambda: total("monitor_agents") == len(pl.read_parquet(replayed / "agents.parquet")), "the count of agents"
+        )
         yield stack
 
 
 def test_prometheus_holds_what_the_replay_found(stack, replayed):
     prometheus, windows = stack.prometheus, pl.read_parquet(replayed / "windows.parquet")
-    alerts = Counter(json.loads(line)["kind"] for line in (replayed / "alerts.jsonl").read_text().splitlines())
+    alerts = Counter(replay_alerts(replayed)["kind"])
     assert prometheus.total("monitor_orders_total") == json.loads((replayed / "summary.json").read_text())["orders"]
     assert prometheus.total("monitor_windows_total") == len(windows)
     assert prometheus.by("kind", "monitor_alerts_total > 0") == alerts
     assert set(prometheus.by("agent", "monitor_agent_cluster")) == set(windows["agent"])
     instruments = set(pl.read_parquet(replayed / "books.parquet")["instrument"])
     assert set(prometheus.by("instrument", "monitor_book_neuron")) == instruments
-    wait_for(lambda: prometheus.by("partition", "monitor_consumer_lag") == dict.fromkeys("0123", 0))
+    until(lambda: prometheus.by("partition", "monitor_consumer_lag") == dict.fromkeys("0123", 0), "no lag")
 
 
 def test_the_worker_keeps_its_token_and_its_metrics_pass_promtool(stack):
@@ -199,7 +197,11 @@ def test_agents_that_move_to_a_second_worker_leave_the_first(stack):
     prometheus, first = stack.prometheus, f'{{instance="127.0.0.1:{stack.ports[0]}"}}'
     agents, everyone = prometheus.total("monitor_agents"), set(prometheus.by("agent", "monitor_agent_cluster"))
     stack.start_worker(1)
-    wait_for(lambda: list(prometheus.by("instance", "count by (instance) (monitor_consumer_lag)").values()) == [2, 2])
+    partitions = "count by (instance) (monitor_consumer_lag)"
+    until(lambda: list(prometheus.by("instance", partitions).values()) == [2, 2], "the rebalance")
     kept = set(prometheus.by("agent", f"monitor_agent_cluster{first}"))
     assert set() < kept < everyone
-    wait_for(lambda: prometheus.total(f"monitor_agents{first}") < agents == prometheus.total("monitor_agents"))
+    until(
+        lambda: prometheus.total(f"monitor_agents{first}") < agents == prometheus.total("monitor_agents"),
+        "both workers' agents",
+    )
