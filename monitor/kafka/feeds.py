@@ -1,5 +1,6 @@
 """Live quotes and books: every worker reads them all, and a partition's owner writes its neurons and rejects."""
 
+import heapq
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -43,9 +44,11 @@ class Feed:
         self._max_age = nanoseconds(config.books.max_age)
         self._memory = self._max_age + nanoseconds(config.input.books.every or timedelta(0))
         self._latest = dict.fromkeys(stream.positions, BEFORE_ALL)
-        self._held: deque[tuple[int, int]] = deque()  # last time, events
+        self._held: list[tuple[int, int]] = []  # a heap of runs of messages: last time, events
         self._held_events = 0
-        self._needed: dict[Place, deque[tuple[int, int]]] = {place: deque() for place in stream.positions}  # offset too
+        self._needed: dict[Place, deque[tuple[int, int]]] = {
+            place: deque() for place in stream.positions
+        }  # last time, offset
         self.delivered = time.monotonic()
 
     @property
@@ -58,6 +61,7 @@ class Feed:
         return min(self.stream.current.values())
 
     def poll(self, awaited: bool) -> list[Delivery]:
+        self.stream.hold([place for place, latest in self._latest.items() if self.full and latest > self.reached])
         found = self.stream.poll(limit=BATCHES[self.kind])
         deliveries = [self._deliver(part, fresh) for messages in found for part, fresh in self._split(messages)]
         if found or awaited:
@@ -80,12 +84,13 @@ class Feed:
 
     def horizon(self, fills_passed: int, may_shed: bool) -> int:
         """No fill that is still to come is older than this. Late ones get a margin of `max_age`."""
-        before = min(fills_passed, max(self._latest.values())) - self._max_age
-        while self._held and (self._held[0][0] < before or (may_shed and self.full)):
-            last_time, events = self._held.popleft()
-            before = max(before, min(last_time, max(self._latest.values()) - self._max_age))
+        reached = min(self.reached, max(self._latest.values()))
+        before = min(fills_passed, reached)
+        while self._held and self._held[0][0] <= (reached if may_shed and self.full else before):
+            last_time, events = heapq.heappop(self._held)
+            before = max(before, last_time)
             self._held_events -= events
-        return before
+        return before - self._max_age
 
     def forget(self, before: int) -> None:
         for kept in self._needed.values():
@@ -109,7 +114,7 @@ class Feed:
                 self._market.add_quotes(batch.events)
             # The last time and not the greatest, so that the next message undoes an absurd one.
             last_time = self._latest[messages.place] = batch.events["time"][-1]
-            self._held.append((last_time, len(batch.events)))
+            heapq.heappush(self._held, (last_time, len(batch.events)))
             self._held_events += len(batch.events)
             self._needed[messages.place].append((last_time, messages.offset(0)))
             self.delivered = time.monotonic()

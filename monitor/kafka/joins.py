@@ -44,7 +44,7 @@ class Joins:
                 p.waiting.first_time <= feed.reached if p.waiting else fills.behind(p.place) for p in partitions
             )
             horizons.append(feed.horizon(passed, may_shed=not ahead))
-            if not feed.full:
+            if not (ahead and feed.full):
                 deliveries += feed.poll(awaited=any(partition.waiting for partition in partitions))
         if horizons:
             self.market.forget(max(horizons))

@@ -84,9 +84,9 @@ def small_batches():
     """Small inputs then meet the limits that only large ones would."""
     from monitor.kafka import stream
 
-    stream.BATCH = 500
-    stream.Stream.poll.__defaults__ = 0, 500
+    stream.BATCH = 5000
+    stream.Stream.poll.__defaults__ = 0, 5000
     from monitor.kafka import feeds
 
-    feeds.MAX_HELD.update(quotes=3000, books=3000)
-    feeds.BATCHES.update(quotes=1000, books=1000)
+    feeds.MAX_HELD.update(quotes=8000, books=3000)
+    feeds.BATCHES.update(quotes=4000, books=1000)

@@ -11,7 +11,7 @@ from monitor.errors import MonitorError
 from monitor.kafka.clients import connect
 from monitor.kafka.clients.protocol import Committed, InterruptedKafkaError, Place
 from monitor.kafka.stream import Stream
-from tests.kafka.rig import done, until
+from tests.kafka.rig import CLIENTS, done, until
 
 
 @pytest.fixture
@@ -76,7 +76,11 @@ def test_a_reader_sees_committed_messages_only_and_passes_a_final_abort(bare_rig
         assert client.offsets([place], "high_watermark") == {place: 3}
         with closing(client.writer(place.topic)), pytest.raises(InterruptedKafkaError):
             first.commit({place: Committed(2)}, group.outsider())
-        assert group.committed([place]) == {place: Committed(1, "note")}
+    for name in CLIENTS:
+        with connect(client.settings.model_copy(update={"client": name})) as any_client:
+            group = any_client.group(place.topic)
+            assert group.committed([place]) == {place: Committed(1, "note")}
+            group.close()
     assert read_all(client, [place]) == {place: [(b"k", b"kept")]}
 
 

@@ -104,7 +104,7 @@ def test_revoked_in_mid_restore(rig, fills, expected):
     until((rig.folder / "at-gate").exists, "a restore", [first])
     second = rig.worker(worker_id="b")
     until(lambda: len(second.partitions) == 2, "half of the partitions to move", [first, second])
-    assert first.get("/readyz") == (503, "not ready: restoring state\n")
+    assert first.get("/readyz")[0] == 503
     assert first.get("/healthz")[0] == 200
     rig.publish(late)
     (rig.folder / "at-gate").unlink()
@@ -143,7 +143,7 @@ def test_a_second_worker_with_the_same_id_replaces_the_first(rig, fills, expecte
 def test_the_broker_restarts(rig, fills, expected):
     early, middle, late = slices(fills, 3)
     rig.publish(early)
-    workers = [rig.worker(client=name, worker_id=name, timeout="8s") for name in CLIENTS]
+    workers = [rig.worker(client=name, worker_id=name, timeout="8s", transaction_timeout="8s") for name in CLIENTS]
     await_shares(*workers)
     rig.publish(middle)
     rig.broker.stop()

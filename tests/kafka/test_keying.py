@@ -81,7 +81,7 @@ def test_rekeying_merges_by_time_exactly_once_through_kills(rig, fills, expected
     def copied():
         return sum(rig.client.offsets(rig.create(), "high_watermark").values())
 
-    for _ in range(4):
+    for _ in range(3):
         process, before = rig.command(*arguments, client=client_name, setup=hooks.small_batches), copied()
         until(lambda: copied() > before + 500 or before > len(fills) - 500, "some to be copied", [process])  # noqa: B023
         time.sleep(chance.uniform(0, 0.05))

@@ -131,7 +131,9 @@ class ConfluentClient:
 
     @_translating()
     def members(self, group: str) -> dict[str, str]:
-        described = self._admin.describe_consumer_groups([group], request_timeout=self._timeout)[group].result()
+        # An older handle may have cached a coordinator that has restarted since, and then never gets an answer.
+        admin: Any = AdminClient(self._options)
+        described = admin.describe_consumer_groups([group], request_timeout=self._timeout)[group].result()
         return {member.group_instance_id or member.member_id: member.client_id for member in described.members}
 
     def reader(self) -> protocol.Reader:

@@ -222,7 +222,8 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
     @_translating()
     def committed(self, places: Collection[Place]) -> dict[Place, Committed]:
         found = {p: self._consumer.committed(TopicPartition(*p), True, self._timeout) for p in places}
-        return {place: Committed(entry.offset, entry.metadata or "") for place, entry in found.items() if entry}
+        # confluent-kafka ends its notes with a NUL.
+        return {p: Committed(entry.offset, (entry.metadata or "").rstrip("\0")) for p, entry in found.items() if entry}
 
     def close(self) -> None:
         member = self._consumer.group_metadata()
