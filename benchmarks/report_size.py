@@ -83,13 +83,19 @@ def _alerts(models, windows, rng):
 
 
 def opening(browser, report):
-    """Seconds until the overview is complete, and then until an agent's page is."""
-    reader, began = Reader(browser), time.perf_counter()
+    """Seconds until the overview is complete, on the clock and of Chromium's CPU; and the CPU for an agent's page."""
+    reader, chrome = Reader(browser), browser.new_browser_cdp_session()
+
+    def clocks():
+        processes = chrome.send("SystemInfo.getProcessInfo")["processInfo"]
+        return np.array([time.perf_counter(), sum(process["cpuTime"] for process in processes)])
+
+    began = clocks()
     reader.open(report.as_uri())
-    opened = time.perf_counter()
+    opened = clocks()
     reader.page.locator("a.alert:visible").first.click()
     reader.drawn()
-    seconds = opened - began, time.perf_counter() - opened
+    seconds = *(opened - began), (clocks() - opened)[1]
     reader.page.close()
     if reader.errors:
         raise SystemExit(reader.errors[0])
@@ -124,7 +130,7 @@ def main(given=None):
         else:
             books = market("usual") / "books.parquet"
             monitor("replay", fills("usual"), "--books", books, "--model", model(), "--out", replay, "--no-report")
-        header = ["input", "writing, CPU-seconds", "peak MB", "file, MB", "opening, s", "an agent's page, s"]
+        header = ["input", "writing, CPU-s", "peak MB", "file, MB", "opening, s", "opening, CPU-s", "an agent, CPU-s"]
         table("The report", header, rows(folder, replay))
 
 
