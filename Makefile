@@ -22,7 +22,7 @@ kafka: .venv/installed-dev
 # The peers pin their own dependencies, so they get an environment of their own.
 bench: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(BENCH)
-	$(BIN)/uv pip install --quiet --python $(BENCH)/bin/python --editable '.[bench]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BENCH)/bin/python --editable '.[bench]'
 	$(BENCH)/bin/python -m benchmarks $(ONLY)
 
 config: .venv/installed
@@ -33,9 +33,9 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet uv
 
 .venv/installed: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[dev]'
 	@touch $@
