@@ -30,7 +30,7 @@ _OTHER_NAMES = {
 
 class MissingColumnsError(MonitorError):
     def __init__(self, place: str, kind: Kind, missing: Sequence[str], names: Sequence[str], why: str = "") -> None:
-        self.kind, self.missing, self.names = kind, missing, names
+        self.kind, self.missing, self.names, self.is_refusal = kind, missing, names, bool(why)
         self.guesses = {} if why else likely(missing, names)
         guesses = ", ".join(f"{ours}: {theirs!r}" for ours, theirs in self.guesses.items())
         fix = f"set input.{kind}.columns" + (f", perhaps to {{{guesses}}}" if guesses else "")

@@ -32,8 +32,9 @@ def cut(
     counts[np.maximum.accumulate(np.where(counts == _CONTINUED, 0, np.arange(len(counts))))[spoilt]] = _UNCLOSED
     found[:, :, np.flatnonzero(rows.out | (counts <= 0))] = ABSENT
     rows.ignore(np.isin(counts, (_BLANK, _CONTINUED, _UNFINISHED)))
-    cells = texts([Spans(lines.data, starts, ends) for starts, ends in zip(*found, strict=True)], QUOTE)
-    plain = [text.str.replace_all('""', '"', literal=True) if escaped else text for text, escaped, _ in cells]
+    plain = [text.cells for text in texts([Spans(lines.data, *bounds) for bounds in zip(*found, strict=True)])]
+    if b'"' in lines.data and b'""' in lines.data:
+        plain = [cells.str.replace_all('""', '"', literal=True) for cells in plain]
     return rows, plain, counts, int((counts == _UNFINISHED).sum())
 
 

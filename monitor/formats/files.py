@@ -53,9 +53,11 @@ def kind_of(paths: Iterable[Path], config: Config) -> Kind:
                 try:
                     batch = next(iter(open_source(source, kind, config, stack).batches), None)
                 except MissingColumnsError as error:
+                    if kind == "fills" and len(error.missing) < 3 and not error.is_refusal:
+                        return kind  # Fills may carry quotes, and must not pass for them.
                     resembled += [kind] * (0 < len(error.guesses) == len(error.missing))
                     continue
-                if batch is None or batch.rows != batch.skipped.total() or "filtered" in batch.skipped:
+                if batch is None or len(batch.events) or len(batch.rejected) or "other_channel" not in batch.skipped:
                     return kind
     return next(iter(resembled), "fills")
 

@@ -8,7 +8,7 @@ import polars as pl
 from monitor.events import Batch
 from monitor.formats.mapping import own_events
 from monitor.formats.rows import Rows
-from monitor.formats.spans import ABSENT, Spans, texts
+from monitor.formats.spans import Spans, texts
 from monitor.settings.input import FillMapping, FixSettings
 
 SIGNATURE = re.compile(rb"8=FIXT?\.\d\.\d")
@@ -45,12 +45,12 @@ def decode(records: Spans, rows: Rows, settings: FixSettings, is_log: bool) -> B
     _reject_incomplete(fills, rows, settings)
     names = ["time", "agent", "instrument", "side", "quantity", "price", "aggressor", "order_id", "trade_id"]
     names += ["order_quantity"] * fills["order_quantity"].is_not_null().any()
-    return own_events({name: fills[name] for name in names}, rows, "fills", _MAPPING)
+    return own_events({name: fills[name].str.strip_chars() for name in names}, rows, "fills", _MAPPING)
 
 
 def _messages(records: Spans, rows: Rows, is_log: bool) -> pl.Series:
     """A row for each message, from its first separator on. A record may hold several."""
-    text = texts([records], ABSENT)[0].cells
+    text = texts([records])[0].cells
     parts = text.fill_null("").str.replace_all(rf"(?-u:\b){SIGNATURE.pattern.decode()}", _START).str.split(_START)
     counts = parts.list.len().to_numpy().astype(np.int64) - 1
     if is_log:

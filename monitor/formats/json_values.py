@@ -84,12 +84,13 @@ def every(values: Spans, paths: Sequence[str], rows: Rows | None = None) -> dict
 
 def as_text(columns: dict[str, Spans], rows: Rows | None = None) -> dict[str, pl.Series]:
     """Strings without their quotes, and other values as written. With `rows`, arrays and objects are rejected."""
-    found = dict(zip(columns, texts(list(columns.values()), scan.BACKSLASH), strict=True))
+    found = dict(zip(columns, texts(list(columns.values())), strict=True))
     for name, column in columns.items():
         if rows is not None and found[name].has_brackets:
             nested = column.start_with(b"{") | column.start_with(b"[")
             rows.reject(nested, "malformed", f"{name} is an array or an object, not one value")
-    return {name: _unescaped(text.cells) if text.has_escapes else text.cells for name, text in found.items()}
+    escapes = any(b"\\" in column.data for column in list(columns.values())[:1])  # They share one buffer.
+    return {name: _unescaped(text.cells) if escapes else text.cells for name, text in found.items()}
 
 
 def as_lists(arrays: Spans, paths: Sequence[str], rows: Rows) -> list[pl.Series]:
@@ -156,7 +157,7 @@ def _unescaped(text: pl.Series) -> pl.Series:
             return None
 
     escaped = text.filter(text.str.contains("\\", literal=True)).unique()
-    return text.replace(escaped, pl.Series(map(plain, escaped), dtype=pl.String))
+    return text.replace(escaped, pl.Series(map(plain, escaped), dtype=pl.String)) if len(escaped) else text
 
 
 @functools.lru_cache(maxsize=256)

@@ -9,7 +9,7 @@ MAX_COLUMNS = 20_000
 MAX_CELL_LINES = 100  # A quoted CSV cell may hold line breaks.
 MAX_NAME_BYTES = 256
 MAX_NUMBER = 1e30
-MAX_EXPANSION, FREE_BYTES = 500, 256 << 20  # Decompressed bytes: so many for each one read, plus so many.
+MAX_EXPANSION, FREE_BYTES = 500, 64 << 20  # Decompressed bytes: so many for each one read, plus so many.
 MAX_QUOTED_INPUT = 65_536  # Of a rejected record, so that it fits in a Kafka message.
 
 # 1980 to 2100. The range is narrow enough that an epoch time's size shows its unit.

@@ -44,21 +44,28 @@ class Decoder:
 
     def decode(self, values: list[bytes | None], where: Where) -> Batch:
         """Events in the order given, each with `message`, its index in `values`. `where(i)` names a rejected one."""
-        if None in values:
+        try:
+            records = Spans.of(texts := cast(list[bytes], values))
+        except TypeError:  # Looking for a tombstone beforehand would cost every batch a pass.
             tombstones = np.fromiter((value is None for value in values), bool, len(values))
+            if not tombstones.any():
+                raise
             batch = _of_some(self.decode, values, np.flatnonzero(~tombstones), where)
             batch.skipped["tombstone"] += int(tombstones.sum())
             return batch
-        return self._sampler.thin(self._decode(cast(list[bytes], values), where))
+        return self._sampler.thin(self._decode(texts, records, where))
 
-    def _decode(self, values: list[bytes], where: Where) -> Batch:
-        records = Spans.of(values)
+    def _decode(self, values: list[bytes], records: Spans, where: Where) -> Batch:
         if self._is_own or (ours := records.start_with(_MARK.encode())).all():
             rows, records = open_records(records, where)
             return table_json.decode(records, rows, self._kind, own_mapping(self._kind))
         if not ours.any():
             return self._decode_theirs(values, records, where)
-        batch = joined([_of_some(self._decode, values, np.flatnonzero(some), where) for some in (ours, ~ours)])
+
+        def alike(some: list[bytes], place: Where) -> Batch:
+            return self._decode(some, Spans.of(some), place)
+
+        batch = joined([_of_some(alike, values, np.flatnonzero(some), where) for some in (ours, ~ours)])
         batch.events = batch.events.sort("message", maintain_order=True)
         return batch
 

@@ -51,13 +51,15 @@ def open_source(source: Source, kind: Kind, config: Config, stack: contextlib.Ex
         return file.json_table("Avro", blocks, "record")
     first = head(source, config.input.encoding)
     if not any(line.strip() for line in first):
+        if any(block.strip() for block in source.text(config.input.encoding)):
+            raise MonitorError(f"{source.name}: starts with too many blank lines to tell its layout")
         return Opened("empty", [])
     if b"\0" in first[0]:
         raise MonitorError(f"{source.name}: is neither Parquet nor {config.input.encoding} text: set input.encoding")
     vendor = "lobster" if lobster.NAME.search(source.name) else _vendor(b"\n".join(first), file.mapping.format)
     if vendor is None:
         return file.table(first)
-    if vendor != file.mapping.format:
+    if str(file.mapping.format) != vendor:
         try:
             return file.table(first)
         except MissingColumnsError:

@@ -78,7 +78,7 @@ class Source:
         """Turns the libraries' errors for a damaged file into one line that names it."""
         try:
             yield
-        except (*_DAMAGE, NotImplementedError) as error:
+        except (*_DAMAGE, NotImplementedError, pl.exceptions.PanicException) as error:
             raise MonitorError(f"{self.name}: cannot be read: {(str(error) or 'cut short').splitlines()[0]}") from None
 
     def unpacked(self, stack: contextlib.ExitStack) -> Path:

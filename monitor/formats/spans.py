@@ -14,6 +14,7 @@ from monitor.formats.limits import MAX_QUOTED_INPUT
 
 ABSENT = -1
 SPACE, QUOTE, OPEN_OBJECT = b' "{'  # An opening square bracket differs from the last only in bit 32.
+_MASKS = np.array([256**size - 1 for size in range(9)], np.uint64)
 _Step = TypeVar("_Step", bound=Callable[..., Any])
 
 
@@ -92,23 +93,20 @@ class Spans:
 
 class Text(NamedTuple):
     cells: pl.Series
-    has_escapes: bool
     has_brackets: bool
+    """Whether any cell starts with one, outside quotes."""
 
 
-def texts(columns: Sequence[Spans], escape: int) -> list[Text]:
-    """Each column's cells without quotes or padding; whether any holds the byte `escape`, or starts with a bracket.
-
-    An empty cell is null. The spans must be valid UTF-8.
-    """
-    arrays, flags = [], []
+def texts(columns: Sequence[Spans]) -> list[Text]:
+    """Each column's cells without quotes or padding. An empty cell is null. The spans must be valid UTF-8."""
+    arrays, bracketed = [], []
     for column in columns:
-        views, valid, long, *found = _views(column.array, column.starts, column.ends, escape)
+        views, valid, long, found = _views(column.array, column.starts, column.ends)
         buffers = [pa.py_buffer(buffer) for buffer in (valid, views, long)]
         arrays.append(pa.Array.from_buffers(pa.string_view(), len(column), buffers))
-        flags.append(found)
+        bracketed.append(found)
     frame = pl.DataFrame(pa.RecordBatch.from_arrays(arrays, names=[str(index) for index in range(len(arrays))]))
-    return [Text(cells, *found) for cells, found in zip(frame.get_columns(), flags, strict=True)]
+    return list(map(Text, frame.get_columns(), bracketed))
 
 
 @compiled
@@ -122,39 +120,47 @@ def _trim(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
     return starts, ends
 
 
+@inlined
+def _word(data: Array, at: int, size: int) -> Any:
+    """Up to 8 bytes as one number. Where 8 are there, this compiles to one load and a mask, with no branch a byte."""
+    word = np.uint64(0)
+    if at + 8 <= len(data):
+        for offset in range(8):
+            word |= np.uint64(data[np.uint64(at) + np.uint64(offset)]) << np.uint64(8 * offset)
+    else:
+        for offset in range(len(data) - at):
+            word |= np.uint64(data[at + offset]) << np.uint64(8 * offset)
+    return word & _MASKS[np.uint64(size)]
+
+
 @compiled
-def _views(data: Array, starts: Array, ends: Array, escape: int) -> tuple[Array, Array, Array, bool, bool]:
-    """Arrow's string views: a length, then up to 12 bytes of text or its first 4 and its place in a buffer."""
+def _views(data: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array, bool]:
+    """Arrow's string views: a length, then up to 12 bytes of text, or its first 4 and its place in a buffer."""
     count, size = len(starts), 0
     for row in range(count):
         size += ends[row] - starts[row]
-    views, valid, long = np.zeros(16 * count, np.uint8), np.zeros(count // 8 + 1, np.uint8), np.empty(size, np.uint8)
-    words = views.view(np.int32)
-    used, escaped, bracketed = 0, False, False
+    views, valid, long = np.zeros(2 * count, np.uint64), np.zeros(count // 8 + 1, np.uint8), np.empty(size, np.uint8)
+    used, bracketed = 0, False
     for row in range(count):
         start, end = starts[row], ends[row]
         if start == end:
             continue
-        bracketed |= data[start] | 32 == OPEN_OBJECT
-        if end - start >= 2 and data[start] == QUOTE and data[end - 1] == QUOTE:
+        first = data[np.uint64(start)]
+        bracketed |= first | 32 == OPEN_OBJECT
+        if first == QUOTE and end - start >= 2 and data[np.uint64(end - 1)] == QUOTE:
             start, end = start + 1, end - 1
-        while start < end and data[start] == SPACE:
+        while start < end and data[np.uint64(start)] <= SPACE:
             start += 1
-        while start < end and data[end - 1] == SPACE:
+        while start < end and data[np.uint64(end - 1)] <= SPACE:
             end -= 1
         length = end - start
-        if length == 0:
-            continue
-        valid[row >> 3] |= 1 << (row & 7)
-        words[4 * row] = length
-        # Unsigned indices spare the check for negative ones, which would double the time.
-        for offset in range(length if length <= 12 else 4):
-            byte = views[np.uint64(16 * row + 4 + offset)] = data[np.uint64(start + offset)]
-            escaped |= byte == escape
-        if length > 12:
-            words[4 * row + 3] = used
-            for offset in range(length):
-                byte = long[np.uint64(used + offset)] = data[np.uint64(start + offset)]
-                escaped |= byte == escape
+        valid[row >> 3] |= (length > 0) << (row & 7)
+        views[2 * row] = np.uint64(length) | _word(data, start, min(length, 4)) << np.uint64(32)
+        if length <= 12:
+            views[2 * row + 1] = _word(data, start + 4, max(length - 4, 0))
+        else:
+            views[2 * row + 1] = used << 32
+            for offset in range(length):  # Unsigned indices spare the check for negative ones.
+                long[np.uint64(used + offset)] = data[np.uint64(start + offset)]
             used += length
-    return views, valid, long[:used], escaped, bracketed
+    return views, valid, long[:used], bracketed

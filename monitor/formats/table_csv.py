@@ -35,7 +35,7 @@ class Layout:
 
 
 def find_layout(head: list[bytes], kind: Kind, mapping: Mapping) -> Layout:
-    """The header is the first line with most of the wanted names; failing that, the first with three cells or more."""
+    """The header is the first line with three of the wanted names; failing that, the first with three cells."""
     comments = tuple(comment.encode() for comment in mapping.comments)
     columns = [column for column in wanted(kind, mapping) if isinstance(column, str)] if mapping.header else []
     layouts = [
@@ -48,8 +48,8 @@ def find_layout(head: list[bytes], kind: Kind, mapping: Mapping) -> Layout:
     first = max((each for each in tables if each.skip == tables[0].skip), key=lambda each: len(each.names))
     if not mapping.header:
         return Layout(first.separator, [str(position) for position in range(len(first.names))], first.skip - 1)
-    known = [len(positions("", columns, layout.names, strict=False)) for layout in tables]
-    layout = tables[known.index(max(known))] if max(known) > 1 else first
+    named = (each for each in tables if len(positions("", columns, each.names, strict=False)) > 2)
+    layout = next(named, first)
     while layout.names and not layout.names[-1]:
         layout.names.pop()
     return layout

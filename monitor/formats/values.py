@@ -12,6 +12,7 @@ _MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "
 _SPACES = " '\u00a0\u202f\u2019"
 
 
+@functools.lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     """A column's name without what people vary: letter case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]", "", name).casefold()

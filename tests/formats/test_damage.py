@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -55,7 +56,7 @@ def test_damaged_messages_are_judged_alike_in_any_batch(name, kind):
         else:
             messages.append(json.dumps(with_odd_value(rng, sample)).encode())
     cuts = [0, 0, *range(1, 30), *sorted(rng.sample(range(30, 400), 15)), 400]
-    parts = joined([decode(messages[a:b], kind, format=name) for a, b in zip(cuts, cuts[1:], strict=False)])
+    parts = joined([decode(messages[a:b], kind, format=name) for a, b in pairwise(cuts)])
     whole = decode(messages, kind, format=name)
     assert min(len(whole.events), len(whole.rejected)) > 10
     assert whole.events.drop("message").equals(parts.events.select(whole.events.drop("message").columns))

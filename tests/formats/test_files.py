@@ -10,7 +10,7 @@ import pytest
 
 from monitor.config import Config
 from monitor.errors import MonitorError
-from monitor.formats import opening, read_files, sources
+from monitor.formats import kind_of, opening, read_files, sources
 from tests.formats.support import FILL, T, columns, frame, json_lines, read, reasons, written
 
 CLEAN = (
@@ -235,3 +235,9 @@ def test_wide_books_with_cumulative_sizes_sampled_each_minute(tmp_path, monkeypa
     assert columns(batch, "time", "instrument") == [(T + 60 * 10**9 * i, name) for i in range(3) for name in "AB"]
     assert columns(batch, "bid_prices", "ask_sizes")[0] == (list(range(99, 79, -1)), [2.5] * 19)
     assert batch.skipped == {"sampled_out": 8}
+
+
+def test_what_a_file_holds_is_told_by_its_columns(tmp_path):
+    headers = {"time,bid,ask": "quotes", "ts,bid_px_1,bid_sz_1,ask_px_1,ask_sz_1,bid_px_2": "books", "a,b,c": "fills"}
+    for header, kind in (headers | {"time,side,quantity,price,bid,ask": "fills"}).items():
+        assert kind_of([written(tmp_path / "a", header + "\n")], Config()) == kind

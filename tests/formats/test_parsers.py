@@ -101,7 +101,7 @@ def test_csv_gives_the_cells_that_were_written_however_the_bytes_arrive(block):
         lines.again(left)
         csv_cells.reject_ragged(rows, counts, 4)
         got += pl.DataFrame(cells).filter(~rows.out).rows()
-    assert got == [tuple(cell.strip(" ") or None for cell in row) for row in table]
+    assert got == [tuple(cell.strip() or None for cell in row) for row in table]
 
 
 def test_a_damaged_csv_line_never_takes_another_with_it():

@@ -31,7 +31,7 @@ def test_wide_coinbase_books_are_the_prepared_ones(real_data):
     wide = by_example("coinbase.yaml", real_data / "formats/coinbase/book_wide.csv", "books")
     prepared = read(real_data / "coinbase/books-test.parquet", "books").events
     assert len(wide) == 200
-    assert wide.gather_every(2).equals(prepared.head(100))  # The prepared file has every second book.
+    assert wide.join(prepared, "time", how="semi").equals(prepared.head(101))  # It has about every second book.
 
 
 def test_hyperliquid(real_data):

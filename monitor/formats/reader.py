@@ -1,0 +1,112 @@
+"""What makes a cell valid, and what is said of one that is not."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from monitor.events import UNNAMED_INSTRUMENT
+from monitor.formats import values
+from monitor.formats.limits import MAX_NAME_BYTES, MAX_NUMBER
+from monitor.formats.rows import Rows
+from monitor.formats.times import EITHER_ORDER, dated, times, times_of_day
+from monitor.settings.input import Mapping
+
+PARTIES = ("buyer", "seller")
+_YES, _NO = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
+
+
+class Reader:
+    """Typed columns from cells. A row whose cell cannot be read is rejected."""
+
+    def __init__(self, cells: dict[str, pl.Series], rows: Rows, mapping: Mapping) -> None:
+        self.cells, self.rows, self.mapping = cells, rows, mapping
+
+    def cell(self, name: str) -> pl.Series:
+        return self.cells[name] if name in self.cells else pl.Series(dtype=pl.String).clear(len(self.rows))
+
+    def required(self, name: str, cells: pl.Series | None = None) -> pl.Series:
+        cells = self.cell(name) if cells is None else cells
+        if cells.has_nulls():
+            theirs = " or ".join(map(str, self.mapping.columns.get(name, [name])))
+            self.rows.reject(cells.is_null(), "missing_field", f"no {theirs}")
+        return cells
+
+    def time(self) -> pl.Series:
+        if "date" in self.cells and ("time" not in self.cells or self.cells["time"].dtype == pl.Time):
+            cells = self.required("date")
+            parsed = times_of_day(cells, self.required("time" if "time" in self.cells else "clock"), self.mapping)
+        else:
+            cells = self.required("time")
+            if "date" in self.cells and cells.dtype == pl.String:
+                cells = dated(self.cells["date"], cells)
+            parsed = times(cells, self.mapping)
+        if parsed.has_nulls():
+            if cells.dtype == pl.String and not self.mapping.date_order:
+                why = "time {} may have its day or its month first: set date_order to day_first or month_first"
+                self.rows.reject(parsed.is_null() & cells.str.contains(EITHER_ORDER), "bad_time", why, cells)
+            why = "time {} is not one moment from 1980 to 2099: see the settings time_format, time_unit and time_zone"
+            self.rows.reject(parsed.is_null(), "bad_time", why, cells)
+        return parsed
+
+    def instrument(self) -> pl.Series:
+        return self.name("instrument").fill_null(self.mapping.instrument or UNNAMED_INSTRUMENT)
+
+    def name(self, name: str) -> pl.Series:
+        if name not in self.cells:
+            return self.cell(name)
+        text = values.names(self.cells[name]) if self.rows.may_be_padded else self.cells[name]
+        sizes = text.str.len_bytes()
+        if sizes.min() == 0:
+            text = text.replace("", None)
+        self.rows.reject(sizes > MAX_NAME_BYTES, "too_large", f"{name} is over {MAX_NAME_BYTES} bytes")
+        if name != "instrument" and text.str.ends_with(".0").any():  # pandas makes ids floats once one is missing.
+            text = text.str.replace(r"^([1-9][0-9]*)\.0$", "$1")
+        ours = "agent" if name in PARTIES else name.removeprefix("buyer_").removeprefix("seller_")
+        if {name, ours} & set(self.mapping.strip_zeros):
+            text = text.str.strip_chars_start("0").replace("", "0")
+        return text
+
+    def number(self, name: str, required: bool = False) -> pl.Series:
+        cells = self.required(name) if required else self.cell(name)
+        parsed = values.numbers(cells, self.mapping.decimal)
+        if parsed.null_count() == cells.null_count() and _usual(parsed):
+            return parsed
+        odd = ~(parsed.abs() <= MAX_NUMBER).fill_null(False)
+        self._unreadable(odd & cells.is_not_null(), cells, required, "bad_number", f"{name} {{}} is not a number")
+        return parsed.set(odd, None)
+
+    def size(self, name: str) -> pl.Series:
+        sizes = self.number(name)
+        self.rows.reject(sizes < 0, "bad_size", f"{name} {{}} is negative", sizes)
+        return sizes
+
+    def word(self, name: str, meanings: dict[str, int], reason: str, hint: str, required: bool = False) -> pl.Series:
+        cells = self.required(name) if required else self.cell(name)
+        codes = values.words(cells, meanings)
+        if codes.null_count() > cells.null_count():
+            self._unreadable(codes.is_null() & cells.is_not_null(), cells, required, reason, f"{name} {{}} {hint}")
+        return codes
+
+    def flag(self, name: str, yes: Iterable[str] = (), no: Iterable[str] = ()) -> pl.Series:
+        if self.cell(name).dtype == pl.Boolean and not (yes or no):
+            return self.cells[name]
+        meanings = meanings_of((*_YES, "taker"), (*_NO, "maker"), yes, no, 1, 0)
+        hint = "is neither yes nor no" + (": list it under aggressive or passive" if "aggressor" in name else "")
+        return self.word(name, meanings, "bad_flag", hint).cast(pl.Boolean)
+
+    def _unreadable(self, mask: pl.Series, cells: pl.Series, required: bool, reason: str, why: str) -> None:
+        if not required:  # N/A and the like are missing values.
+            mask = mask.scatter(odd := mask.arg_true(), ~values.missing(cells.gather(odd)))
+        self.rows.reject(mask, reason, why, cells)
+
+
+def meanings_of(
+    these: tuple[str, ...], those: tuple[str, ...], more: Iterable[str], others: Iterable[str], one: int, other: int
+) -> dict[str, int]:
+    """Words for `one` and for `other`: the usual ones, and then the user's, which win."""
+    usual = {these[0]: one, those[0]: other} | dict.fromkeys(these, one) | dict.fromkeys(those, other)
+    return usual | {w.strip().lower(): code for listed, code in ((more, one), (others, other)) for w in listed}
+
+
+def _usual(numbers: pl.Series) -> bool:
+    return bool(numbers.abs().sum() <= MAX_NUMBER)  # A sum is NaN if any value is.
