@@ -11,7 +11,7 @@ import polars as pl
 from monitor.arrays import Array, compiled
 from monitor.formats.limits import MAX_CELL_LINES
 from monitor.formats.rows import Rows, Where
-from monitor.formats.spans import ABSENT, QUOTE, SPACE, Spans, texts
+from monitor.formats.spans import ABSENT, IS_SPACE, QUOTE, SPACE, Spans, texts
 
 _BLANK, _CONTINUED, _UNCLOSED, _UNFINISHED = 0, -1, -2, -3
 
@@ -75,7 +75,7 @@ def _cut(
             while at < end and data[np.uint64(at)] != separator:
                 at += 1
             stop = at
-            while stop > closed and data[np.uint64(stop - 1)] <= SPACE:
+            while stop > closed and IS_SPACE[data[np.uint64(stop - 1)]]:
                 stop -= 1
             if closed > start and stop > closed:
                 count = _UNCLOSED

@@ -15,6 +15,10 @@ from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import Sorter
 from monitor.formats.sources import find_sources
 from monitor.formats.table_parquet import ParquetTable
+from monitor.tally import Tally
+
+# Nothing goes out until all is parsed, so a large input that is mostly rejected is stopped here.
+_ROWS_TO_GIVE_UP = 200_000
 
 
 def read_files(
@@ -27,6 +31,7 @@ def read_files(
         sources = lobster.books_only(find_sources(paths))
         sorter = Sorter(stack.enter_context(tempfile.TemporaryFile(buffering=0)), BATCH_ROWS[kind])
         total, parsed = max(sum(source.size for source in sources), 1), 0
+        early, rows_parsed = Tally(), 0
         for source in sources:
             batches = open_source(source, kind, config, stack).batches
             if isinstance(batches, ParquetTable) and (bounds := batches.bounds(sorter.latest())):
@@ -36,6 +41,9 @@ def read_files(
                 continue
             for batch in batches:
                 sorter.add(_unnumbered(batch))
+                early.read(batch, kind)
+                if (rows_parsed := rows_parsed + batch.rows) > _ROWS_TO_GIVE_UP:
+                    early.stop_if_mostly_rejected()
                 report((parsed + source.done) / total / 2)
             parsed += source.size
         for batch, share in sorter.batches():

@@ -123,6 +123,9 @@ class Lines:
             if len(rest) > MAX_RECORD_BYTES + BLOCK_BYTES:  # Enough of it is kept to be rejected as too long.
                 block = block[block.find(newline) :] if newline in block else b""
             data, block = rest + block, next(self._text, None)
+            if data.isspace() and block is not None:
+                number, rest = number + data.count(newline), b""
+                continue
             ends = np.flatnonzero(np.frombuffer(data, np.uint8) == newline[0])
             if block is None and data and not data.endswith(newline):
                 ends = np.append(ends, len(data))

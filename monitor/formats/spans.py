@@ -14,6 +14,7 @@ from monitor.formats.limits import MAX_QUOTED_INPUT
 
 ABSENT = -1
 SPACE, QUOTE, OPEN_OBJECT = b' "{'  # An opening square bracket differs from the last only in bit 32.
+IS_SPACE = np.array([bytes([byte]).isspace() for byte in range(256)])
 _MASKS = np.array([256**size - 1 for size in range(9)], np.uint64)
 _Step = TypeVar("_Step", bound=Callable[..., Any])
 
@@ -149,9 +150,9 @@ def _views(data: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array
         bracketed |= first | 32 == OPEN_OBJECT
         if first == QUOTE and end - start >= 2 and data[np.uint64(end - 1)] == QUOTE:
             start, end = start + 1, end - 1
-        while start < end and data[np.uint64(start)] <= SPACE:
+        while start < end and IS_SPACE[data[np.uint64(start)]]:
             start += 1
-        while start < end and data[np.uint64(end - 1)] <= SPACE:
+        while start < end and IS_SPACE[data[np.uint64(end - 1)]]:
             end -= 1
         length = end - start
         valid[row >> 3] |= (length > 0) << (row & 7)

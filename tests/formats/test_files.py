@@ -241,3 +241,10 @@ def test_what_a_file_holds_is_told_by_its_columns(tmp_path):
     headers = {"time,bid,ask": "quotes", "ts,bid_px_1,bid_sz_1,ask_px_1,ask_sz_1,bid_px_2": "books", "a,b,c": "fills"}
     for header, kind in (headers | {"time,side,quantity,price,bid,ask": "fills"}).items():
         assert kind_of([written(tmp_path / "a", header + "\n")], Config()) == kind
+
+
+def test_a_large_input_that_is_mostly_rejected_stops_before_its_end(tmp_path, monkeypatch):
+    monkeypatch.setattr("monitor.formats.files._ROWS_TO_GIVE_UP", 1000)
+    monkeypatch.setitem(opening.BATCH_ROWS, "fills", 600)
+    with pytest.raises(MonitorError, match=r"1,200 of 1,200 rows .* neither buy nor sell"):
+        read(json_lines(tmp_path / "a", [FILL | {"side": "?"}] * 5000))
