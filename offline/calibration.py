@@ -17,9 +17,9 @@ from offline.selection import Days
 from offline.watching import judged_windows, timeline
 
 FULL_WEIGHT = 50  # windows; an agent with more counts no more
-SHRINKAGE = 3.0
+SHRINKAGE = 10.0
 MARKET_SHOCKS = ((2, 2), (0.5, 0.5), (3, 1), (1, 3), (2, 0.5))  # factors of the spread and of the queues
-SHOCK_WEIGHT = 10.0
+SHOCK_WEIGHT = 30.0
 # The unit of distance is an agent's scatter, or this share of the distance between two agents if that is more.
 LEAST_UNIT = 0.2
 MOST_LOOK_ALIKES, LOOK_ALIKE_WINDOWS = 2000, 10

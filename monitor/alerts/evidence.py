@@ -156,7 +156,8 @@ def _pattern_score(reference: Array, latest: Array, means: Array) -> float:
     novelty = np.inf
     for i in range(len(latest)):
         novelty = min(novelty, _to_neighbours(latest[i], reference))
-    return float((_apart(now, usual) * _apart(now, recent) * novelty) ** (1 / 6) / _noisiness(reference))
+    mean = (_apart(now, usual) * _apart(now, recent) * novelty) ** (1 / 6)
+    return float(min(mean, 1.5 * np.sqrt(novelty)) / _noisiness(reference))  # No distance makes a known habit new.
 
 
 @compiled

@@ -29,7 +29,10 @@ def plain_jump_score(points):
             continue
         novelty = min(np.sort(apart(old, point))[:4].mean() for point in new)
         score = (apart(new.mean(0), old.mean(0)) * apart(new.mean(0), old[-5:].mean(0)) * novelty) ** (1 / 6)
-        score /= max(apart(old[1:], old[:-1]).mean() / 2 / evidence.ORDINARY_SCATTER, 1) ** 0.5
+        score = (
+            min(score, 1.5 * novelty**0.5)
+            / max(apart(old[1:], old[:-1]).mean() / 2 / evidence.ORDINARY_SCATTER, 1) ** 0.5
+        )
         for was, now in zip(old.T[evidence.LEARNED :], new.T[evidence.LEARNED :], strict=True):
             deviation = np.hypot(1.25 * abs(was - was.mean()).mean(), evidence.LEAST_DEVIATION)
             off = max(now.min() - was.mean(), was.mean() - now.max()) / deviation
