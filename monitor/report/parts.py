@@ -4,8 +4,10 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
+from monitor.alerts.calibration import Calibration
 from monitor.alerts.facts import MEASURES
 from monitor.alerts.schema import ALERTS
 from monitor.analysis.clusters import quartiles, ratings
@@ -139,18 +141,22 @@ class Parts:
             return None
         card: dict[str, Any] = {"record": self._model.record, "maps": len(self._maps)}
         if self._behavior:
-            encoder, calibration, budget = (
-                self._behavior.encoder,
-                self._behavior.calibration,
-                self._config.alerts.budget,
-            )
-            curves = {
-                name: getattr(calibration, name)
-                for name in ("thresholds", "rates", "held_out_rates", "held_out_windows")
-            }
+            encoder = self._behavior.encoder
             card["encoder"] = {"kind": encoder.kind, "dimensions": encoder.dimensions, "columns": list(encoder.columns)}
-            card["calibration"] = curves | {"budget": budget, "threshold": calibration.threshold(budget)}
+            card["calibration"] = _calibration_curves(self._behavior.calibration, self._config.alerts.budget)
         return card
 
     def _input(self) -> dict[str, Any]:
         return {"summary": self._digest.summary, "rejected": self._digest.rejected, "examples": self._digest.examples}
+
+
+def _calibration_curves(calibration: Calibration, budget: float) -> dict[str, Any]:
+    """`rate` is the one expected at the threshold in use, which a steady market keeps below the budget."""
+    threshold = calibration.threshold(budget)
+    rate = np.exp(np.interp(np.log(threshold), np.log(calibration.thresholds), np.log(calibration.rates)))
+    names = "thresholds", "rates", "held_out_rates", "held_out_windows"
+    return {name: getattr(calibration, name) for name in names} | {
+        "budget": budget,
+        "threshold": threshold,
+        "rate": rate,
+    }

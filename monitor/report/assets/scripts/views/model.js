@@ -151,7 +151,7 @@ function elbowCard(clusters) {
   return card({ title: "Elbow curve", about, span: 6 }, chart("elbow", 270, [curve], layout));
 }
 
-function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, budget, threshold }) {
+function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, budget, threshold, rate }) {
   const counted = held_out_rates.map((rate) => rate || null);
   const traces = [
     line(thresholds, rates, INK, { name: "expected" }),
@@ -161,7 +161,7 @@ function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, 
       mode: "markers",
       name: "in use",
       x: [threshold],
-      y: [budget],
+      y: [rate],
       marker: { color: ALARM, size: 11 },
     },
   ];
@@ -178,12 +178,12 @@ function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, 
       dtick: 1,
       hoverformat: ".3~r",
       tickformat: "~r",
-      range: [Math.log10(budget) - 1.5, Math.log10(budget) + 1.5],
+      range: [Math.log10(Math.min(budget, rate)) - 1.5, Math.log10(budget) + 1.5],
     }),
     shapes: [rule({ y: budget, color: ALARM, label: "budget" })],
     showlegend: true,
   };
-  const about = `The threshold that gives the budget of ${amount(budget)} alerts per 1,000 windows, from ${plural(held_out_windows, "window")} that the encoder never saw.`;
+  const about = `Expect ${amount(rate)} alerts per 1,000 windows; the budget is ${amount(budget)}. Dots are counted on ${plural(held_out_windows, "window")} that the encoder never saw.`;
   return card({ title: "Alert calibration", about, span: 6 }, chart("calibration", 270, traces, layout));
 }
 
