@@ -1,13 +1,12 @@
 """The configuration: a flag beats an environment variable, which beats the file, which beats the default."""
 
 import difflib
-import zoneinfo
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
@@ -16,7 +15,7 @@ from monitor.settings.alerts import AlertSettings
 from monitor.settings.base import Section
 from monitor.settings.books import BookSettings
 from monitor.settings.clusters import ClusterSettings
-from monitor.settings.input import InputSettings
+from monitor.settings.input import InputSettings, TimeZone
 from monitor.settings.kafka import KafkaSettings
 from monitor.settings.service import ServiceSettings
 from monitor.settings.training import TrainingSettings
@@ -28,7 +27,7 @@ DEFAULT_FILE = Path("config.yaml")
 class Config(Section):
     model: Path = Path("model")
     """The model folder, where `--model` is not given."""
-    time_zone: str = "UTC"
+    time_zone: TimeZone = "UTC"
     """The market's time zone, which defines days, routines and plots. Left at UTC, it follows the model."""
     input: InputSettings = Field(default_factory=InputSettings)
     windows: WindowSettings = Field(default_factory=WindowSettings)
@@ -38,15 +37,6 @@ class Config(Section):
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
     service: ServiceSettings = Field(default_factory=ServiceSettings)
-
-    @field_validator("time_zone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            zoneinfo.ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError(f"{name!r} is not a time zone: use a name such as America/Sao_Paulo") from None
-        return name
 
 
 def load_config(path: Path | None = None, flags: Mapping[str, object] | None = None) -> Config:

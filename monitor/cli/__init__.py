@@ -1,7 +1,7 @@
 """The `monitor` command. Each module holds one command, and imports its heavy libraries only when it runs."""
 
 import importlib
-import importlib.util
+import io
 import signal
 import sys
 
@@ -20,10 +20,10 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
     for name in COMMANDS:
-        if importlib.util.find_spec(f"monitor.cli.{name}"):
-            app.command(name)(getattr(importlib.import_module(f"monitor.cli.{name}"), name))
+        app.command(name)(getattr(importlib.import_module(f"monitor.cli.{name}"), name))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For names that the terminal cannot spell.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up as Ctrl-C does.
     try:
         app()
