@@ -45,16 +45,17 @@ def run(
     config = load_config(config_file, flags | {"input.format": input_format})
     given: dict[Kind, str | None] = {"fills": topic, "quotes": quotes_topic, "books": books_topic}
     inputs = {kind: value for kind, value in given.items() if value}
-    if not (topic or books_topic) or (quotes_topic and not topic):
+    if not topic and (quotes_topic or not books_topic):
         raise MonitorError("name the fills with --topic, or run on books alone with --books-topic")
     if len(set(inputs.values())) < len(inputs):
         raise MonitorError("fills, quotes and books each need a topic of their own")
     name = name or next(iter(inputs.values()))
 
     from monitor import logs
-    from monitor.engine import Engine, load_warm_start
+    from monitor.engine import load_warm_start
     from monitor.kafka.clients import connect
     from monitor.kafka.job import Job
+    from monitor.kafka.rehearsal import rehearse
     from monitor.kafka.topics import explaining_permissions, patiently, prepare
     from monitor.kafka.worker import Worker
     from monitor.metrics import Metrics
@@ -65,6 +66,8 @@ def run(
     model = load_model(config.model)
     config = model.configure(config)
     first = _parse_start(start, config.time_zone)
+    if topic and not model.behavior:
+        raise MonitorError(f"{config.model} was trained on books alone: name them with --books-topic, not --topic")
     if not topic and not model.maps:
         raise MonitorError(f"{config.model} has no book map: train it with --books")
     health = Health()
@@ -73,14 +76,14 @@ def run(
         topics = prepare(client, name, inputs)
         stops = patiently(lambda: client.offsets(topics.places, "end")) if stop_at_end else None
         warm = load_warm_start(warm_start, model, config) if warm_start else None
-        if topic:
-            Engine(model, config).flush()  # Loads the encoder and the kernels before the group waits for this worker.
-        # A batch is 100,000 objects that form no cycles, and that the collector would otherwise walk again and again.
-        gc.freeze()
-        gc.set_threshold(500_000)
         with Service(config.service, metrics.routes, health) as service:
             worker_id = config.kafka.worker_id or re.sub(r"[^\w.-]", "-", f"{socket.gethostname()}-{service.port}")
             job = Job(client, topics, model, config, worker_id, stop, health, metrics, first, stops, warm)
+            if topic:
+                rehearse(job)
+            # A batch is 100,000 objects that form no cycles, which the collector would walk again and again.
+            gc.freeze()
+            gc.set_threshold(500_000)
             Worker(job).run()
     counts = job.tally.summary() | {"join_timeouts": job.tally.counts["join_timeouts"]}
     log.info("stopped; committed %s", ", ".join(f"{name}={n}" for name, n in counts.items() if isinstance(n, int)))

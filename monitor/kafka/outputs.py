@@ -123,6 +123,11 @@ def _typed(lines: list[bytes]) -> pl.DataFrame:
     types: dict[str, pl.DataType] = {name: pl.Float64() for name, dtype in rows.schema.items() if dtype == pl.Null}
     types |= {name: pl.Int32() for name in ("cluster", "neuron") if name in rows}
     if "embedding" in rows:
-        types |= {"embedding": pl.Array(pl.Float32, len(rows["embedding"][0])), "distance": pl.Float32()}
+        width = int(rows["embedding"].list.len().to_numpy().max())  # A change of model may change it.
+        padded = (
+            pl.col("embedding").list.gather(list(range(width)), null_on_oob=True).list.eval(pl.element().fill_null(0))
+        )
+        rows = rows.with_columns(padded) if rows["embedding"].list.len().n_unique() > 1 else rows
+        types |= {"embedding": pl.Array(pl.Float32, width), "distance": pl.Float32(), "drift": pl.Float32()}
     times = pl.col("^(start_|end_)?time$").str.to_datetime("%Y-%m-%dT%H:%M:%S%.fZ", time_unit="ns", time_zone="UTC")
     return rows.cast(pl.Schema(types)).with_columns(times)

@@ -1,12 +1,15 @@
 """Changes made inside a worker process before it starts, so that a failure lands at a chosen point.
 
-A gate is a file in the worker's folder. They import the product late, as the command does.
+A gate is a file in the worker's folder.
 """
 
 import os
 import signal
 import time
 from pathlib import Path
+
+from monitor.engine import Engine
+from monitor.kafka import feeds, joins, rekey, restore, session, state, stream
 
 
 def _before(owner, name, action):
@@ -28,22 +31,16 @@ def _passed_gate():
 
 
 def frequent_snapshots():
-    from monitor.kafka import state
-
     state.CHUNK, state.MAX_CHANGES = 20_000, 3
 
 
 def slow_transactions():
     """Transactions stay open, with their records on the broker, for long enough that kills often land in them."""
-    from monitor.kafka import state
-
     frequent_snapshots()
     _before(state, "write_checkpoint", lambda writer, *_: (writer.flush(), time.sleep(0.01)))
 
 
 def halt_in_batch():
-    from monitor.engine import Engine
-
     def halt(*_):
         if _passed_gate():
             while Path("at-gate").exists():
@@ -53,8 +50,6 @@ def halt_in_batch():
 
 
 def freeze_in_transaction():
-    from monitor.kafka import state
-
     def freeze(writer, *_):
         if _passed_gate():
             writer.flush()
@@ -65,7 +60,6 @@ def freeze_in_transaction():
 
 def endless_restore():
     """Restoring stalls after its first record while `at-gate` exists."""
-    from monitor.kafka import restore
 
     class Stalling(restore.Stream):
         def poll(self, timeout, limit):
@@ -82,11 +76,7 @@ def endless_restore():
 
 def small_batches():
     """Small inputs then meet the limits that only large ones would."""
-    from monitor.kafka import stream
-
-    stream.BATCH = 5000
+    session.BATCH = joins.BATCH = rekey.BATCH = 5000
     stream.Stream.poll.__defaults__ = 0, 5000
-    from monitor.kafka import feeds
-
     feeds.MAX_HELD.update(quotes=8000, books=3000)
     feeds.BATCHES.update(quotes=4000, books=1000)

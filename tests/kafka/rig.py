@@ -33,9 +33,9 @@ CLIENTS = ["confluent-kafka", "kafka-python"]
 CLOSE = {"rel_tol": 1e-3, "abs_tol": 1e-3}
 PATIENCE = 240  # Seconds. Only a failing test waits this long.
 
-# Commands are real processes, forked from one that has imported the slow libraries: tests start over a hundred.
+# Commands are real processes, forked from one that has done the imports: tests start about two hundred.
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["torch", "numba", "scipy.linalg", "kafka", "typer", "pydantic_settings", "pytest"])
+_forks.set_forkserver_preload([__name__, "monitor.cli.run", "monitor.kafka.worker", "river.drift", "kafka"])
 
 
 def until(condition, what, watching=()):

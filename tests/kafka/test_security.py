@@ -14,8 +14,10 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
+from monitor.config import load_config
 from monitor.errors import MonitorError
 from monitor.kafka.clients import connect
+from monitor.kafka.sample import sample_topic
 from monitor.settings.kafka import KafkaSettings
 from tests.kafka.broker import Broker
 from tests.kafka.fixtures import require_java
@@ -138,4 +140,6 @@ def test_the_permissions_that_the_error_lists_are_enough(rig, fills, client_name
     assert "The monitor needs" in rig.worker(**settings).error()
     allow(ResourceType.TRANSACTIONAL_ID, f"{name}.", AclOperation.WRITE, pattern=ResourcePatternType.PREFIXED)
     rig.run_to_end(**settings)
+    as_analyst = load_config(None, {"kafka": settings | {"timeout": "60s"}})
+    assert sum(batch.rows for batch in sample_topic(name, "fills", as_analyst)) == 3000
     assert len(rig.results().windows) > 0

@@ -85,8 +85,10 @@ class ConfluentClient:
         }
         self._options: dict[str, Any] = {name: str(value) for name, value in options.items() if value is not None}
         self._options["logger"] = _UNHEARD
+        self._group_name = "monitor"  # A reader joins no group, but must name one: best one that we may use.
         errors: deque[KafkaError] = deque(maxlen=10)
-        self._admin: Any = AdminClient(self._options | {"error_cb": errors.append})
+        listening: dict[str, Any] = {"error_cb": errors.append}
+        self._admin: Any = AdminClient(self._options | listening)
         try:
             self._admin.describe_cluster(request_timeout=self._timeout).result()
         except KafkaException:
@@ -117,8 +119,16 @@ class ConfluentClient:
 
     @_translating()
     def offsets(self, places: Collection[Place], moment: Moment) -> dict[Place, int]:
-        if not places:
-            return {}
+        try:
+            return self._offsets(places, moment) if places else {}
+        except KafkaException as error:
+            # A handle never refreshes what it has cached of a partition's leader, so a new leader needs a new handle.
+            self._admin = AdminClient(self._options)
+            if "TIMED_OUT" in error.args[0].name():
+                raise
+            return self._offsets(places, moment)
+
+    def _offsets(self, places: Collection[Place], moment: Moment) -> dict[Place, int]:
         specs: Any = OffsetSpec
         if isinstance(moment, datetime):
             spec = specs.for_timestamp(int(moment.timestamp() * 1000))
@@ -137,9 +147,10 @@ class ConfluentClient:
         return {member.group_instance_id or member.member_id: member.client_id for member in described.members}
 
     def reader(self) -> protocol.Reader:
-        return _Reader(self._options)
+        return _Reader(self._options | {"group.id": self._group_name})
 
     def group(self, name: str, member_id: str | None = None, label: str = "monitor") -> protocol.Group:
+        self._group_name = name
         session = milliseconds(self.settings.session_timeout)
         options = {
             "group.id": name,
@@ -161,7 +172,6 @@ class ConfluentClient:
 class _Reader:
     def __init__(self, options: dict[str, Any]) -> None:
         tuning = {
-            "group.id": "monitor-reader",  # The library wants one; it is never joined.
             "enable.partition.eof": True,
             "fetch.wait.max.ms": 100,
             "fetch.queue.backoff.ms": 10,
@@ -208,7 +218,7 @@ class _Reader:
             self._advance(place, event.offset())
         elif error.name() == "_AUTO_OFFSET_RESET":
             raise protocol.expired(place, self.positions[place])
-        else:
+        elif error.name() != "GROUP_AUTHORIZATION_FAILED":
             raise KafkaException(error)
 
     def _advance(self, place: Place, offset: int) -> None:

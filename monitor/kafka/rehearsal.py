@@ -1,0 +1,32 @@
+"""Paying for lazy imports and kernel loading before a worker takes partitions, instead of in its first batches."""
+
+import numpy as np
+import polars as pl
+
+from monitor.alerts.drift import has_drifted
+from monitor.engine import Engine
+from monitor.events import BUY, SECOND, TOP_OF_BOOK
+from monitor.formats import Decoder, encode
+from monitor.kafka.job import Job
+
+START = 1_700_000_000 * SECOND
+WINDOWS = 40
+
+
+def rehearse(job: Job) -> None:
+    """Run made-up fills through an engine that is then thrown away."""
+    number = pl.int_range(WINDOWS * job.config.windows.length)
+    fills = pl.select(
+        time=START + number * SECOND,
+        **dict.fromkeys(("agent", "instrument"), pl.lit("rehearsal")),
+        side=pl.lit(BUY, pl.Int8),
+        **dict.fromkeys(("quantity", "price", "order_quantity", *TOP_OF_BOOK), 1.0 + number % 7),
+        **dict.fromkeys(("order_id", "trade_id"), number.cast(pl.String)),
+    )
+    values = encode(fills, "fills").cast(pl.Binary).to_list()
+    engine = Engine(job.model, job.config)
+    engine.process(Decoder("fills", job.config).decode(values, str).events)
+    engine.flush()
+    engine.changes()
+    if job.stops is None:  # Live, a second's pause in mid-stream costs more than one at the start.
+        has_drifted(np.zeros(1))
