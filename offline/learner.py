@@ -15,6 +15,7 @@ from offline.recipes import BATCH, Recipe, triplet_loss
 from offline.samples import Sample
 
 PATIENCE = 8  # rounds without a better validation score
+_AVERAGING = 0.01  # the share of the averaged weights that each step replaces
 _COLLAPSED = 1e-8  # total variance of the embeddings
 _VALIDATION_TRIPLETS = 20_000
 
@@ -30,9 +31,9 @@ class Point:
 
 
 class Learner:
-    def __init__(self, recipe: Recipe, validation: Sample, horizon: int, seed: int, steps: int) -> None:
+    def __init__(self, recipe: Recipe, validation: Sample, horizon: int, seed: int, steps: int, averaged: bool) -> None:
         self._recipe, self._train, self._validation = recipe, recipe.sample, validation
-        self._horizon, self._seed, self._steps = horizon, seed, steps
+        self._horizon, self._seed, self._steps, self._averaged = horizon, seed, steps, averaged
         self._agents = torch.from_numpy(self._train.agents).to(self._train.values.device)
         self.latest: Network = copy.deepcopy(recipe.network).eval()  # averaged over recent steps
         self.best: Network = copy.deepcopy(self.latest)
@@ -94,13 +95,13 @@ class Learner:
 
     def _average(self, step: int) -> None:
         """Early steps count for more, so that the initial weights fade quickly."""
-        share = max(1 - self._recipe.averaging, 4 / (step + 4))
+        share = max(_AVERAGING, 4 / (step + 4)) if self._averaged else 1.0
         for old, new in zip(self.latest.state_dict().values(), self._recipe.network.state_dict().values(), strict=True):
             old.lerp_(new, share)
 
     def _embed(self, windows: Tensor) -> Tensor:
         with torch.no_grad():
-            return torch.cat([self.latest(chunk.float()) for chunk in windows.split(256)]).cpu()
+            return torch.cat([self.latest(chunk.float()) for chunk in torch.split(windows, 256)]).cpu()
 
     def _stop_if_not_finite(self, loss: Tensor, step: int) -> None:
         if not all(tensor.isfinite().all() for tensor in (loss, *self.latest.parameters())):

@@ -36,8 +36,6 @@ def ranking_loss(embeddings: Tensor, negatives: Tensor, temperature: float) -> T
 class Recipe(ABC):
     network: Network
     optimiser: torch.optim.Optimizer
-    averaging: float
-    """The share of the served weights that each step leaves as it was."""
     tolerance: float
     """How much worse than the best, as a fraction of it, a later validation score may be and still count as best."""
 
@@ -68,7 +66,6 @@ class Recipe(ABC):
 class PaperRecipe(Recipe):
     """As published: Adam at 0.002 on batches of 64 triplets, with a margin of 0.5."""
 
-    averaging = 0.0
     tolerance = 0.0
 
     def __init__(self, sample: Sample, horizon: int) -> None:
@@ -93,7 +90,6 @@ class PooledRecipe(Recipe):
     """Most of it is against learning the training agents by heart. The numbers were chosen on validation days."""
 
     network: Pooled
-    averaging = 0.99
     tolerance = 0.1  # the score is noisy, and most is gained late, as the learning rate falls
     far_share = 0.3  # of the positives come from any day, so that an agent's embedding holds still from day to day
     shift = 0.15  # deviations by which each window's features are moved at random
@@ -133,7 +129,9 @@ class PooledRecipe(Recipe):
     def finish(self, network: Network, rng: np.random.Generator) -> None:
         """Whiten by the differences within pairs, and join the two views along their main axes."""
         weights, pairs = network.state_dict(), torch.from_numpy(self.draw(rng, 2048).ravel())
-        profiles = torch.cat([pooled.profile(weights, self.sample.values[rows].float()) for rows in pairs.split(64)])
+        profiles = torch.cat(
+            [pooled.profile(weights, self.sample.values[rows].float()) for rows in torch.split(pairs, 64)]
+        )
         differences = torch.sub(*profiles.chunk(2))
         variances, axes = torch.linalg.eigh(differences.T.cov() / 2)
         weights["whitening"].copy_(axes / (variances + self.ridge).sqrt())

@@ -40,7 +40,7 @@ def fit_inputs(history: History, starts: Array, length: int, settings: TrainingS
     spread_out = starts[:: 1 + len(starts) * length // (4 * _CHUNK)]
     values = np.ma.masked_invalid(features(history.orders, spread_out, length, FEATURES).reshape(-1, len(FEATURES)))
     mean, deviation = (moment.filled(0).astype(np.float32) for moment in (values.mean(0, float), values.std(0, float)))
-    varying = {name for name, size in zip(FEATURES, deviation, strict=True) if size > 1e-3} - _LEFT_OUT[settings.inputs]
+    varying = {name for name, size in zip(FEATURES, deviation, strict=True) if size > 1e-6} - _LEFT_OUT[settings.inputs]
     if settings.encoder == "pooled":
         wanted = varying - _LSTM_ONLY
     else:  # Without quotes, the price paid stands for the bid and the ask.

@@ -33,6 +33,7 @@ _ROUNDS, _ROUND_STEPS = 20, (50, 500)
 _OFFSETS = 10  # training windows begin this many times within one window's length
 _RUN = 4  # window lengths that thinning keeps together
 _VALIDATION_WINDOWS = 5000
+_USUAL_LENGTH = 50
 
 
 def train_encoder(
@@ -50,8 +51,10 @@ def train_encoder(
         recipe: Recipe = (PooledRecipe if settings.encoder == "pooled" else PaperRecipe)(train, horizon)
         steps = settings.steps or math.ceil((settings.epochs or 0) * len(starts) / BATCH)
         steps = steps or recipe.default_steps(len(starts))
-        learner = Learner(recipe, validation, horizon, settings.seed, steps)
-        checkpoint = checkpoint_folder and Checkpoint(checkpoint_folder, _digest(settings, steps, train, validation))
+        averaged = settings.early_stopping or settings.encoder == "pooled"  # the paper has neither
+        learner = Learner(recipe, validation, horizon, settings.seed, steps, averaged)
+        run = _digest(settings, steps, train, validation)
+        checkpoint = Checkpoint(checkpoint_folder, run) if checkpoint_folder else None
         resumed_from = _fit(learner, steps, settings.early_stopping, checkpoint)
     network = learner.best if settings.early_stopping else learner.latest
     record = {
@@ -122,7 +125,9 @@ def _load(
     """Training windows overlap as far as memory allows, which multiplies what a quiet agent has to show."""
     settings, length = config.training, config.windows.length
     rng = np.random.default_rng(settings.seed)
-    stride = int(np.clip(windows * length // (10 * settings.max_windows), math.ceil(length / _OFFSETS), length))
+    most = settings.max_windows * _USUAL_LENGTH // max(length, _USUAL_LENGTH)
+    # Thinning needs more windows to choose from than it keeps, but not all that there are.
+    stride = int(np.clip(windows * length // (10 * most), math.ceil(length / _OFFSETS), length))
 
     def sample(starts: Array, limit: int, run: int, shocks: bool) -> Sample:
         starts = _of_agents(starts, history, selected)
@@ -131,7 +136,7 @@ def _load(
 
     shocks = settings.encoder == "pooled" and not {"spread", "queue"}.isdisjoint(inputs.names)
     overlapping = days.train_windows(history, config.windows, stride)
-    train = sample(overlapping, settings.max_windows, _RUN * length // stride, shocks)
+    train = sample(overlapping, most, _RUN * length // stride, shocks)
     return train, sample(days.validation_windows(history, config.windows), _VALIDATION_WINDOWS, _RUN, False)
 
 
@@ -152,7 +157,7 @@ def _digest(settings: TrainingSettings, steps: int, *parts: Sample) -> str:
     digest = hashlib.sha256(f"{steps} {settings.model_dump_json(exclude={'device'})}".encode())
     for sample in parts:
         for array in (sample.agents, sample.times, sample.values.cpu().numpy()):
-            digest.update(array)
+            digest.update(array.data)
     return digest.hexdigest()
 
 

@@ -35,6 +35,7 @@ BY_COLUMNS: dict[tuple[str, ...], tuple[str, ...]] = {
     ),
 }
 FEATURES = tuple(name for names in BY_COLUMNS.values() for name in names)
+_PLACE = {name: place for place, name in enumerate(FEATURES)}
 _ROW = np.dtype([(name, "f4") for name in FEATURES])
 
 _LONGEST_GAP = 8 * 3600e3  # ms: a night, a weekend and a year away all look alike
@@ -49,9 +50,6 @@ def features(orders: Array, starts: Array, length: int, names: Sequence[str]) ->
     _describe(orders, starts, rows)
     table = rows.view(np.float32).reshape(-1, len(FEATURES))
     return _signed_logs(table, np.array([_PLACE[name] for name in names], np.uint32)).reshape(*rows.shape, len(names))
-
-
-_PLACE = {name: place for place, name in enumerate(FEATURES)}
 
 
 @compiled
@@ -91,8 +89,10 @@ def _describe(orders: Array, starts: Array, rows: Array) -> None:
     length = rows.shape[1]
     instruments, sizes, sides = np.empty(length, np.uint32), np.empty(length, np.float32), np.empty(length, np.int32)
     for window, start in enumerate(starts):
+        mean_price = 0.0
         for i in range(length):
             order = orders[start + i]
+            mean_price += order.price / length
             instruments[i], sizes[i], sides[i] = order.instrument, order.quantity, order.side
         previous, last_gap = orders[start - 1 if orders[start].follows else start], np.nan
         for i in range(length):
@@ -101,7 +101,7 @@ def _describe(orders: Array, starts: Array, rows: Array) -> None:
             _size_and_side(row, order, previous)
             _passive(row, order, previous)
             _book(row, order, previous)
-            _path(row, order, orders[start])
+            _path(row, order, mean_price)
             last = _recurrence(row, order, i, instruments, sizes, sides)
             _return(row, order, orders[start + max(last, 0)], i - last if last >= 0 else 0)
             previous = order
@@ -195,10 +195,10 @@ def _book(row: Any, order: Any, previous: Any) -> None:
 
 
 @compiled
-def _path(row: Any, order: Any, first: Any) -> None:
-    """The paper's prices, relative to the window's first."""
-    row.price_path = _move(order.price, first.price)
-    row.bid_path, row.ask_path = _move(order.bid, first.price), _move(order.ask, first.price)
+def _path(row: Any, order: Any, mean_price: float) -> None:
+    """The paper's prices, against the window's mean, in tenths: the logarithm bends only very large differences."""
+    row.price_path = _move(order.price, mean_price) * 1e-3
+    row.bid_path, row.ask_path = _move(order.bid, mean_price) * 1e-3, _move(order.ask, mean_price) * 1e-3
 
 
 @compiled

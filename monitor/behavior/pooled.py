@@ -16,9 +16,10 @@ def embed(weights: Weights, windows: Any) -> Any:
 
 def pool(weights: Weights, windows: Any) -> Any:
     """(windows, patterns): how strongly each learned pattern of order is present in each window."""
-    matches = (windows @ weights["patterns"] - weights["thresholds"]).clip(min=0)
+    # The mean of max(match - threshold, 0), with the subtraction made once a window and not once an order.
+    presence = (windows @ weights["patterns"]).clip(min=weights["thresholds"]).mean(1) - weights["thresholds"]
     # The root spreads out rare patterns, which tell agents apart as well as common ones do.
-    return (matches.mean(1) + 0.01) ** 0.5
+    return (presence + 0.01) ** 0.5
 
 
 def profile(weights: Weights, windows: Any) -> Any:

@@ -33,7 +33,7 @@ class TrainingSettings(Section):
     min_days: int = Field(1, ge=1)
     """See `min_daily_orders`. The paper has 46. Every agent is monitored, whether learned from or not."""
     max_windows: int = Field(80_000, ge=100)
-    """The most training windows to hold in memory, at about 5 KB each. The busiest agents are thinned first."""
+    """The most training windows held, at 5 KB for 50 orders; fewer if longer. Busy agents are thinned first."""
 
     @field_validator("horizon")
     @classmethod

@@ -45,6 +45,10 @@ def move(price, before):
     return 0.0 if price == before else 1e4 * (price - before) / ((abs(price) + abs(before)) / 2)
 
 
+def path(price, window):
+    return move(price, np.mean([order["price"] for order in window])) / 1000
+
+
 def plain_flow(window, i, previous):
     order, size = window[i], window[i]["quantity"]
     pause = gap(order, previous[i])
@@ -72,7 +76,7 @@ def plain_flow(window, i, previous):
         "same_side": order["side"] == previous[i]["side"],
         "move": order["side"] * move(order["price"], previous[i]["price"]),
         "move_size": abs(move(order["price"], previous[i]["price"])),
-        "price_path": move(order["price"], window[0]["price"]),
+        "price_path": path(order["price"], window),
         "fills": order["fills"],
         "several_fills": order["fills"] > 1,
         "unfilled": 100 * (order["order_quantity"] / size - 1),
@@ -130,8 +134,8 @@ def plain_book(window, i, previous):
     mid_move = move(order["bid"] + order["ask"], before["bid"] + before["ask"])
     mid_move = mid_move if order["instrument"] == before["instrument"] else NAN
     return {
-        "bid_path": move(order["bid"], window[0]["price"]),
-        "ask_path": move(order["ask"], window[0]["price"]),
+        "bid_path": path(order["bid"], window),
+        "ask_path": path(order["ask"], window),
         "spread": 100 * move(order["ask"], order["bid"]),
         "slippage": order["side"] * move(order["price"], order[own]),
         "mid_move": order["side"] * mid_move,
