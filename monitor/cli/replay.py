@@ -1,5 +1,6 @@
 """`monitor replay`"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,7 @@ def replay(
     config_file: options.ConfigFile = None,
 ) -> None:
     """Run files through a model, and write windows, alerts and a report."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # The matrices are small: more threads would only spin.
     from monitor import replay as replaying
     from monitor.feeds import Files
     from monitor.model import load_model
