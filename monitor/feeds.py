@@ -9,7 +9,7 @@ import polars as pl
 from monitor.books.map import BookMap
 from monitor.books.market import Market
 from monitor.config import Config
-from monitor.events import Batch, Kind
+from monitor.events import TOP_OF_BOOK, Batch, Kind
 from monitor.formats import read_files
 from monitor.tally import Tally
 
@@ -26,6 +26,9 @@ class Listener:
 
     def on_input(self, batch: Batch, kind: Kind) -> None: ...
 
+    def on_columns(self, file: str, columns: list[str]) -> None:
+        """Those of one file of fills, with those that quotes or books will add."""
+
     def on_neurons(self, placed: Batch) -> None: ...
 
     def on_progress(self, fraction: float) -> None: ...
@@ -36,8 +39,11 @@ def joined_fills(
 ) -> Iterator[pl.DataFrame]:
     """Batches of fills in time order, with the quotes and neurons in force just before each. Reads all files whole."""
 
+    def on_columns(file: str, columns: list[str]) -> None:
+        listener.on_columns(file, [*columns, *TOP_OF_BOOK] if any(sources.values()) else columns)
+
     def read(kind: Kind, paths: Sequence[Path], on_progress: Callable[[float], None] | None) -> Iterator[pl.DataFrame]:
-        for batch in read_files(paths, kind, config, on_progress):
+        for batch in read_files(paths, kind, config, on_progress, on_columns if kind == "fills" else None):
             tally.read(batch, kind)
             listener.on_input(batch, kind)
             tally.stop_if_mostly_rejected()
@@ -59,7 +65,9 @@ def joined_fills(
     feeds = {times_reached(kind, paths): -1 for kind, paths in sources.items() if paths}
     for fills in read("fills", files.fills, listener.on_progress) if files.fills else ():
         if any(sources.values()):
-            yield from _in_step(fills, feeds, market)
+            for joined in _in_step(fills, feeds, market):
+                tally.unquoted += int((joined["bid"].is_null() & joined["ask"].is_null()).sum())
+                yield joined
         else:
             yield fills
     for feed in feeds:

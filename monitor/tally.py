@@ -27,6 +27,8 @@ class Tally:
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
+        self.unquoted = 0
+        """Fills for which the quotes and books that were given had no recent one."""
         self._inputs: defaultdict[Kind, _Input] = defaultdict(_Input)
 
     def read(self, batch: Batch, kind: Kind = "fills") -> None:
@@ -59,7 +61,7 @@ class Tally:
         inputs = {kind: self._accounts(kind) for kind in ("fills", "books", "quotes") if kind in self._inputs}
         results = ("orders", "windows", "alerts", "late", "after_flush")
         main = next(iter(inputs.values())) if inputs else self._accounts("fills")
-        return main | {name: self.counts[name] for name in results} | {"inputs": inputs}
+        return main | {name: self.counts[name] for name in results} | {"unquoted": self.unquoted, "inputs": inputs}
 
     def _accounts(self, kind: Kind) -> dict[str, Any]:
         tally = self._inputs.get(kind, _Input())

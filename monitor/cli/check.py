@@ -73,7 +73,7 @@ def _check(findings: "Findings", paths: list[Path], topic: str | None, summaries
     except MissingColumnsError as error:
         if error.guesses and not quiet:
             _say(f"Its columns: {', '.join(error.names[:40])}", f"Missing for {kind}: {', '.join(error.missing)}")
-            _suggest(kind, findings.suggestions(error))
+            _suggest(kind, findings.suggestions(error), error.rows)
         raise
     if not summaries[-1]["rows"]:
         raise MonitorError(f"{topic or paths[0]}: holds no rows")
@@ -108,9 +108,10 @@ def _cell(name: str, value: Any) -> Any:
     return f"{value:.10g}" if isinstance(value, float) else value
 
 
-def _suggest(kind: Kind, columns: dict[str, str]) -> None:
-    lines = [f"      {ours}: {json.dumps(theirs)}" for ours, theirs in columns.items()]
-    _say("If these are right, add them to config.yaml:", "", "input:", f"  {kind}:", "    columns:", *lines, "")
+def _suggest(kind: Kind, columns: dict[str, str], rows: str = "") -> None:
+    lines = [f"    rows: {json.dumps(rows)}"] if rows else []
+    lines += ["    columns:", *(f"      {ours}: {json.dumps(theirs)}" for ours, theirs in columns.items())]
+    _say("If these are right, add them to config.yaml:", "", "input:", f"  {kind}:", *lines, "")
 
 
 def _say(*lines: str) -> None:

@@ -32,8 +32,16 @@ class MissingColumnsError(MonitorError):
     def __init__(self, place: str, kind: Kind, missing: Sequence[str], names: Sequence[str], why: str = "") -> None:
         self.kind, self.missing, self.names, self.is_refusal = kind, missing, names, bool(why)
         self.guesses = {} if why else likely(missing, names)
+        # A path through the first item of a list would read that item alone.
+        self.rows, is_listed, _ = self.guesses.get("time", "").partition("[0].")
+        self.rows = self.rows if is_listed else ""
+        if self.rows:
+            self.names = [name.removeprefix(f"{self.rows}[0].") for name in names]
+            self.guesses = likely(missing, self.names)
         guesses = ", ".join(f"{ours}: {theirs!r}" for ours, theirs in self.guesses.items())
         fix = f"set input.{kind}.columns" + (f", perhaps to {{{guesses}}}" if guesses else "")
+        if self.rows:
+            fix = f"set input.{kind}.rows to {self.rows!r}, the list that holds the rows"
         if "agent" in missing and "agent" not in self.guesses:
             fix = f"orders must name the agent who placed them; {fix}"
         if 2 * sum(bool(re.fullmatch(r"[-+\d.:/ ]+", name)) for name in names) > len(names):

@@ -22,10 +22,17 @@ _ROWS_TO_GIVE_UP = 200_000
 
 
 def read_files(
-    paths: Iterable[Path], kind: Kind, config: Config, on_progress: Callable[[float], None] | None = None
+    paths: Iterable[Path],
+    kind: Kind,
+    config: Config,
+    on_progress: Callable[[float], None] | None = None,
+    on_columns: Callable[[str, list[str]], None] | None = None,
 ) -> Iterator[Batch]:
-    """The events of all files, stably sorted by time, in bounded memory. Each file is parsed once."""
-    report = on_progress or (lambda _: None)
+    """The events of all files, stably sorted by time, in bounded memory. Each file is parsed once.
+
+    `on_columns` is told each file's own columns: once files are merged, one that a file lacks looks like empty cells.
+    """
+    report, tell = on_progress or (lambda _: None), on_columns or (lambda *_: None)
     sampler = Sampler(config.input.books.every if kind == "books" else None)
     with contextlib.ExitStack() as stack:
         sources = lobster.books_only(find_sources(paths))
@@ -33,14 +40,15 @@ def read_files(
         total, parsed = max(sum(source.size for source in sources), 1), 0
         early, rows_parsed = Tally(), 0
         for source in sources:
-            batches = open_source(source, kind, config, stack).batches
-            if isinstance(batches, ParquetTable) and (bounds := batches.bounds(sorter.latest())):
-                load = functools.partial(next, map(_unnumbered, batches))
+            table = open_source(source, kind, config, stack).batches
+            batches = _of_file(table, functools.partial(tell, source.name))
+            if isinstance(table, ParquetTable) and (bounds := table.bounds(sorter.latest())):
+                load = functools.partial(next, batches)
                 for first, last, rows in bounds:
                     sorter.add_ordered(first, last, rows, load)
                 continue
             for batch in batches:
-                sorter.add(_unnumbered(batch))
+                sorter.add(batch)
                 early.read(batch, kind)
                 if (rows_parsed := rows_parsed + batch.rows) > _ROWS_TO_GIVE_UP:
                     early.stop_if_mostly_rejected()
@@ -70,5 +78,11 @@ def kind_of(paths: Iterable[Path], config: Config) -> Kind:
     return next(iter(resembled), "fills")
 
 
-def _unnumbered(batch: Batch) -> Batch:
-    return Batch(batch.events.drop("message"), batch.rejected, batch.skipped)
+def _of_file(batches: Iterable[Batch], on_columns: Callable[[list[str]], None]) -> Iterator[Batch]:
+    told = False
+    for batch in batches:
+        events = batch.events.drop("message")
+        if len(events) and not told:
+            on_columns(events.columns)
+            told = True
+        yield Batch(events, batch.rejected, batch.skipped)

@@ -115,6 +115,8 @@ def paths_in(text: str | bytes) -> list[str]:
             return [found for key, inner in value.items() for found in walk(inner, f"{path}.{key}" if path else key)]
         if isinstance(value, list) and value and isinstance(value[0], dict | list):
             return walk(value[0], f"{path}[0]" if path else "")
+        if isinstance(value, list) and not path:
+            return [found for index, inner in enumerate(value) for found in walk(inner, f"[{index}]")]
         return [path] if path else []
 
     try:

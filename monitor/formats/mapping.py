@@ -15,7 +15,8 @@ from monitor.formats.rows import Rows
 from monitor.settings.input import COLUMNS, PARTY_COLUMNS, BookMapping, Column, FillMapping, Mapping
 
 Cells = dict[Column, pl.Series]
-_BUY, _SELL = ("buy", "b", "bid", "bought", "buyer", "bot"), ("sell", "s", "ask", "a", "sold", "seller", "short", "sld")
+_BUY = ("buy", "b", "bid", "bought", "buyer", "bot", "long")
+_SELL = ("sell", "s", "ask", "a", "sold", "seller", "sld", "short", "sell short", "sell_short", "short sell", "ss")
 _NOBODY = ("auction", "cross", "unknown", "neither", "n", "0")
 
 
@@ -64,6 +65,18 @@ def lacking(kind: Kind, mapping: Mapping, present: Collection[Column]) -> list[s
             have.add("side")
     filters = [str(column) for column in (*mapping.keep, *mapping.drop) if column not in present]
     return [name for name in dict.fromkeys([*required, *mapping.columns]) if name not in have] + filters
+
+
+def from_folders(partitions: dict[str, str], kind: Kind, mapping: Mapping) -> dict[Column, str]:
+    """The wanted columns that a partitioned dataset keeps in the names of its folders."""
+    loosely = {values.folded(name): value for name, value in partitions.items()}
+    return {
+        column: loosely[name] for column in wanted(kind, mapping) if (name := values.folded(str(column))) in loosely
+    }
+
+
+def repeated(constants: dict[Column, str], rows: Rows) -> Cells:
+    return {column: pl.Series([value]).new_from_index(0, len(rows)) for column, value in constants.items()}
 
 
 def to_events(cells: Cells, rows: Rows, kind: Kind, mapping: Mapping) -> Batch:

@@ -14,7 +14,7 @@ from monitor.formats import fix, hyperliquid, lobster, table_csv, table_json, ta
 from monitor.formats.columns import MissingColumnsError
 from monitor.formats.json_values import paths_in
 from monitor.formats.limits import MAX_RECORD_BYTES
-from monitor.formats.mapping import lacking, mapping_of, to_events
+from monitor.formats.mapping import from_folders, lacking, mapping_of, repeated, to_events
 from monitor.formats.rows import Rows, numbered, open_records
 from monitor.formats.sources import Lines, Source, head
 from monitor.formats.spans import Spans
@@ -23,7 +23,7 @@ from monitor.settings.input import Mapping
 
 BATCH_ROWS: dict[Kind, int] = {"fills": 250_000, "quotes": 250_000, "books": 10_000}
 _SIGNATURES = {"fix": fix.SIGNATURE, "tardis": tardis.SIGNATURE, "hyperliquid": hyperliquid.SIGNATURE}
-_JSON_ROW = re.compile(rb'\s*(\[\s*)?\{\s*"|\s*\[\s*["\d\[]')
+_JSON_ROW = re.compile(rb'\s*(\[\s*)?\{\s*"|\s*\[\s*["\d\[\]]')
 Blocks = Iterable[tuple[int, Spans]]
 
 
@@ -55,7 +55,8 @@ def open_source(source: Source, kind: Kind, config: Config, stack: contextlib.Ex
             raise MonitorError(f"{source.name}: starts with too many blank lines to tell its layout")
         return Opened("empty", [])
     if b"\0" in first[0]:
-        raise MonitorError(f"{source.name}: is neither Parquet nor {config.input.encoding} text: set input.encoding")
+        fix = "set input.encoding if it is text, unpack it if it is a tar, xz or 7z archive, or save it as Parquet"
+        raise MonitorError(f"{source.name}: is neither Parquet nor {config.input.encoding} text: {fix}")
     vendor = "lobster" if lobster.NAME.search(source.name) else _vendor(b"\n".join(first), file.mapping.format)
     if vendor is None:
         return file.table(first)
@@ -73,6 +74,11 @@ def _vendor(text: bytes, preferred: str | None) -> str | None:
     return preferred if preferred in marked else next(iter(marked), None)
 
 
+def _is_one_document(first: list[bytes]) -> bool:
+    opening = next(filter(None, map(bytes.strip, first)))
+    return bool(re.fullmatch(rb"\{|\[\s*(\{(.*,)?)?", opening))
+
+
 @dataclass(frozen=True)
 class _File:
     source: Source
@@ -82,7 +88,7 @@ class _File:
 
     def table(self, first: list[bytes]) -> Opened:
         written = [line.strip() for line in first if line.strip()]
-        if written[0] in (b"[", b"{") or re.fullmatch(rb"\[\s*\{(.*,)?", written[0]):
+        if _is_one_document(first):
             return self.json_table("JSON", self._whole(), "from line")
         if any(map(_JSON_ROW.match, written[:3])):
             return self.json_table("JSON Lines", self._lines(), "line")
@@ -95,9 +101,11 @@ class _File:
     def json_table(self, name: str, blocks: Blocks, unit: str) -> Opened:
         """The first block must have the columns; after it, a row that lacks one is only rejected."""
         names: list[str] = []
+        constants = from_folders(self.source.partitions, self.kind, self.mapping)
 
         def decode(records: Spans, rows: Rows) -> Batch:
             cells = table_json.find_cells(records, rows, self.kind, self.mapping)
+            cells = repeated(constants, rows) | cells
             if not names:
                 written = (records.data[a:b] for a, b in zip(records.starts[:50], records.ends[:50], strict=True))
                 names.extend(dict.fromkeys(path for text in written for path in paths_in(text)))
@@ -113,7 +121,8 @@ class _File:
         if vendor == "lobster":
             return lobster.read(self.source, kind, self.mapping.instrument, BATCH_ROWS["books"])
         if vendor == "hyperliquid":
-            return self._decoded(self._lines(), "line", functools.partial(hyperliquid.decode, kind=kind))
+            blocks, unit = (self._whole(), "from line") if _is_one_document(first) else (self._lines(), "line")
+            return self._decoded(blocks, unit, functools.partial(hyperliquid.decode, kind=kind))
         if vendor == "fix":
             if kind != "fills":
                 raise MissingColumnsError(name, kind, [], [], f"a FIX drop copy has fills, not {kind}")

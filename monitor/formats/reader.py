@@ -13,6 +13,9 @@ from monitor.settings.input import Mapping
 
 PARTIES = ("buyer", "seller")
 _YES, _NO = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
+# What databases and data frames write for no id. Most could be a name, so agents and instruments keep them.
+_NO_ID = ["-", "NULL", "null", "None", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "\\N"]
+_ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d+$"
 
 
 class Reader:
@@ -32,19 +35,20 @@ class Reader:
         return cells
 
     def time(self) -> pl.Series:
-        if "date" in self.cells and ("time" not in self.cells or self.cells["time"].dtype == pl.Time):
+        if "date" in self.cells and ("time" not in self.cells or self.cells["time"].dtype in (pl.Time, pl.Duration)):
             cells = self.required("date")
             parsed = times_of_day(cells, self.required("time" if "time" in self.cells else "clock"), self.mapping)
         else:
             cells = self.required("time")
-            if "date" in self.cells and cells.dtype == pl.String:
-                cells = dated(self.cells["date"], cells)
+            if "date" in self.cells and cells.dtype in (pl.String, pl.Categorical):
+                cells = dated(self.cells["date"], values.as_strings(cells))
             parsed = times(cells, self.mapping)
         if parsed.has_nulls():
             if cells.dtype == pl.String and not self.mapping.date_order:
                 why = "time {} may have its day or its month first: set date_order to day_first or month_first"
                 self.rows.reject(parsed.is_null() & cells.str.contains(EITHER_ORDER), "bad_time", why, cells)
-            why = "time {} is not one moment from 1980 to 2099: see the settings time_format, time_unit and time_zone"
+            why = "time {} is not a date and time from 1980 to 2099, or its zone's clocks skipped or repeated it"
+            why += ": see the settings time_format, time_unit and time_zone"
             self.rows.reject(parsed.is_null(), "bad_time", why, cells)
         return parsed
 
@@ -56,15 +60,25 @@ class Reader:
             return self.cell(name)
         text = values.names(self.cells[name]) if self.rows.may_be_padded else self.cells[name]
         sizes = text.str.len_bytes()
-        if sizes.min() == 0:
-            text = text.replace("", None)
+        if sizes.min() == 0 or (text == "NaN").any():  # Python's JSON has NaN for an empty cell.
+            text = text.replace(["", "NaN"], None)
         self.rows.reject(sizes > MAX_NAME_BYTES, "too_large", f"{name} is over {MAX_NAME_BYTES} bytes")
         if name != "instrument" and text.str.ends_with(".0").any():  # pandas makes ids floats once one is missing.
             text = text.str.replace(r"^([1-9][0-9]*)\.0$", "$1")
         ours = "agent" if name in PARTIES else name.removeprefix("buyer_").removeprefix("seller_")
+        if ours.endswith("_id"):
+            text = self._id(name, text)
         if {name, ours} & set(self.mapping.strip_zeros):
             text = text.str.strip_chars_start("0").replace("", "0")
         return text
+
+    def _id(self, name: str, text: pl.Series) -> pl.Series:
+        """Fills that share an id are merged or dropped, so what only looks like the same id must not pass for one."""
+        if text.str.contains("+", literal=True).any():
+            why = f"{name} {{}} has lost its last digits: export the column as text, or leave it out"
+            self.rows.reject(text.str.contains(_ROUNDED_ID), "bad_number", why, text)
+        short = (text.str.len_bytes() <= max(map(len, _NO_ID))).any()
+        return text.set(text.is_in(_NO_ID).fill_null(False), None) if short else text
 
     def number(self, name: str, required: bool = False) -> pl.Series:
         cells = self.required(name) if required else self.cell(name)

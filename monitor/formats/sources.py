@@ -13,6 +13,7 @@ from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -61,6 +62,12 @@ class Source:
     def magic(self) -> bytes:
         with contextlib.closing(self.blocks(8)) as blocks:
             return next(blocks, b"")
+
+    @property
+    def partitions(self) -> dict[str, str]:
+        """The values in folders such as `instrument=ES`, which Spark and pyarrow leave out of the files."""
+        pairs = (folder.split("=", 1) for folder in Path(self.name).parent.parts if "=" in folder)
+        return {unquote(name): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in pairs}
 
     def text(self, encoding: str, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """Its text as UTF-8 with no byte-order mark. A file in UTF-8 is checked later, line by line."""

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from monitor.errors import MonitorError
@@ -15,14 +16,15 @@ from monitor.formats.columns import MissingColumnsError, positions
 from monitor.formats.json_values import LEVEL
 from monitor.formats.levels import side_by_side
 from monitor.formats.limits import MAX_COLUMNS
-from monitor.formats.mapping import Cells, found, lacking, to_events, wanted
-from monitor.formats.rows import Rows, numbered
+from monitor.formats.mapping import Cells, found, from_folders, lacking, repeated, to_events, wanted
+from monitor.formats.rows import Rows, Where, numbered
 from monitor.formats.sources import Lines, Source
 from monitor.formats.times import EITHER_ORDER, date_orders
-from monitor.formats.values import decimal_mark
+from monitor.formats.values import decimal_mark, folded
 from monitor.settings.input import Column, Mapping
 
 _TITLE_LINES = 50
+_BOM = "\ufeff"
 _NUMBERS = ("quantity", "price", "bid", "ask", "_size", "_prices", "_sizes")
 
 
@@ -59,7 +61,7 @@ def read(source: Source, lines: Lines, layout: Layout, kind: Kind, mapping: Mapp
     if len(layout.names) > MAX_COLUMNS:
         raise MonitorError(f"{source.name}: has over {MAX_COLUMNS:,} columns")
     places = positions(source.name, wanted(kind, mapping), layout.names)
-    if missing := lacking(kind, mapping, places):
+    if missing := lacking(kind, mapping, [*places, *from_folders(source.partitions, kind, mapping)]):
         raise MissingColumnsError(source.name, kind, missing, layout.names)
     return _batches(source, lines, layout, places, kind, mapping)
 
@@ -68,6 +70,7 @@ def _batches(
     source: Source, lines: Lines, layout: Layout, places: dict[Column, list[int]], kind: Kind, mapping: Mapping
 ) -> Iterator[Batch]:
     chosen = sorted({position for several in places.values() for position in several})
+    constants = from_folders(source.partitions, kind, mapping)
     for number, block in lines:
         title = max(layout.skip + 1 - number, 0)
         block, where = block[title:], numbered(f"{source.name}, line", number + title)
@@ -75,13 +78,28 @@ def _batches(
         lines.again(left)
         for comment in mapping.comments:
             rows.ignore(block.start_with(comment.encode()))
-        if mapping.header:  # Files that were joined end to end repeat it.
-            rows.ignore((text[0] == layout.names[chosen[0]]) & (text[-1] == layout.names[chosen[-1]]))
-        csv_cells.reject_ragged(rows, counts, len(layout.names))
         by_position = dict(zip(chosen, text, strict=True))
+        if mapping.header:
+            _ignore_headers(by_position, layout.names, rows, where)
+        csv_cells.reject_ragged(rows, counts, len(layout.names))
         cells = {column: gathered(column, [by_position[p] for p in several]) for column, several in places.items()}
+        cells = repeated(constants, rows) | cells
         mapping = _settled(cells, rows, kind, mapping, source.name, layout)
         yield to_events(cells, rows, kind, mapping)
+
+
+def _ignore_headers(text: dict[int, pl.Series], names: list[str], rows: Rows, where: Where) -> None:
+    """Files that were joined end to end repeat the header. If its order changes, the rows below would be misread."""
+    known = {folded(name) for name in names if name}
+    ours = [folded(names[position]) for position in text]
+    spellings = [mark + quote + name + quote for name in names if name for mark in ("", _BOM) for quote in ("", '"')]
+    headers = np.zeros(len(rows), bool)
+    for row in next(iter(text.values())).is_in(spellings).arg_true():
+        theirs = [folded((column[row] or "").strip(_BOM + '"')) for column in text.values()]
+        headers[row] = theirs == ours
+        if theirs != ours and len(known.intersection(theirs)) > 2 and not rows.out[row]:
+            raise MonitorError(f"{where(row)}: a second header, with other columns: give its part as a file of its own")
+    rows.ignore(headers)
 
 
 def gathered(column: Column, columns: list[pl.Series]) -> pl.Series:
@@ -104,9 +122,9 @@ def _settled(cells: Cells, rows: Rows, kind: Kind, mapping: Mapping, file: str, 
         mark = _decimal_mark(numbers, layout.separator, file, f'set input.{kind}.decimal to "." or ","')
         mapping = mapping.model_copy(update={"decimal": mark})
     if not (mapping.date_order or mapping.time_format):
-        dates = ours["date" if "date" in ours else "time"].filter(~rows.out)
-        order = _date_order(dates, file, f"set input.{kind}.date_order to day_first or month_first")
-        mapping = mapping.model_copy(update={"date_order": order})
+        fix = f"set input.{kind}.date_order to day_first or month_first"
+        orders = (_date_order(ours[name].filter(~rows.out), file, fix) for name in ("time", "date") if name in ours)
+        mapping = mapping.model_copy(update={"date_order": next(filter(None, orders), None)})
     return mapping
 
 

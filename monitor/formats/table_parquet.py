@@ -13,7 +13,7 @@ from monitor.events import Batch, Kind
 from monitor.formats import table_json
 from monitor.formats.columns import MissingColumnsError, positions
 from monitor.formats.limits import MAX_QUOTED_INPUT
-from monitor.formats.mapping import Cells, found, lacking, to_events, wanted
+from monitor.formats.mapping import Cells, found, from_folders, lacking, repeated, to_events, wanted
 from monitor.formats.rows import Rows, numbered
 from monitor.formats.sources import Source
 from monitor.formats.spans import Spans
@@ -36,6 +36,7 @@ class ParquetTable:
         columns = wanted(kind, mapping)
         places = positions(source.name, columns, self.names)
         self._flat = {column: [self.names[p] for p in several] for column, several in places.items()}
+        self._constants = from_folders(source.partitions, kind, mapping)
         roots = [re.split(r"[.\[]", c)[0] for c in columns if isinstance(c, str) and c not in places]
         self._nested = [self.names[several[0]] for several in positions(source.name, roots, self.names).values()]
         for column, (name, *_) in self._flat.items():
@@ -52,6 +53,7 @@ class ParquetTable:
             if self._nested:
                 objects = Spans.of_text(frame.select(self._nested).to_struct().struct.json_encode())
                 cells = table_json.find_cells(objects, rows, self._kind, self._mapping) | cells
+            cells = repeated(self._constants, rows) | cells
             if first == 1 and (missing := lacking(self._kind, self._mapping, cells)):
                 raise MissingColumnsError(self._source.name, self._kind, missing, self.names)
             first += len(frame)
@@ -59,13 +61,15 @@ class ParquetTable:
 
     def bounds(self, since: int) -> list[tuple[int, int, int]] | None:
         """The first time, last time and rows of each batch, if the time column alone shows that all are in order."""
-        ours = found(self._kind, self._mapping, self._flat)
-        if len(ours.get("time", ())) != 1 or "date" in ours or self._nested:
+        present = [*self._flat, *self._constants]
+        ours = found(self._kind, self._mapping, present)
+        time = [name for column in ours.get("time", ()) for name in self._flat.get(column, ())]
+        if len(time) != 1 or self._nested or lacking(self._kind, self._mapping, present):
             return None
-        if lacking(self._kind, self._mapping, self._flat):
+        if "date" in ours and self._schema[time[0]] != pl.Datetime:  # It may be only a clock.
             return None
         bounds = []
-        for frame in self._frames(self._flat[ours["time"][0]]):
+        for frame in self._frames(time):
             valid = times(frame.to_series(), self._mapping).drop_nulls()
             first, last = (valid[0], valid[-1]) if len(valid) else (since, since)
             if first < since or not valid.is_sorted():

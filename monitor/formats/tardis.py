@@ -11,7 +11,7 @@ from monitor.formats.rows import Rows
 from monitor.formats.spans import Spans
 from monitor.settings.input import Mapping
 
-SIGNATURE = re.compile(rb'exchange,symbol,timestamp,local_timestamp|"localTimestamp"')
+SIGNATURE = re.compile(rb'exchange\W+symbol\W+timestamp\W+local_timestamp|"localTimestamp"')
 NO_AGENT = "Tardis names no agent for a trade, so its data cannot be read as orders: use it for --quotes or --books"
 _TICKER = {"bid": "bid_price", "ask": "ask_price", "bid_size": "bid_amount", "ask_size": "ask_amount"}
 _BEST = {"bid": "bids[0].price", "ask": "asks[0].price", "bid_size": "bids[0].amount", "ask_size": "asks[0].amount"}

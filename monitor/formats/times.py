@@ -27,6 +27,9 @@ def times(cells: pl.Series, mapping: Mapping) -> pl.Series:
         cells = cells.cast(pl.Datetime("ms"))
     if cells.dtype == pl.Datetime:
         return _instants(cells, zone)
+    if cells.dtype.is_float():  # pandas makes nanoseconds floats once one is missing; as text they have an exponent.
+        whole = as_strings(cells.cast(pl.Int64, strict=False))
+        cells = whole.zip_with((cells >= EARLIEST).fill_null(False), as_strings(cells))
     if cells.dtype.is_integer() and not mapping.time_format:
         return _epoch(cells, mapping.time_unit)
     if mapping.time_format:  # ISO 8601 is understood all the same.

@@ -32,6 +32,10 @@ def first_of(cells: pl.Series, *parsers: Parser) -> pl.Series:
 def as_strings(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype.is_decimal():
+        return cells.cast(pl.String).str.replace(r"\.0+$", "")
+    if cells.dtype == pl.Duration:
+        return cells.dt.to_string()
     if cells.dtype == pl.Binary:
         try:
             return cells.cast(pl.String)

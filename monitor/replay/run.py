@@ -28,8 +28,14 @@ class Observer(Listener):
 
 
 class _Recorder(Listener):
-    def __init__(self, draft: Draft, observer: Observer) -> None:
-        self._draft, self._observer = draft, observer
+    def __init__(self, draft: Draft, observer: Observer, model: Model) -> None:
+        self._draft, self._observer, self._model = draft, observer, model
+
+    def on_columns(self, file: str, columns: list[str]) -> None:
+        try:
+            require_columns(self._model, columns)
+        except MonitorError as error:
+            raise MonitorError(f"{file}: {error}") from None
 
     def on_input(self, batch: Batch, kind: Kind) -> None:
         batch.rejected.write_ndjson(self._draft.rejected)
@@ -62,7 +68,7 @@ def replay(
         engine = Engine(model, config, load_warm_start(warm_start, model, config) if warm_start else None)
         engine.adopt_everyone()
     with drafting(out) as draft, ThreadPoolExecutor(1) as reader:
-        batches = _read_ahead(joined_fills(files, config, model.maps, tally, _Recorder(draft, observer)), reader)
+        batches = _read_ahead(joined_fills(files, config, model.maps, tally, _Recorder(draft, observer, model)), reader)
         if engine:
             for results in _results(batches, engine, model, observer):
                 draft.windows.add(results.windows)
@@ -84,7 +90,6 @@ def replay(
 def _results(batches: Iterator[pl.DataFrame], engine: Engine, model: Model, observer: Observer) -> Iterator[Results]:
     filled: set[str] = set()
     for fills in batches:
-        require_columns(model, fills.columns)
         filled |= filled_columns(fills)
         yield from map(engine.process, observer.paced(fills))
     if filled:

@@ -14,6 +14,8 @@ def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
         for outcome, causes in (("skipped", "skipped_by_rule"), ("rejected", "rejected_by_reason")):
             if counts[outcome]:
                 yield f"  {counts[outcome]:,} {outcome}: {_listed(counts[causes])}"
+    if unquoted := summary.get("unquoted"):
+        yield f"{unquoted:,} fills found no recent quote or book: check that instruments and time zones agree"
     if agents := summary["agents"]:
         yield f"{summary['orders']:,} orders, {summary['windows']:,} windows, {summary['alerts']:,} alerts"
         yield (
