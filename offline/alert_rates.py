@@ -31,6 +31,14 @@ def alert_rates(line: Timeline, points: Array, held: Array) -> tuple[Array, Arra
     return 1000 * counts / len(held), 1000 * on_held / max(held.sum(), 1)
 
 
+def margin(line: Timeline) -> float:
+    """The factor on all thresholds. A few days do not show how far agents move between days, weeks and months.
+
+    Calibrated on one to three days of real data, thresholds were 1.15 to 1.4 times too low for the later ones.
+    """
+    return float(np.interp(len(np.unique(line.hours // 24)), [2, 6], [1.4, 1.0]))
+
+
 def _optimism(line: Timeline, scores: Array, held: Array) -> float:
     """How much higher an agent scores on windows that the encoder has not seen.
 

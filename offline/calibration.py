@@ -12,7 +12,7 @@ from monitor.behavior.clusters import Clusters
 from monitor.behavior.encoders import Encoder
 from monitor.config import Config
 from monitor.history import History
-from offline.alert_rates import THRESHOLDS, alert_rates
+from offline.alert_rates import THRESHOLDS, alert_rates, margin
 from offline.selection import Days
 from offline.watching import judged_windows, timeline
 
@@ -46,9 +46,10 @@ def calibrate(history: History, days: Days, encoder: Encoder, clusters: Clusters
         centre=centre,
         projection=projection,
         thresholds=THRESHOLDS.tolist(),
-        rates=rates.tolist(),
+        rates=np.interp(THRESHOLDS / margin(line), THRESHOLDS, rates).tolist(),
         held_out_rates=held_out_rates.tolist(),
         held_out_windows=int(held.sum()),
+        floor=margin(line),
         radii=_radii(*clusters.assign(embeddings), len(clusters.names)),
         level_range=np.stack([_range(column) for column in measured.T], axis=1),
         level_scatter=np.array([_scatter(column, owners) for column in measured.T]),
@@ -104,9 +105,10 @@ def _second_moment(rows: Array, weights: Array) -> Array:
 
 
 def _radii(cluster: Array, distance: Array, count: int) -> Array:
-    """A quarter more than nearly all of a cluster's windows needed, and no less than for windows at large."""
+    """What holds nearly all of a cluster's windows, and no less than for windows at large."""
     members = [np.append(distance[cluster == number], 0) for number in range(count)]
-    return 1.25 * np.maximum([np.quantile(own, 0.995) for own in members], np.quantile(distance, 0.9))
+    radii: Array = np.maximum([np.quantile(own, 0.995) for own in members], np.quantile(distance, 0.9))
+    return radii
 
 
 def _range(level: Array) -> Array:

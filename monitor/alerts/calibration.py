@@ -8,8 +8,7 @@ from monitor.alerts.facts import MEASURES
 from monitor.arrays import Array
 
 _FREQUENCY, _SIZE, _BUYS = (list(MEASURES).index(name) for name in ("frequency", "trade_size", "buy_share"))
-# A budget is a limit, not a quota: in a market of steady agents, lower thresholds would only spend it on noise.
-LOWEST_THRESHOLD, USUAL_BUDGET = 1.0, 5.0
+USUAL_BUDGET = 5.0
 
 
 def as_points(embeddings: Array, levels: Array, centre: Array, projection: Array) -> Array:
@@ -41,6 +40,8 @@ class Calibration:
     agents: list[str]
     agent_points: Array
     """(agents, 15): where the training agents were."""
+    floor: float = 1.0
+    """The lowest threshold at the usual budget. Among steady agents, lower ones would only spend it on noise."""
 
     def points(self, embeddings: Array, levels: Array) -> Array:
         return as_points(embeddings, levels, self.centre, self.projection)
@@ -48,7 +49,7 @@ class Calibration:
     def threshold(self, budget: float) -> float:
         """The threshold at which `budget` alerts per 1,000 windows are expected, at most."""
         measured = np.exp(np.interp(-np.log(budget), -np.log(self.rates), np.log(self.thresholds)))
-        return float(max(measured, LOWEST_THRESHOLD * (USUAL_BUDGET / budget) ** 0.1))
+        return float(max(measured, self.floor * (USUAL_BUDGET / budget) ** 0.1))
 
     def unfamiliar(self, cluster: Array, distance: Array, levels: Array) -> Array:
         """Far from every cluster, or with a measure far outside its range in training."""

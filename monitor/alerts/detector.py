@@ -39,7 +39,8 @@ class Detector:
         """
         facts, rows = facts_of(windows), np.flatnonzero(judged)
         measured, stored = levels(facts["measures"]), self._regimes.tracks.rows
-        drift, watched, alerts = stored["drift"][slots], stored["kept"][slots] >= WARM_UP, []
+        drift, watched = stored["drift"][slots], stored["kept"][slots] >= WARM_UP
+        alerts: list[dict[str, Any]] = []
         if len(rows):
             points = self._calibration.points(windows["embedding"].to_numpy()[rows], measured[rows])
             steps = Steps(
@@ -84,4 +85,5 @@ def runs(values: Array) -> tuple[Array, Array]:
 def local_hours(times: pl.Series, time_zone: str) -> Array:
     """Hours since 1970 on the market's clock."""
     local = times.dt.convert_time_zone(time_zone).dt.replace_time_zone(None)
-    return local.to_physical().to_numpy() // (3600 * SECOND)
+    hours: Array = local.to_physical().to_numpy() // (3600 * SECOND)
+    return hours

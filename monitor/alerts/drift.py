@@ -8,7 +8,10 @@ EXCESS = 2.0  # summed over blocks, above the calm score
 
 def has_drifted(block_scores: Array) -> bool:
     """The test is rebuilt from the stored scores, so river holds no state that would have to be saved."""
-    from river.drift import PageHinkley  # Takes over a second, and most runs never get here.
+    # Importing river takes over a second, so it waits for scores that could pass the test at all.
+    if (block_scores - CALM_SCORE).clip(min=0).sum() <= EXCESS:
+        return False
+    from river.drift import PageHinkley
 
     # The anchor is at no distance from itself. That baseline shows even a rise that began before the stored scores.
     baseline = [0.0] * 4 * BLOCKS

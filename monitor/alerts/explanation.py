@@ -25,7 +25,7 @@ DORMANT = 7 * DAY
 _NAMES = list(MEASURES)
 _MARKET = [_NAMES.index(name) for name in ("spread", "queue_size", "opposite_queue_size")]
 # These say as much about the market, or about how long a window lasts, as about the agent.
-_INDIRECT = [*_MARKET, _NAMES.index("passive_fills")]
+_INDIRECT = [i for i, name in enumerate(_NAMES) if "queue" in name or name in ("spread", "passive_fills")]
 # Measures that tell one story. An alert names only the one of each group that moved most.
 _ALIKE = (
     ("order_size", "trade_size", "relative_queue_size", "opposite_relative_queue_size"),

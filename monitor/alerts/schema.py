@@ -6,30 +6,30 @@ KINDS = ("change", "drift", "return")
 SEVERITIES = ("low", "medium", "high")
 
 MOVED_INDICATOR = pl.Struct(
-    {"name": pl.String, "label": pl.String, "unit": pl.String, "before": pl.Float64, "after": pl.Float64}
+    {"name": pl.String(), "label": pl.String(), "unit": pl.String(), "before": pl.Float64(), "after": pl.Float64()}
 )
 ALERTS = pl.Schema(
     {
-        "id": pl.String,
-        "kind": pl.String,
-        "agent": pl.String,
-        "time": pl.String,  # ISO 8601, UTC: the end of the window that raised it
-        "onset": pl.String,  # ISO 8601, UTC: when the new behaviour is estimated to have begun
-        "severity": pl.String,
-        "summary": pl.String,
-        "score": pl.Float64,  # the evidence, where 1 is the alert threshold
-        "cluster_before": pl.String,
-        "cluster_after": pl.String,
-        "cluster_number_before": pl.Int32,
-        "cluster_number_after": pl.Int32,
+        "id": pl.String(),
+        "kind": pl.String(),
+        "agent": pl.String(),
+        "time": pl.String(),  # ISO 8601, UTC: the end of the window that raised it
+        "onset": pl.String(),  # ISO 8601, UTC: when the new behaviour is estimated to have begun
+        "severity": pl.String(),
+        "summary": pl.String(),
+        "score": pl.Float64(),  # the evidence, where 1 is the alert threshold
+        "cluster_before": pl.String(),
+        "cluster_after": pl.String(),
+        "cluster_number_before": pl.Int32(),
+        "cluster_number_after": pl.Int32(),
         "indicators": pl.List(MOVED_INDICATOR),  # those that moved most, largest move first
-        "instruments": pl.List(pl.String),  # the main ones since the onset
-        "neuron_before": pl.Int32,  # null without books
-        "neuron": pl.Int32,
-        "market_changed": pl.Boolean,  # null without books or quotes
-        "dormant_days": pl.Float64,  # the silence that the new behaviour followed; null if under a week
-        "resembles": pl.String,  # another training agent that it now behaves like, if any
-        "model_id": pl.String,
-        "muted": pl.Boolean,
+        "instruments": pl.List(pl.String()),  # the main ones since the onset
+        "neuron_before": pl.Int32(),  # null without books
+        "neuron": pl.Int32(),
+        "market_changed": pl.Boolean(),  # null without books or quotes
+        "dormant_days": pl.Float64(),  # the silence that the new behaviour followed; null if under a week
+        "resembles": pl.String(),  # another training agent that it now behaves like, if any
+        "model_id": pl.String(),
+        "muted": pl.Boolean(),
     }
 )

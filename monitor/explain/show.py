@@ -30,7 +30,7 @@ def show_agent(agent: str, source: Source) -> None:
     _show_usual(windows, source)
     print_table(
         "Regimes",
-        ["from", "began with", "windows", "main cluster", "orders a minute", "trade size", "buys"],
+        ["from", "alert", "windows", "main cluster", "a minute", "size", "buys"],
         [
             (
                 *(minute(row["start"]), row["began_with"], f"{row['windows']:,}"),

@@ -12,6 +12,7 @@ from offline.alert_rates import THRESHOLDS, alert_rates
 from offline.calibration import calibrate, discriminants
 from offline.detection import evaluate_detection
 from offline.selection import split_days
+from offline.study import on_days
 from offline.swaps import plant_swaps
 from offline.watching import judged_windows, timeline, watch
 from tests.alerts.support import MINUTE, MONDAY
@@ -64,6 +65,15 @@ def test_the_space_separates_agents_and_ignores_market_shocks():
 @pytest.fixture(scope="module")
 def history(market):
     return read_history([market / "orders.parquet"], CONFIG)
+
+
+def test_few_days_of_training_raise_the_threshold(history, model_folder):
+    behavior = load_model(model_folder).behavior
+    thresholds = []
+    for recorded in history, on_days(history, np.unique(history.orders["day"])[:2].tolist()):
+        days = split_days(recorded, CONFIG.training)
+        thresholds.append(calibrate(recorded, days, behavior.encoder, behavior.clusters, CONFIG).threshold(5))
+    assert thresholds[1] > 1.2 * thresholds[0]
 
 
 def test_a_swap_continues_the_hosts_window_with_a_donors_orders(history):
