@@ -11,6 +11,8 @@ from monitor.events import Batch, Kind, as_iso
 
 # A stream is not stopped for its rejects before this many rows show that they are the rule.
 ROWS_TO_JUDGE = 1000
+# Heartbeats and the like can outnumber the fills, and say nothing of whether those can be read.
+_CHATTER = ("not_execution_report", "not_fill", "log_line", "other_channel")
 
 
 @dataclass
@@ -52,9 +54,10 @@ class Tally:
     def stop_if_mostly_rejected(self, at_end: bool = False) -> None:
         for kind, tally in self._inputs.items():
             rejected = tally.rejected.total()
-            if 2 * rejected > tally.rows and (at_end or tally.rows >= ROWS_TO_JUDGE):
+            rows = tally.rows - sum(tally.skipped[rule] for rule in _CHATTER)
+            if 2 * rejected > rows and (at_end or rows >= ROWS_TO_JUDGE):
                 example = tally.examples[tally.rejected.most_common(1)[0][0]]
-                raise MonitorError(f"{rejected:,} of {tally.rows:,} rows of {kind} were rejected, most like {example}")
+                raise MonitorError(f"{rejected:,} of {rows:,} rows of {kind} were rejected, most like {example}")
 
     def summary(self) -> dict[str, Any]:
         """The counts of the fills (of the books or quotes, if there are no fills), and under `inputs` those of each."""

@@ -109,8 +109,8 @@ def _cell(name: str, value: Any) -> Any:
 
 
 def _suggest(kind: Kind, columns: dict[str, str], rows: str = "") -> None:
-    lines = [f"    rows: {json.dumps(rows)}"] if rows else []
-    lines += ["    columns:", *(f"      {ours}: {json.dumps(theirs)}" for ours, theirs in columns.items())]
+    lines = [f"      {ours}: {json.dumps(theirs)}" for ours, theirs in columns.items() if ours != theirs]
+    lines = [f"    rows: {json.dumps(rows)}"] * bool(rows) + ["    columns:"] * bool(lines) + lines
     _say("If these are right, add them to config.yaml:", "", "input:", f"  {kind}:", *lines, "")
 
 

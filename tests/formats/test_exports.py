@@ -91,6 +91,14 @@ def test_hyperliquid_as_pairs_or_indented_needs_no_format(tmp_path):
         assert columns(read(path), "agent", "side", "quantity", "price") == [("0xa", -1, 2.0, 3.0)]
 
 
+def test_heartbeats_do_not_hide_that_every_fill_is_rejected(tmp_path):
+    fill = "8=FIX.4.2|35=8|1=a|150=2|54=1|32=1|31=2|60=20250314-09:30:00|10=000|\n"
+    tally = Tally()
+    tally.read(read(written(tmp_path / "f.log", "8=FIX.4.2|35=0|10=000|\n" * 5 + fill)))
+    with pytest.raises(MonitorError, match=r"1 of 1 rows .* no aggressor"):
+        tally.stop_if_mostly_rejected(at_end=True)
+
+
 def test_each_file_tells_its_own_columns(tmp_path):
     paths = [parquet(tmp_path / "a.parquet", bid=[1.0]), written(tmp_path / "b.csv", f"{HEADER}\n{ROW}\n")]
     told = {}
