@@ -18,7 +18,7 @@ _TAGS = {
     **{"type": 35, "checksum": 10, "exec_type": 150, "exec_trans_type": 20, "status": 39},
     **{"transact_time": 60, "orig_sending_time": 122, "sending_time": 52, "poss_dup": 43, "poss_resend": 97},
     **{"side": 54, "quantity": 32, "price": 31, "order_quantity": 38, "security_id": 48},
-    **{"trade_id": 17, "order_id": 37, "client_order_id": 11, "aggressor": 1057, "liquidity": 851},
+    **{"trade_id": 17, "order_id": 37, "client_order_id": 11, "aggressor": 1057, "liquidity": 851, "multileg": 442},
 }
 # Besides plain buys and sells: buy minus, sell plus, sell short and sell short exempt.
 _MAPPING = FillMapping(buy=["1", "3"], sell=["2", "4", "5", "6"])
@@ -36,6 +36,7 @@ def decode(records: Spans, rows: Rows, settings: FixSettings, is_log: bool) -> B
         cancel=(kind == "H") | (correction == "1"),
         correction=(kind == "G") | (correction == "2"),
         not_fill=~pl.coalesce(kind, "status").is_in(["1", "2", "F"]) | (correction == "3"),
+        multileg_summary=pl.col("multileg") == "3",  # Its legs are reported too.
     )
     rows.skip(rules["not_execution_report"], "not_execution_report")
     rows.reject(fields["type"].is_null() | fields["checksum"].is_null(), "malformed", "cut short: no tag 35 or 10")

@@ -88,6 +88,11 @@ def test_fix_takes_fills_only(tmp_path):
     assert len(both_ways(tmp_path, [report() * 3], format="fix").events) == 3
 
 
+def test_a_fix_multileg_order_counts_by_its_legs(tmp_path):
+    batch = both_ways(tmp_path, [report(t442=3), report(t442=2, t55="A"), report(t442=2, t55="B")], format="fix")
+    assert (columns(batch, "instrument"), batch.skipped) == ([("A",), ("B",)], {"multileg_summary": 1})
+
+
 def test_a_fix_resend_keeps_its_first_time(tmp_path):
     resent = {"t60": None, "t43": "Y", "t52": "20250314-10:00:00"}
     messages = [report(t60=None, t52="20250314-09:30:00"), report(t122="20250314-09:30:00", **resent), report(**resent)]
