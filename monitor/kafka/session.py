@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from contextlib import ExitStack, closing
-from typing import Self
 
 import numpy as np
 
@@ -50,10 +49,7 @@ class Session:
             self._commit([])
             self._stack = stack.pop_all()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._stack.close()
 
     @property

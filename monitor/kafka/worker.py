@@ -5,10 +5,11 @@ Any failure that may pass is met in one way: forget what was not committed, and 
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 from monitor.errors import MonitorError
-from monitor.kafka.clients.protocol import Assignment, Committed, InterruptedKafkaError, Place, Writer
+from monitor.kafka.clients.protocol import Assignment, Committed, InterruptedKafkaError, Place, ReplacedError, Writer
 from monitor.kafka.job import Job
 from monitor.kafka.partition import Partition
 from monitor.kafka.restore import restore
@@ -31,9 +32,21 @@ class Worker:
     def run(self) -> None:
         """Until it is told to stop or, with `job.stops`, until the group has committed them all."""
         job = self._job
-        patiently(self._await_same_model)
         for kind in job.topics.inputs:
             job.metrics.expect(kind)
+        if strangers := self._lasting(self._strangers, sessions=1):
+            raise self._shared(strangers)
+        while self._going():
+            try:
+                self._be_a_member()
+            except ReplacedError:
+                # After an outage a client can fence itself. Only a real successor keeps the id alive.
+                job.health.set_ready(False, "fenced out of the consumer group")
+                if self._lasting(lambda: {job.worker_id} & self._members().keys(), sessions=2):
+                    raise
+
+    def _be_a_member(self) -> None:
+        job = self._job
         with closing(job.client.group(job.topics.name, job.worker_id, self._label)) as self._group:
             self._group.join([places[0].topic for places in job.topics.inputs.values()])
             while self._going():
@@ -80,7 +93,7 @@ class Worker:
         self._partitions |= restore(job, self._group, missing, committed, wanted)
         if not wanted():
             return
-        with Session(job, writer, assignment, self._partitions, committed) as session:
+        with closing(Session(job, writer, assignment, self._partitions, committed)) as session:
             log.info("serving %s", ", ".join(map(str, sorted(assignment.places))) or "no partition: standing by")
             job.health.set_ready(True)
             while wanted():
@@ -112,18 +125,21 @@ class Worker:
         committed = self._group.committed(stops)
         return all(place in committed and committed[place].offset >= stop for place, stop in stops.items())
 
-    def _strangers(self) -> set[str]:
-        """Other members that run another model. A member's client id names its model."""
-        members = self._job.client.members(self._job.topics.name)
-        return {label for member, label in members.items() if member != self._job.worker_id} - {self._label}
+    def _members(self) -> dict[str, str]:
+        return patiently(lambda: self._job.client.members(self._job.topics.name))
 
-    def _await_same_model(self) -> None:
-        """Do not disturb a running group; but a killed worker stays a member until its session ends."""
-        deadline = time.monotonic() + self._job.config.kafka.session_timeout.total_seconds() + 2
-        while (strangers := self._strangers()) and self._going():
+    def _strangers(self) -> set[str]:
+        """The labels of members that run another model. A member that takes over an id inherits its label."""
+        return set(self._members().values()) - {self._label}
+
+    def _lasting(self, find: Callable[[], set[str]], sessions: int) -> set[str]:
+        """What `find` still finds after so many session timeouts: a dead worker stays a member for one."""
+        deadline = time.monotonic() + sessions * self._job.config.kafka.session_timeout.total_seconds() + 2
+        while self._going() and (found := find()):
             if time.monotonic() > deadline:
-                raise self._shared(strangers)
+                return found
             time.sleep(0.25)
+        return set()
 
     def _require_same_model(self) -> None:
         """If two models meet all the same (one had been paused, say), the one that wrote the state keeps it."""

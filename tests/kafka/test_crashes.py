@@ -3,6 +3,7 @@
 import random
 import signal
 import time
+from contextlib import closing
 
 from kafka import KafkaAdminClient
 from kafka.admin import MemberToRemove
@@ -133,11 +134,22 @@ def test_a_paused_worker_wakes_after_its_partitions_moved_and_is_fenced(rig, fil
 def test_a_second_worker_with_the_same_id_replaces_the_first(rig, fills, expected, client_name):
     early, late = slices(fills, 2)
     rig.publish(early)
-    first = rig.worker(client=client_name, **NO_TIMEOUTS).says("serving")
+    first = rig.worker(client=client_name, session_timeout="3s").says("serving")
     second = rig.worker(client=client_name, **NO_TIMEOUTS).says("serving")
     rig.publish(late)
     assert "another worker has taken this one's id" in first.error()
     finish(rig, expected, second)
+
+
+def test_a_fenced_worker_comes_back_if_nobody_keeps_its_id(rig, fills, expected, client_name):
+    early, late = slices(fills, 2)
+    rig.publish(early)
+    worker = rig.worker(client=client_name, session_timeout="1m").says("serving")
+    with closing(rig.client.group(rig.topic, "a")) as usurper:
+        usurper.join([rig.topic])
+        until(lambda: usurper.poll() and "fenced" in worker.get("/readyz")[1], "the fencing", [worker])
+    rig.publish(late)
+    finish(rig, expected, worker)
 
 
 def test_the_broker_restarts(rig, fills, expected):

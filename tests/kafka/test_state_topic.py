@@ -169,6 +169,14 @@ def test_a_worker_that_wakes_after_a_change_of_model_stops(rig, fills, retrained
     rig.await_consumed(new)
 
 
+def test_workers_of_a_new_model_follow_a_killed_one(rig, fills, retrained):
+    rig.publish(fills[:1000])
+    rig.worker(session_timeout="3s").says("serving").kill()
+    workers = [rig.worker(model=retrained, worker_id=name).says("serving") for name in "ab"]
+    rig.await_consumed(*workers)
+    assert set(rig.client.members(rig.topic).values()) == {f"monitor-{load_model(retrained).id}"}
+
+
 def test_changing_the_model_loses_no_partial_window(halfway, expected, retrained):
     before = halfway.results()
     assert "partial windows are kept" in halfway.run_to_end(model=retrained).log
@@ -177,8 +185,9 @@ def test_changing_the_model_loses_no_partial_window(halfway, expected, retrained
     assert not after.windows[len(before.windows) :].group_by("agent").first()["watched"].any()
 
 
-def test_a_warm_start_keeps_agents_watched_across_a_change_of_model(rig, fills, market, retrained, tmp_path):
-    early, late = slices(fills, 2)
+def test_a_warm_start_catches_a_change_just_after_the_switch(rig, fills, market, expected, retrained, tmp_path):
+    onset = replay_alerts(expected)["onset"].str.to_datetime(time_unit="ns", time_zone="UTC").cast(pl.Int64).max()
+    early, late = fills.filter(pl.col("time") < onset), fills.filter(pl.col("time") >= onset)
     rows = pl.read_parquet(market / "orders.parquet")
     rows.filter(pl.col("time").cast(pl.Int64) < late["time"][0]).write_parquet(tmp_path / "early.parquet")
     for source, out in ((tmp_path / "early.parquet", "warm"), (market / "orders.parquet", "whole")):
@@ -190,4 +199,4 @@ def test_a_warm_start_keeps_agents_watched_across_a_change_of_model(rig, fills, 
     live, switch = rig.results(), pl.col("end_time").cast(pl.Int64) >= late["time"][0]
     assert_same_windows(live.windows.filter(switch), pl.read_parquet(tmp_path / "whole/windows.parquet").filter(switch))
     wanted = set(replay_alerts(tmp_path / "whole")["id"]) - set(replay_alerts(tmp_path / "warm")["id"])
-    assert set(live.alerts.filter(model_id=load_model(retrained).id)["id"]) == wanted
+    assert set(live.alerts.filter(model_id=load_model(retrained).id)["id"]) == wanted != set()

@@ -37,6 +37,7 @@ _LASTING = (
     errors.UnsupportedCodecError,
 )
 _SEND_CHUNK = 50_000
+_NUL = "\0"  # confluent-kafka ends an offset's note with it, and reads past the end of one that lacks it.
 
 
 class _LastFailure(logging.Handler):
@@ -212,6 +213,9 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
     def poll(self) -> Assignment | None:
         if self._assignment:
             self._consumer.poll(0)
+        coordinator = self._consumer._coordinator
+        if self._assignment and not coordinator._heartbeat_enabled and coordinator.stable():
+            raise protocol.replaced()  # When it is fenced, the library only stops its heartbeats.
         if not self._assignment:  # The library drops a join that completes between two polls, so wait inside one.
             self._consumer.poll(250)
         return self._assignment
@@ -222,8 +226,7 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
     @_translating()
     def committed(self, places: Collection[Place]) -> dict[Place, Committed]:
         found = {p: self._consumer.committed(TopicPartition(*p), True, self._timeout) for p in places}
-        # confluent-kafka ends its notes with a NUL.
-        return {p: Committed(entry.offset, (entry.metadata or "").rstrip("\0")) for p, entry in found.items() if entry}
+        return {p: Committed(entry.offset, (entry.metadata or "").rstrip(_NUL)) for p, entry in found.items() if entry}
 
     def close(self) -> None:
         member = self._consumer.group_metadata()
@@ -280,7 +283,9 @@ class _Writer:
     @_translating()
     def commit(self, offsets: Mapping[Place, Committed], assignment: Assignment) -> None:
         self.flush()
-        parts = {TopicPartition(*place): OffsetAndMetadata(*entry, -1) for place, entry in offsets.items()}
+        parts = {
+            TopicPartition(*place): OffsetAndMetadata(at, note + _NUL, -1) for place, (at, note) in offsets.items()
+        }
         # The producer's own methods wait without a limit, and for ever if its sender has met a fatal error.
         manager = self._producer._transaction_manager
         self._await(manager.send_offsets_to_transaction(parts, assignment.proof), self._timeout)

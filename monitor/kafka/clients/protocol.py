@@ -22,6 +22,10 @@ class DeniedError(MonitorError):
     """The brokers' access rules forbid it."""
 
 
+class ReplacedError(MonitorError):
+    """The group knows another member by this one's id."""
+
+
 class Place(NamedTuple):
     topic: str
     partition: int
@@ -183,5 +187,5 @@ def expired(place: Place, offset: int) -> MonitorError:
     )
 
 
-def replaced() -> MonitorError:
-    return MonitorError("another worker has taken this one's id: give each worker its own kafka.worker_id")
+def replaced() -> ReplacedError:
+    return ReplacedError("another worker has taken this one's id: give each worker its own kafka.worker_id")
