@@ -129,6 +129,8 @@ input:
   fix:
     # `account` (tag 1), `party:ROLE` (448 where 452 is ROLE), `counterparty` (56), or any tag's number.
     agent: account
+    # The tag that names the instrument. Where a fill lacks it, tag 48 does.
+    instrument: 55
     # What a fill is when neither tag 1057 nor tag 851 says whether it was the aggressor.
     unmarked: reject
 
@@ -178,7 +180,7 @@ training:
   min_daily_orders: 1
   # See `min_daily_orders`. The paper has 46. Every agent is monitored, whether learned from or not.
   min_days: 1
-  # The most training windows to hold in memory, at about 5 KB each. The busiest agents are thinned first.
+  # The most training windows held, at 5 KB for 50 orders; fewer if longer. Busy agents are thinned first.
   max_windows: 80000
 
 # How behaviour clusters are found, named and drawn.
