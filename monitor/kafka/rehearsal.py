@@ -17,11 +17,11 @@ def rehearse(job: Job) -> None:
     """Run made-up fills through an engine that is then thrown away."""
     number = pl.int_range(WINDOWS * job.config.windows.length)
     fills = pl.select(
-        time=START + number * SECOND,
-        **dict.fromkeys(("agent", "instrument"), pl.lit("rehearsal")),
-        side=pl.lit(BUY, pl.Int8),
-        **dict.fromkeys(("quantity", "price", "order_quantity", *TOP_OF_BOOK), 1.0 + number % 7),
-        **dict.fromkeys(("order_id", "trade_id"), number.cast(pl.String)),
+        (START + number * SECOND).alias("time"),
+        pl.lit(BUY, pl.Int8).alias("side"),
+        *(pl.lit("rehearsal").alias(name) for name in ("agent", "instrument")),
+        *((1.0 + number % 7).alias(name) for name in ("quantity", "price", "order_quantity", *TOP_OF_BOOK)),
+        *(number.cast(pl.String).alias(name) for name in ("order_id", "trade_id")),
     )
     values = encode(fills, "fills").cast(pl.Binary).to_list()
     engine = Engine(job.model, job.config)
