@@ -22,7 +22,7 @@ kafka: .venv/installed-dev
 # The peers pin their own dependencies, so they get an environment of their own.
 bench: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(BENCH)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BENCH)/bin/python --editable '.[bench]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BENCH)/bin/python --editable '.[dev,bench]'
 	$(BENCH)/bin/python -m benchmarks $(ONLY)
 
 config: .venv/installed

@@ -1,10 +1,14 @@
 """`python -m benchmarks [SECTION...]`. Run nothing else on the machine meanwhile."""
 
+import shutil
 import subprocess
 import sys
 
-SECTIONS = ("stream", "live", "files", "books", "breadth", "formats", "memory", "report_size")
+from benchmarks.inputs import FOLDER
 
+SECTIONS = ("stream", "live", "files", "books", "encoders", "breadth", "formats", "memory", "report_size")
+
+shutil.rmtree(FOLDER / "models", ignore_errors=True)
 for section in sys.argv[1:] or SECTIONS:
     if section not in SECTIONS:
         sys.exit(f"{section} is not one of {', '.join(SECTIONS)}")

@@ -4,7 +4,6 @@ import json
 import multiprocessing
 import tempfile
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 from benchmarks.measure import monitor
@@ -46,11 +45,11 @@ def count(name, what="orders"):
     return json.loads((market(name) / "truth.json").read_text())[what]
 
 
-@cache
 def model(encoder="pooled"):
-    folder = FOLDER / f"model-{encoder}"
+    folder = FOLDER / "models" / encoder
     arguments = fills("training"), "--books", market("training") / "books.parquet", "--encoder", encoder
-    monitor("train", *arguments, "--model", folder, "--no-report", training__steps=600)
+    if not (folder / "model.json").exists():
+        monitor("train", *arguments, "--model", folder, "--no-report", training__steps=600)
     return folder
 
 

@@ -18,4 +18,5 @@ def compiled(function: _Function) -> _Function:
 
 def ranges(starts: Array, sizes: Array) -> Array:
     """`arange(start, start + size)` for each pair, joined."""
-    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    positions: Array = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    return positions

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from monitor.errors import MonitorError
 from monitor.settings.alerts import AlertSettings
@@ -71,7 +71,7 @@ def _from_file(path: Path) -> dict[str, Any]:
 
 def _from_environment() -> dict[str, Any]:
     class Environment(BaseSettings, Config):
-        pass
+        model_config = SettingsConfigDict()
 
     try:
         return EnvSettingsSource(Environment, env_prefix="MONITOR_", env_nested_delimiter="__")()

@@ -37,13 +37,8 @@ OPTIONAL_FILL_COLUMNS = pl.Schema(
     }
 )
 QUOTES = pl.Schema({"time": pl.Int64, "instrument": pl.String, **dict.fromkeys(TOP_OF_BOOK, pl.Float64)})
-BOOKS = pl.Schema(
-    {
-        "time": pl.Int64,
-        "instrument": pl.String,
-        **dict.fromkeys(("bid_prices", "bid_sizes", "ask_prices", "ask_sizes"), pl.List(pl.Float64)),
-    }
-)
+_LEVELS = [(name, pl.List(pl.Float64)) for name in ("bid_prices", "bid_sizes", "ask_prices", "ask_sizes")]
+BOOKS = pl.Schema([("time", pl.Int64), ("instrument", pl.String), *_LEVELS])
 SCHEMAS: dict[Kind, pl.Schema] = {"fills": FILLS, "quotes": QUOTES, "books": BOOKS}
 
 # `reason` is one of a few fixed words, fit for a metric label; `why` is the sentence for this row.

@@ -25,7 +25,7 @@ class Latest:
 
     def __init__(self, key: str, values: pl.Schema, lifetime: timedelta) -> None:
         self._key = key
-        self._schema = pl.Schema({key: pl.String, **values})
+        self._schema = pl.Schema([(key, pl.String), *values.items()])
         self._lifetime = lifetime.total_seconds()
         self._table = pl.DataFrame(schema={**self._schema, "partition": pl.Int64, "seen": pl.Float64, "rows": pl.Int64})
         self._waiting: list[tuple[pl.DataFrame, int, float]] = []

@@ -49,17 +49,16 @@ def as_arrays(fills: pl.DataFrame, slots: Array, state: State, time_zone: str) -
 
     time = numbers("time", np.int64)
     arrays = Fills(
-        slots,
-        time,
-        _days(time, time_zone),
-        state.instruments.add(fills["instrument"])[1],
-        ids("order_id"),
-        ids("trade_id"),
-        numbers("aggressor", np.bool_, True),
-        numbers("side", np.int8),
-        *map(numbers, ("quantity", "price", "order_quantity", "modified")),
-        numbers("neuron", np.int16, -1),
-        *map(numbers, TOP_OF_BOOK),
+        slot=slots,
+        time=time,
+        day=_days(time, time_zone),
+        instrument=state.instruments.add(fills["instrument"])[1],
+        order_id=ids("order_id"),
+        trade_id=ids("trade_id"),
+        aggressor=numbers("aggressor", np.bool_, True),
+        side=numbers("side", np.int8),
+        neuron=numbers("neuron", np.int16, -1),
+        **{name: numbers(name) for name in ("quantity", "price", "order_quantity", "modified", *TOP_OF_BOOK)},
     )
     return Fills(*map(_read_only, arrays))
 

@@ -48,7 +48,7 @@ def run_demo(folder: Path, seconds: float, seed: int, settings: Config) -> None:
     save_model(model, folder / "model")
 
     stage = _Stage(model, config, seconds, _moments(files.fills[0], calm_until))
-    with Service(config.service, stage.metrics.routes | stage.page.routes) as service:
+    with Service(config.service, {**stage.metrics.routes, **stage.page.routes}) as service:
         out.print(f"3. Streaming. Open {service.url} to watch; metrics are at {service.url}/metrics", style="bold")
         summary = replay(files, model, config, results, observer=stage)
         stage.page.add(summary=summary)

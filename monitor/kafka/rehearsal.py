@@ -1,9 +1,9 @@
 """Paying for lazy imports and kernel loading before a worker takes partitions, instead of in its first batches."""
 
-import numpy as np
+import importlib
+
 import polars as pl
 
-from monitor.alerts.drift import has_drifted
 from monitor.engine import Engine
 from monitor.events import BUY, SECOND, TOP_OF_BOOK
 from monitor.formats import Decoder, encode
@@ -29,4 +29,4 @@ def rehearse(job: Job) -> None:
     engine.flush()
     engine.changes()
     if job.stops is None:  # Live, a second's pause in mid-stream costs more than one at the start.
-        has_drifted(np.zeros(1))
+        importlib.import_module("river.drift")

@@ -47,7 +47,7 @@ class Table:
         return {name: np.ascontiguousarray(rows[name]) for name in rows.dtype.names or ()}
 
     def _write(self, positions: Array, columns: Columns) -> None:
-        rows = np.zeros(len(positions), self.rows.dtype)
+        rows: Array = np.zeros(len(positions), self.rows.dtype)
         for name in rows.dtype.names or ():
             rows[name] = columns[name]
         _opaque(self.rows)[positions] = _opaque(rows)
