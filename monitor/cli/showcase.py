@@ -1,6 +1,9 @@
 """The demo: a simulated market, paced through the replay so that people can watch."""
 
+import os
+import sys
 import time
+import webbrowser
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -29,7 +32,7 @@ CALM_SHARE = 0.15
 STEPS = 80
 
 
-def run_demo(folder: Path, seconds: float, seed: int, settings: Config) -> None:
+def run_demo(folder: Path, seconds: float, seed: int, browser: bool, settings: Config) -> None:
     # A user's input mapping and the like describe another market.
     config = Config.model_validate(QUICK_TRAINING | {"service": settings.service, "alerts": settings.alerts})
     logs.setup(config.service, config)
@@ -50,6 +53,8 @@ def run_demo(folder: Path, seconds: float, seed: int, settings: Config) -> None:
     stage = _Stage(model, config, seconds, _moments(files.fills[0], calm_until))
     with Service(config.service, {**stage.metrics.routes, **stage.page.routes}) as service:
         out.print(f"3. Streaming. Open {service.url} to watch; metrics are at {service.url}/metrics", style="bold")
+        if browser and out.is_terminal and _on_a_desktop():
+            webbrowser.open(service.url)
         summary = replay(files, model, config, results, observer=stage)
         stage.page.add(summary=summary)
         write_replay_report(results, config)
@@ -59,6 +64,11 @@ def run_demo(folder: Path, seconds: float, seed: int, settings: Config) -> None:
         out.print(line)
     out.print(f"The market, the model and the results are in {folder.resolve()}")
     out.print(f"Open {(results / 'report.html').resolve()}")
+
+
+def _on_a_desktop() -> bool:
+    """Elsewhere, a text browser would take over the terminal."""
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
 def _moments(fills: Path, calm_until: datetime) -> list[int]:
