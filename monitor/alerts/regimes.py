@@ -17,6 +17,10 @@ RETURN_NEARNESS = 0.35  # squared distance to the earlier regime, as a share of 
 UNDER_WAY = 0.2  # a move that had gone this share of its way before the onset is a drift
 # For how many blocks a further move of each kind, if it keeps a drift's heading, is still that drift.
 SAME_DRIFT = {"drift": 256, "change": 12}
+SAME_CURVE = {"drift": 12, "change": 0}  # likewise, if it is a short one in any direction
+ONWARD = 0.1  # the least cosine between the way so far and a move that keeps its heading
+# As a share of the way so far, the longest further move that is no news: in any direction, and onward while settling.
+LONGEST_BEND, LONGEST_LEG = 0.75, 1.5
 
 _HABITS = ["hours", "days", "entered"]
 REGIME = np.dtype([("centre", "f4", (DIMENSIONS,)), *((name, "i4") for name in _HABITS)])
@@ -91,14 +95,10 @@ class Regimes:
         return None if move.before < SETTLING or _is_routine(regime, hour) else move._replace(kind="return")
 
     def _move_on(self, slot: Array, move: Move, hour: int, earlier: Array) -> Move | None:
-        """Enter a new regime. That is an alert, unless it only carries a drift further."""
+        """Enter a new regime. That is an alert, unless it only carries the last move further."""
         track = self.tracks.rows[slot[0]]
-        recent, slow = (
-            len(earlier) and track["blocks"] <= SAME_DRIFT[move.kind],
-            track["drifting"] or move.kind == "drift",
-        )
-        if recent and slow and _same_heading(earlier[-1], move):
-            _begin(track, move._replace(kind="drift"), 0, 1, hour)
+        if len(earlier) and _carries_on(track, earlier[-1]["centre"], move):
+            _begin(track, move._replace(kind="drift") if track["drifting"] else move, 0, 1, hour)
             return None
         self._remember(slot, earlier, move)
         _begin(track, move, 0, 1, hour)
@@ -169,9 +169,20 @@ def _is_routine(regime: np.void, hour: int) -> bool:
     return bool(regime["entered"] == hour // 24 or (regime["days"] >= ROUTINE_DAYS - 1 and usual_hour))
 
 
-def _same_heading(origin: np.void, move: Move) -> bool:
-    so_far, further = move.old - origin["centre"], move.new - move.old
-    return bool(so_far @ further > 0.1 * np.linalg.norm(so_far) * np.linalg.norm(further))
+def _carries_on(track: np.void, origin: Array, move: Move) -> bool:
+    """Whether this move is a further leg of the one that took the agent away from `origin`.
+
+    An encoder maps a steady slide of behaviour to a curve, so a late leg can have any heading. But it is short against
+    the way so far, while a third behaviour lies about as far from the second as that does from the first.
+    """
+    so_far, further = move.old - origin, move.new - move.old
+    gone, leg = np.linalg.norm(so_far), np.linalg.norm(further)
+    onward, bend = bool(so_far @ further > ONWARD * gone * leg), bool(leg < LONGEST_BEND * gone)
+    if move.before < SETTLING:
+        return bend or (onward and bool(leg < LONGEST_LEG * gone))
+    if bend and track["drifting"] and track["blocks"] <= SAME_CURVE[move.kind]:
+        return True
+    return onward and bool(track["drifting"] or move.kind == "drift") and track["blocks"] <= SAME_DRIFT[move.kind]
 
 
 def _begin(track: np.void, move: Move, hours: int, days: int, hour: int) -> None:

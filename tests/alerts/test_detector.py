@@ -163,6 +163,38 @@ def test_drift_too_slow_for_any_window_gives_one_alert(length, a_day):
         assert alert["indicators"][0]["name"] == "trade_size" and alert["indicators"][0]["before"] == 100
 
 
+def curve(length):
+    """From HERE to THERE by a wide arc, as an encoder sees a steady slide of behaviour."""
+    turned = np.linspace(0, np.pi, length)[:, None]
+    return (HERE + THERE) / 2 + np.cos(turned) * (HERE - THERE) / 2 + np.sin(turned) * 2.8 * np.eye(12)[5]
+
+
+@pytest.mark.parametrize("length", [20, 160])
+def test_a_gradual_change_along_a_curve_gives_one_alert(length):
+    for seed in SEEDS:
+        assert len(kinds_of(windows([*[HERE] * 60, *curve(length), *[THERE] * 60], seed=seed))) == 1
+
+
+@pytest.mark.parametrize("first", [[THERE] * 7, [THERE] * 15, curve(20), curve(160)], ids=len)
+def test_a_second_change_to_a_third_behaviour_is_reported(first):
+    for seed in SEEDS:
+        alerts = alerts_of(windows([*[HERE] * 60, *first, *[ELSEWHERE] * 30], seed=seed))
+        assert len(alerts) == 2 and alerts["cluster_after"][1] == "elsewhere"
+
+
+@pytest.mark.parametrize("length", [20, 160])
+def test_going_back_after_a_gradual_change_is_a_return(length):
+    for seed in SEEDS:
+        places = [*[HERE] * 60, *curve(length), *[THERE] * 20, *[HERE] * 30]
+        assert kinds_of(windows(places, seed=seed))[1:] == ["return"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_small_change_does_not_hide_a_far_larger_one_in_the_same_direction(seed):
+    small, large = (HERE + share * (THERE - HERE) for share in (0.5, 2))
+    assert kinds_of(windows([HERE] * 60 + [small] * 8 + [large] * 30, seed=seed)) == ["change", "change"]
+
+
 def test_a_pause_is_no_change_but_coming_back_changed_is():
     start = MONDAY + 10 * MINUTE * np.arange(60) + step(0, 200 * DAY)
     times = {"start_time": start, "end_time": start + 9 * MINUTE}

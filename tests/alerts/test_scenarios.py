@@ -69,10 +69,9 @@ def test_an_abrupt_change_gives_one_prompt_alert_with_its_onset(cases):
         )
 
 
-def test_a_change_in_half_the_flow_is_caught(cases):
+def test_a_change_in_half_the_flow_gives_one_alert(cases):
     for _, alerts in cases("partial"):
-        assert time_of(3.5) < alerts["time"][0] < time_of(6)
-    assert np.median([len(alerts) for _, alerts in cases("partial")]) == 1
+        assert len(alerts) == 1 and time_of(3.5) < alerts["time"][0] < time_of(6)
 
 
 def test_going_back_is_a_return_of_low_severity(cases):
@@ -81,10 +80,19 @@ def test_going_back_is_a_return_of_low_severity(cases):
         assert windows_between(windows, time_of(5.5), alerts["time"][1]) <= 6
 
 
-def test_a_gradual_change_is_caught_and_mostly_as_one_drift(cases):
+def test_a_gradual_change_gives_one_alert_and_mostly_a_drift(cases):
     for _, alerts in cases("gradual"):
-        assert 1 <= len(alerts) <= 2 and alerts["time"][0] > time_of(3.5)
+        assert len(alerts) == 1 and alerts["time"][0] > time_of(3.5)
     assert np.mean([alerts["kind"].to_list() == ["drift"] for _, alerts in cases("gradual")]) > 0.5
+
+
+def test_a_gradual_change_within_a_day_is_caught_and_seldom_twice(model, tmp_path):
+    plan, counts = {"changes": [Change(agent, "gradual", 3.5, 1) for agent in range(6)], "routines": []}, []
+    for seed in SEEDS:
+        agents, _, alerts = replayed(model, tmp_path / str(seed), agents=6, days=7, seed=seed, **plan)
+        assert alerts["time"].min() > time_of(3.5)
+        counts += [len(alerts.filter(agent=agent)) for agent in agents]
+    assert set(counts) <= {1, 2} and counts.count(1) > 0.8 * len(counts)
 
 
 def test_a_dormant_agent_that_comes_back_changed_is_caught(cases):
