@@ -47,8 +47,11 @@ class _LastFailure(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         causes = [argument for argument in record.args or () if isinstance(argument, Exception)]
-        if causes and not isinstance(causes[0], errors.KafkaTimeoutError):
-            self.cause = str(causes[0])
+        if causes:
+            # A broker that has refused a login also hangs up on retries, or lets the last one time out.
+            timed_out = isinstance(causes[0], errors.KafkaTimeoutError | errors.RequestTimedOutError)
+            if not timed_out and not (self.cause and "disconnected" in str(causes[0])):
+                self.cause = str(causes[0])
 
 
 _last_failure = _LastFailure(logging.WARNING)
@@ -86,6 +89,7 @@ class PythonClient:
             "bootstrap_timeout_ms": self._timeout,
             "reconnect_backoff_max_ms": 1000,
         }
+        _last_failure.cause = ""
         try:
             self._admin = KafkaAdminClient(**self._options, request_timeout_ms=self._timeout)
         except (errors.KafkaError, ValueError) as error:
