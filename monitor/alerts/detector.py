@@ -9,7 +9,7 @@ from monitor.alerts.calibration import Calibration
 from monitor.alerts.evidence import ANCHOR, WARM_UP, Steps, Trace
 from monitor.alerts.explanation import Explainer
 from monitor.alerts.facts import FACTS, facts_of, levels, typical
-from monitor.alerts.regimes import LONGEST_ONSET, Move, Regimes, append
+from monitor.alerts.regimes import LONGEST_ONSET, Move, Regimes
 from monitor.alerts.schema import ALERTS
 from monitor.arrays import Array
 from monitor.behavior.clusters import Clusters
@@ -63,7 +63,7 @@ class Detector:
     def _judge(self, steps: Steps, facts: Array, slots: Array, agents: pl.Series) -> tuple[Trace, list[dict[str, Any]]]:
         distinct, sizes = runs(slots)
         trace, moves = self._regimes.follow(steps, distinct, sizes)
-        stops = np.repeat(append(self._facts, distinct, sizes, facts), sizes) + np.arange(len(slots)) + 1
+        stops = np.repeat(self._facts.append(distinct, sizes, facts), sizes) + np.arange(len(slots)) + 1
         anchored: dict[int, Move | None] = dict.fromkeys(np.flatnonzero(trace.age == ANCHOR).tolist())
         alerts = []
         for step, move in sorted((anchored | {move.step: move for move in moves}).items()):

@@ -7,8 +7,8 @@ import numpy as np
 from monitor.alerts import evidence
 from monitor.alerts.drift import has_drifted
 from monitor.alerts.evidence import DIMENSIONS, LEAST_DEVIATION, SETTLING, SHORTEST_REFERENCE, SPANS, Run, Steps, Trace
-from monitor.arrays import Array, ranges
-from monitor.state import Log, State
+from monitor.arrays import Array
+from monitor.state import State
 
 REMEMBERED = 6  # earlier regimes of an agent
 LONGEST_ONSET = 12  # windows
@@ -50,7 +50,7 @@ class Regimes:
         """The agent in `slots[k]` has the next `sizes[k]` steps. Moves come in the order of their steps."""
         count, end = len(steps.times), np.cumsum(sizes)
         trace = Trace(np.zeros(count, np.float32), np.zeros(count, bool), np.zeros(count, np.int64))
-        shift = append(self._points, slots, sizes, steps.points.reshape(-1).view(evidence.POINT))
+        shift = self._points.append(slots, sizes, steps.points.reshape(-1).view(evidence.POINT))
         run = Run(slots, end - sizes, end, shift, np.zeros_like(end), np.zeros(len(end)))
         steps, tracks = steps._replace(fresh=steps.fresh.copy()), self.tracks.edit(slots)
         moves, agents = [], np.arange(len(slots))
@@ -109,16 +109,7 @@ class Regimes:
         left = np.array([(move.old, *self.tracks.rows[slot[0]][_HABITS])], REGIME)
         regimes = np.concatenate([earlier, left])[-REMEMBERED:]
         self._earlier.clear(slot)
-        append(self._earlier, slot, np.array([len(regimes)]), regimes)
-
-
-def append(log: Log, slots: Array, sizes: Array, rows: Array) -> Array:
-    """Add `sizes[k]` of `rows` to each slot. Returns, for each slot, the shift from an index in `rows` to the log."""
-    log.reserve(slots, sizes)
-    log.rows.view(f"V{rows.itemsize}")[ranges(log.end[slots], sizes)] = rows.view(f"V{rows.itemsize}")
-    log.end[slots] += sizes
-    shift: Array = log.end[slots] - np.cumsum(sizes)
-    return shift
+        self._earlier.append(slot, np.array([len(regimes)]), regimes)
 
 
 def _sudden_move(track: np.void, step: int, score: float, points: Array) -> Move | None:

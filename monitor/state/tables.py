@@ -111,6 +111,14 @@ class Log(Table):
         self._used = 0
         self._move(everyone, compact, np.zeros(compact.sum() * 3 // 2 + len(everyone), self.rows.dtype))
 
+    def append(self, slots: Array, sizes: Array, rows: Array) -> Array:
+        """Add `sizes[k]` of `rows` to each slot. Returns each slot's shift from an index in `rows` to the log."""
+        self.reserve(slots, sizes)
+        _opaque(self.rows)[ranges(self.end[slots], sizes)] = _opaque(rows)
+        self.end[slots] += sizes
+        shift: Array = self.end[slots] - np.cumsum(sizes)
+        return shift
+
     def keep_last(self, slots: Array, count: Array | int) -> None:
         self.changed[slots] = True
         self.start[slots] = np.maximum(self.start[slots], self.end[slots] - count)
