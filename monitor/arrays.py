@@ -1,4 +1,4 @@
-"""Array types, and the decorator for loops that arrays cannot express."""
+"""Array types, and the decorators for loops that arrays cannot express."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -14,6 +14,12 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def compiled(function: _Function) -> _Function:
     """Compile on first use and keep the result on disk. Division follows NumPy: it never raises."""
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(step: _Function) -> _Function:
+    """For a small step of a compiled loop, which makes no array: counting references would cost more than it does."""
+    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(_Function, numba.njit(**options)(step))
 
 
 def ranges(starts: Array, sizes: Array) -> Array:

@@ -50,6 +50,8 @@ class Findings:
                 self.format, self.names = opened.format, opened.names
 
     def read(self, batches: Iterable[Batch]) -> None:
+        """In place of whatever was read before."""
+        self.tally, self.found, self.first, self.rejected, self.instruments = Tally(), set(), [], [], set()
         orders = Orders(state := State(), self.config)
         for batch in batches:
             self.tally.read(batch, self.kind)

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +21,7 @@ from monitor.events import TOP_OF_BOOK
 from monitor.model import Model
 from monitor.settings.base import nanoseconds
 from monitor.state import State
-from monitor.state.names import hashed
+from monitor.texts import hashed
 
 STATUSES = ("watched", "warming_up", "too_quiet")
 _MET = np.dtype([("met", "?")])
@@ -37,13 +38,17 @@ class Engine:
     """An agent's results depend only on the model and its own fills, however they are cut into batches.
 
     `warm` holds an earlier replay's state, from which an agent starts when this engine first meets it.
+    `helpers` are threads that share the embedding of a batch.
     """
 
-    def __init__(self, model: Model, config: Config, warm: "Engine | None" = None) -> None:
+    def __init__(
+        self, model: Model, config: Config, warm: "Engine | None" = None, helpers: Executor | None = None
+    ) -> None:
         if model.behavior is None:
             raise MonitorError("the model was trained on books alone, so it cannot read orders")
         config = model.configure(config)
         self._encoder, self._settings, self._warm = model.behavior.encoder, config.windows, warm
+        self._helpers = helpers
         self._clusters = model.behavior.clusters.named(config.clusters.names)
         self._state = State(model.id)
         self._orders = Orders(self._state, config)
@@ -150,7 +155,7 @@ class Engine:
 
     def _judge(self, found: Cut) -> tuple[pl.DataFrame, pl.DataFrame]:
         orders, length = self._orders.log.rows, self._settings.length
-        embeddings = self._encoder.embed(orders, found.starts, length)
+        embeddings = self._encoder.embed(orders, found.starts, length, self._helpers)
         cluster, distance = self._clusters.assign(embeddings)
         described = describe(orders, found.starts, length)
         instruments = self._state.instrument_names(described.drop_in_place("instrument_hash").to_numpy())

@@ -35,7 +35,12 @@ class Listener:
 
 
 def joined_fills(
-    files: Files, config: Config, maps: Mapping[str, BookMap], tally: Tally, listener: Listener
+    files: Files,
+    config: Config,
+    maps: Mapping[str, BookMap],
+    tally: Tally,
+    listener: Listener,
+    presume_order: bool = False,
 ) -> Iterator[pl.DataFrame]:
     """Batches of fills in time order, with the quotes and neurons in force just before each. Reads all files whole."""
 
@@ -43,7 +48,9 @@ def joined_fills(
         listener.on_columns(file, [*columns, *TOP_OF_BOOK] if any(sources.values()) else columns)
 
     def read(kind: Kind, paths: Sequence[Path], on_progress: Callable[[float], None] | None) -> Iterator[pl.DataFrame]:
-        for batch in read_files(paths, kind, config, on_progress, on_columns if kind == "fills" else None):
+        for batch in read_files(
+            paths, kind, config, on_progress, on_columns if kind == "fills" else None, presume_order
+        ):
             tally.read(batch, kind)
             listener.on_input(batch, kind)
             tally.stop_if_mostly_rejected()

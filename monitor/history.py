@@ -1,5 +1,6 @@
 """Whole files of fills as one array of orders, for training and evaluation, by the engine's own code."""
 
+import functools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from monitor.books.map import BookMap
 from monitor.config import Config
 from monitor.events import OPTIONAL_FILL_COLUMNS
 from monitor.feeds import Files, Listener, filled_columns, joined_fills
+from monitor.formats import streaming_if_possible
 from monitor.settings.windows import WindowSettings
 from monitor.state import State
 from monitor.tally import Tally
@@ -60,6 +62,13 @@ def read_history(
     maps: Mapping[str, BookMap] | None = None,
     listener: Listener | None = None,
 ) -> History:
+    files, listener = Files(paths, quotes, books), listener or Listener()
+    return streaming_if_possible(functools.partial(_read, files, config, maps or {}, listener))
+
+
+def _read(
+    files: Files, config: Config, maps: Mapping[str, BookMap], listener: Listener, presume_order: bool
+) -> History:
     state, tally = State(), Tally()
     merger = Orders(state, config)
     parts: list[tuple[Array, Array, Array]] = []
@@ -73,7 +82,7 @@ def read_history(
         taken[slots] += sizes
         merger.forget_before(slots, end)
 
-    for fills in joined_fills(Files(paths, quotes, books), config, maps or {}, tally, listener or Listener()):
+    for fills in joined_fills(files, config, maps, tally, listener, presume_order):
         present |= filled_columns(fills)
         touched, counts = merger.add(fills, merger.slots(fills))
         tally.counts += counts

@@ -129,9 +129,8 @@ class PooledRecipe(Recipe):
     def finish(self, network: Network, rng: np.random.Generator) -> None:
         """Whiten by the differences within pairs, and join the two views along their main axes."""
         weights, pairs = network.state_dict(), torch.from_numpy(self.draw(rng, 2048).ravel())
-        profiles = torch.cat(
-            [pooled.profile(weights, self.sample.values[rows].float()) for rows in torch.split(pairs, 64)]
-        )
+        pools = [pooled.pool(weights, self.sample.values[rows].float()) for rows in torch.split(pairs, 64)]
+        profiles = pooled.profile(weights, torch.cat(pools))
         differences = torch.sub(*profiles.chunk(2))
         variances, axes = torch.linalg.eigh(differences.T.cov() / 2)
         weights["whitening"].copy_(axes / (variances + self.ridge).sqrt())

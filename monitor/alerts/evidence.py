@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, compiled
+from monitor.arrays import Array, compiled, inlined
 
 LEARNED, DIMENSIONS = 12, 15  # coordinates from the embedding, and in all
 REFERENCE = 64  # the latest windows are compared with up to this many before them
@@ -122,7 +122,7 @@ def _judge(track: Any, points: Array, time: int, threshold: float) -> tuple[int,
     return AWAY if away >= RETURN_SCORE else FINISHED, away
 
 
-@compiled
+@inlined
 def _caution(windows: int) -> float:
     """The less is known of an agent, the further it must move."""
     return 1 + CAUTION / max(windows - SPANS[-1], SHORTEST_REFERENCE)
@@ -131,36 +131,40 @@ def _caution(windows: int) -> float:
 @compiled
 def jump_score(points: Array) -> float:
     """The evidence that the last few of these points come from another behaviour than those before them."""
-    best, means = 0.0, np.empty((3, DIMENSIONS), np.float32)
+    if len(points) < WARM_UP:
+        return 0.0
+    best, means, columns = 0.0, np.empty((3, DIMENSIONS), np.float32), _columns(points)
+    steps, to_latest = _steps(columns), _to_latest(columns)
     for k, span in enumerate(SPANS):
         count = len(points) - span
         if count >= SHORTEST_REFERENCE:
-            score = _pattern_score(points[:count], points[count:], means)
+            novelty = np.inf
+            for latest in range(span):
+                novelty = min(novelty, _to_neighbours(to_latest[latest, :count]))
+            score = _pattern_score(points[:count], points[count:], novelty, means) / _noisiness(steps[: count - 1])
             if span == SPANS[-1]:
                 score = max(score, PLAIN_WEIGHT * _plain_score(points[:count], points[count:], means[0]))
             best = max(best, SPAN_WEIGHTS[k] * score)
     return best
 
 
-@compiled
-def _pattern_score(reference: Array, latest: Array, means: Array) -> float:
+@inlined
+def _pattern_score(reference: Array, latest: Array, novelty: float, means: Array) -> float:
     """The geometric mean of three distances, so all must be large. Leaves the reference's mean in `means[0]`.
 
     From the latest mean to the reference's: it is not the agent's norm. From it to the mean just before: it came
-    suddenly. From the most familiar of the latest points to its neighbours: it has lasted, and is no known habit.
+    suddenly. The `novelty`, from the most familiar of the latest points to its neighbours: it has lasted, and is no
+    known habit.
     """
     usual, recent, now = means[0], means[1], means[2]
     _mean(reference, usual)
     _mean(reference[max(len(reference) - SPANS[-1], 0) :], recent)
     _mean(latest, now)
-    novelty = np.inf
-    for i in range(len(latest)):
-        novelty = min(novelty, _to_neighbours(latest[i], reference))
     mean = (_apart(now, usual) * _apart(now, recent) * novelty) ** (1 / 6)
-    return float(min(mean, 1.5 * np.sqrt(novelty)) / _noisiness(reference))  # No distance makes a known habit new.
+    return float(min(mean, 1.5 * np.sqrt(novelty)))  # No distance makes a known habit new.
 
 
-@compiled
+@inlined
 def _plain_score(reference: Array, latest: Array, usual: Array) -> float:
     """By how many of the agent's own deviations every latest point is off, to one side, in any plain measure.
 
@@ -177,7 +181,7 @@ def _plain_score(reference: Array, latest: Array, usual: Array) -> float:
     return best
 
 
-@compiled
+@inlined
 def _count(track: Any, hour: int) -> None:
     if hour // 24 != track.day:
         track.pace = 0.7 * track.pace + 0.3 * track.today if track.pace else track.today
@@ -203,7 +207,7 @@ def _slide(track: Any, points: Array, time: int, pace: float, unit: float) -> bo
         mean[d] += (points[-1, d] - mean[d]) / count
     if track.in_block < max(BLOCK, pace / 4):
         return False
-    score = DRIFT_WEIGHT * np.sqrt(_apart(track.block, track.anchor)) / _noisiness(points) / unit
+    score = DRIFT_WEIGHT * np.sqrt(_apart(track.block, track.anchor)) / _noisiness(_steps(_columns(points))) / unit
     for i in range(BLOCKS - 1):
         track.block_scores[i] = track.block_scores[i + 1]
     track.block_scores[-1], track.in_block, track.blocks = score, 0, track.blocks + 1
@@ -212,7 +216,7 @@ def _slide(track: Any, points: Array, time: int, pace: float, unit: float) -> bo
     return True
 
 
-@compiled
+@inlined
 def _apart(a: Array, b: Array) -> float:
     """Squared distance."""
     total = np.float32(0)
@@ -221,7 +225,7 @@ def _apart(a: Array, b: Array) -> float:
     return float(total)
 
 
-@compiled
+@inlined
 def _mean(points: Array, mean: Array) -> None:
     for d in range(DIMENSIONS):
         total = np.float32(0)
@@ -231,19 +235,49 @@ def _mean(points: Array, mean: Array) -> None:
 
 
 @compiled
-def _noisiness(points: Array) -> float:
-    """How many times further than is ordinary the agent steps from one window to the next, and at least 1."""
-    total = 0.0
-    for i in range(1, len(points)):
-        total += _apart(points[i], points[i - 1]) / 2
-    return float(np.sqrt(max(total / (len(points) - 1) / ORDINARY_SCATTER, 1.0)))
+def _columns(points: Array) -> Array:
+    """(DIMENSIONS, points), in which distances are found many at once."""
+    columns = np.empty((DIMENSIONS, len(points)), np.float32)
+    for i in range(len(points)):
+        for d in range(DIMENSIONS):
+            columns[d, i] = points[i, d]
+    return columns
 
 
 @compiled
-def _to_neighbours(point: Array, others: Array) -> float:
-    """Mean squared distance to the four nearest."""
-    a = b = c = d = np.inf
-    for i in range(len(others)):
-        x = _apart(point, others[i])
+def _steps(columns: Array) -> Array:
+    """Squared distances from each point to the next."""
+    steps = np.empty(columns.shape[1] - 1, np.float32)
+    for i in range(len(steps)):
+        steps[i] = _apart(columns[:, i + 1], columns[:, i])
+    return steps
+
+
+@compiled
+def _to_latest(columns: Array) -> Array:
+    """(SPANS[-1], points): squared distances to the last point, to the one before it, and so on."""
+    apart = np.empty((SPANS[-1], columns.shape[1]), np.float32)
+    for latest in range(SPANS[-1]):
+        point = columns[:, -1 - latest]
+        for i in range(columns.shape[1]):
+            apart[latest, i] = _apart(point, columns[:, i])
+    return apart
+
+
+@inlined
+def _noisiness(steps: Array) -> float:
+    """How many times further than is ordinary the agent steps from one window to the next, and at least 1."""
+    total = 0.0
+    for i in range(len(steps)):
+        total += steps[i] / 2
+    return float(np.sqrt(max(total / len(steps) / ORDINARY_SCATTER, 1.0)))
+
+
+@inlined
+def _to_neighbours(apart: Array) -> float:
+    """The mean of the four least of these squared distances."""
+    a = b = c = d = np.float32(np.inf)
+    for i in range(len(apart)):
+        x = apart[i]
         a, b, c, d = min(a, x), min(b, max(a, x)), min(c, max(b, x)), min(d, max(c, x))
-    return (a + b + c + d) / 4
+    return (np.float64(a) + b + c + d) / 4

@@ -6,7 +6,7 @@ import polars as pl
 from monitor.arrays import Array
 from monitor.behavior.indicators import INDICATORS, Indicator
 from monitor.behavior.windows import describe
-from monitor.state.names import hashed
+from monitor.texts import hashed
 
 MEASURES = INDICATORS | {
     "buy_share": Indicator("buys", "share of orders"),

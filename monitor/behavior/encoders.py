@@ -1,6 +1,7 @@
 """A trained encoder: windows of orders to embeddings."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -8,12 +9,13 @@ import numpy as np
 
 from monitor.arrays import Array
 from monitor.behavior import pooled
-from monitor.behavior.features import BY_COLUMNS, features, standardise
+from monitor.behavior.features import BY_COLUMNS, features
 from monitor.settings.training import EncoderKind
 
 DIMENSIONS = 40
 # Orders embedded at once: the pooled encoder is fastest within the processor's cache, the LSTM on larger batches.
 _CHUNK = {"pooled": 3200, "lstm": 12_800}
+_WINDOWS = 512  # Taken at once by the last layers.
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Inputs:
 
     def read(self, orders: Array, starts: Array, length: int) -> Array:
         """float32 (windows, length, names), always finite."""
-        return standardise(features(orders, starts, length, self.names), self.mean, self.deviation)
+        return features(orders, starts, length, self.names, (self.mean, self.deviation))
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,24 @@ class Encoder:
         used = set(self.inputs.names)
         return [column for columns, names in BY_COLUMNS.items() if used.intersection(names) for column in columns]
 
-    def embed(self, orders: Array, starts: Array, length: int) -> Array:
+    def embed(self, orders: Array, starts: Array, length: int, helpers: Executor | None = None) -> Array:
         """float32 (windows, dimensions), for the windows `orders[start : start + length]`."""
-        embeddings, chunk = np.empty((len(starts), DIMENSIONS), np.float32), _CHUNK[self.kind] // length
-        for at in range(0, len(starts), chunk):
-            embeddings[at : at + chunk] = self._network(self.inputs.read(orders, starts[at : at + chunk], length))
+        embeddings = np.empty((len(starts), DIMENSIONS), np.float32)
+        (on_orders, on_windows), chunk = self._network, _CHUNK[self.kind] // length
+
+        def embed_from(first: int) -> None:
+            some = starts[first : first + _WINDOWS]
+            inputs = (self.inputs.read(orders, some[at : at + chunk], length) for at in range(0, len(some), chunk))
+            embeddings[first : first + _WINDOWS] = on_windows(np.concatenate(list(map(on_orders, inputs))))
+
+        list((helpers.map if helpers else map)(embed_from, range(0, len(starts), _WINDOWS)))
         return embeddings
 
     @cached_property
-    def _network(self) -> Callable[[Array], Array]:
+    def _network(self) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+        """The layers that see each order, and those that see only a row a window."""
         if self.kind == "pooled":
-            return partial(pooled.embed, self.weights)
+            return partial(pooled.pool, self.weights), partial(pooled.head, self.weights)
         from monitor.behavior.networks import Lstm
 
-        return Lstm.restored(len(self.inputs.names), self.weights).embed
+        return Lstm.restored(len(self.inputs.names), self.weights).embed, np.asarray

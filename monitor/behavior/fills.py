@@ -8,7 +8,7 @@ import polars as pl
 from monitor.arrays import Array
 from monitor.events import SECOND, TOP_OF_BOOK, local_day
 from monitor.state import State
-from monitor.state.names import hashed
+from monitor.texts import hashed
 
 _QUARTER_HOUR = 900 * SECOND
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, compiled
+from monitor.arrays import Array, compiled, inlined
 from monitor.events import BUY, SECOND
 
 
@@ -61,7 +61,7 @@ def indicators(orders: Array, starts: Array, length: int) -> Array:
     return result
 
 
-@compiled
+@inlined
 def _add(sums: Array, k: int, above: float, below: float) -> None:
     if not np.isnan(above + below):
         sums[k, 0] += above

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, compiled
+from monitor.arrays import Array, compiled, inlined
 from monitor.behavior.fills import Fills, as_arrays
 from monitor.behavior.repeats import DUPLICATE, NEW, REPLAYED, Repeats
 from monitor.config import Config
@@ -143,7 +143,7 @@ def _merge(
     return used, passive, opened, late, after_flush
 
 
-@compiled
+@inlined
 def _same_order(fills: Fills, i: int, orders: Array, end: int, candidates: int) -> int:
     """How far before `end` the order of fill `i` lies, or 0."""
     if fills.order_id[i]:
@@ -155,7 +155,7 @@ def _same_order(fills: Fills, i: int, orders: Array, end: int, candidates: int) 
     return 0
 
 
-@compiled
+@inlined
 def _start_order(order: Any, fills: Fills, i: int, agent: Any) -> None:
     order.time, order.day, order.side = fills.time[i], fills.day[i], fills.side[i]
     order.instrument, order.order_id = fills.instrument[i], fills.order_id[i]
@@ -169,7 +169,7 @@ def _start_order(order: Any, fills: Fills, i: int, agent: Any) -> None:
     order.passive_side = agent.passive_side if agent.passive else 0
 
 
-@compiled
+@inlined
 def _add_fill(order: Any, fills: Fills, i: int) -> None:
     """The book stays that of the first fill: it is the one that the agent saw."""
     order.fills += 1

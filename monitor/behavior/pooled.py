@@ -8,22 +8,28 @@ Weights = Mapping[str, Any]
 
 def embed(weights: Weights, windows: Any) -> Any:
     """(windows, length, features) to embeddings of unit length."""
-    profiles = profile(weights, windows)
+    return head(weights, pool(weights, windows))
+
+
+def pool(weights: Weights, windows: Any) -> Any:
+    """(windows, patterns): how strongly each learned pattern of order is present in each window."""
+    matches, ones = windows @ weights["patterns"], 0 * windows[0, :, 0] + 1
+    # The mean of max(match - threshold, 0), with the subtraction made once a window and not once an order.
+    # NumPy is three times as fast with a threshold for each order, and with the mean written as a product.
+    presence = (ones / len(ones)) @ matches.clip(min=ones[:, None] * weights["thresholds"]) - weights["thresholds"]
+    # The root spreads out rare patterns, which tell agents apart as well as common ones do.
+    return (presence + 0.01) ** 0.5
+
+
+def head(weights: Weights, pools: Any) -> Any:
+    profiles = profile(weights, pools)
     return unit(
         learned(weights, profiles) @ weights["from_learned"] + general(weights, profiles) @ weights["from_general"]
     )
 
 
-def pool(weights: Weights, windows: Any) -> Any:
-    """(windows, patterns): how strongly each learned pattern of order is present in each window."""
-    # The mean of max(match - threshold, 0), with the subtraction made once a window and not once an order.
-    presence = (windows @ weights["patterns"]).clip(min=weights["thresholds"]).mean(1) - weights["thresholds"]
-    # The root spreads out rare patterns, which tell agents apart as well as common ones do.
-    return (presence + 0.01) ** 0.5
-
-
-def profile(weights: Weights, windows: Any) -> Any:
-    return (pool(weights, windows) - weights["mean"]) / (weights["variance"] + 1e-5) ** 0.5
+def profile(weights: Weights, pools: Any) -> Any:
+    return (pools - weights["mean"]) / (weights["variance"] + 1e-5) ** 0.5
 
 
 def learned(weights: Weights, profiles: Any) -> Any:

@@ -1,5 +1,6 @@
 """The `monitor` command. Each module holds one command, and imports its heavy libraries only when it runs."""
 
+import gc
 import importlib
 import io
 import signal
@@ -7,6 +8,7 @@ import sys
 
 import typer
 
+from monitor import process
 from monitor.errors import MonitorError
 from monitor.terminal import printable
 
@@ -14,6 +16,7 @@ COMMANDS = ("demo", "simulate", "check", "train", "evaluate", "replay", "publish
 
 
 def main() -> None:
+    process.tune()
     app = typer.Typer(
         help="Watch a market's aggressive orders, and alert when an agent stops behaving like itself.",
         no_args_is_help=True,
@@ -29,3 +32,5 @@ def main() -> None:
         app()
     except (MonitorError, OSError) as error:
         sys.exit(f"error: {printable(str(error))}")
+    finally:
+        gc.freeze()  # Or leaving would walk every object that the libraries made.

@@ -51,7 +51,7 @@ def check(
 
 
 def _check(findings: "Findings", paths: list[Path], topic: str | None, summaries: list[Any], quiet: bool) -> None:
-    from monitor.formats import read_files
+    from monitor.formats import read_files, streaming_if_possible
     from monitor.formats.columns import MissingColumnsError
 
     kind, config = findings.kind, findings.config
@@ -65,7 +65,11 @@ def _check(findings: "Findings", paths: list[Path], topic: str | None, summaries
             findings.look_at(paths)
             with terminal.progress() as bars:
                 task = bars.add_task("Reading", total=1)
-                findings.read(read_files(paths, kind, config, lambda share: bars.update(task, completed=share)))
+
+                def report(share: float) -> None:
+                    bars.update(task, completed=share)
+
+                streaming_if_possible(lambda tidy: findings.read(read_files(paths, kind, config, report, None, tidy)))
         summaries.append(findings.summary())
         if not quiet:
             _show(summaries[-1], config.windows.length)

@@ -1,6 +1,5 @@
 """`monitor run`"""
 
-import gc
 import logging
 import os
 import re
@@ -81,9 +80,6 @@ def run(
             job = Job(client, topics, model, config, worker_id, stop, health, metrics, first, stops, warm)
             if topic:
                 rehearse(job)
-            # A batch is 100,000 objects that form no cycles, which the collector would walk again and again.
-            gc.freeze()
-            gc.set_threshold(500_000)
             Worker(job).run()
     counts = job.tally.summary() | {"join_timeouts": job.tally.counts["join_timeouts"]}
     log.info("stopped; committed %s", ", ".join(f"{name}={n}" for name, n in counts.items() if isinstance(n, int)))

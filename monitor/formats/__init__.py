@@ -2,5 +2,6 @@
 
 from monitor.formats.files import kind_of, read_files
 from monitor.formats.messages import Decoder, encode
+from monitor.formats.sorting import streaming_if_possible
 
-__all__ = ["Decoder", "encode", "kind_of", "read_files"]
+__all__ = ["Decoder", "encode", "kind_of", "read_files", "streaming_if_possible"]

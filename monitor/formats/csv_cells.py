@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Array, compiled
+from monitor.formats.cells import texts
 from monitor.formats.limits import MAX_CELL_LINES
 from monitor.formats.rows import Rows, Where
-from monitor.formats.spans import ABSENT, IS_SPACE, QUOTE, SPACE, Spans, texts
+from monitor.formats.spans import ABSENT, IS_SPACE, QUOTE, SPACE, Spans
 
 _BLANK, _CONTINUED, _UNCLOSED, _UNFINISHED = 0, -1, -2, -3
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -12,12 +13,12 @@ from monitor.formats import lobster
 from monitor.formats.columns import MissingColumnsError
 from monitor.formats.opening import BATCH_ROWS, open_source
 from monitor.formats.sampling import Sampler
-from monitor.formats.sorting import Sorter
-from monitor.formats.sources import find_sources
+from monitor.formats.sorting import OutOfOrderError, Sorter, streamed
+from monitor.formats.sources import Source, find_sources
 from monitor.formats.table_parquet import ParquetTable
 from monitor.tally import Tally
 
-# Nothing goes out until all is parsed, so a large input that is mostly rejected is stopped here.
+# A large input that is mostly rejected is stopped here, since sorting lets nothing out until all is parsed.
 _ROWS_TO_GIVE_UP = 200_000
 
 
@@ -27,36 +28,84 @@ def read_files(
     config: Config,
     on_progress: Callable[[float], None] | None = None,
     on_columns: Callable[[str, list[str]], None] | None = None,
+    presume_order: bool = False,
 ) -> Iterator[Batch]:
-    """The events of all files, stably sorted by time, in bounded memory. Each file is parsed once.
+    """The events of all files, stably sorted by time, in bounded memory.
 
     `on_columns` is told each file's own columns: once files are merged, one that a file lacks looks like empty cells.
+    With `presume_order` they go out as they are parsed, and the caller must be run by `streaming_if_possible`.
     """
-    report, tell = on_progress or (lambda _: None), on_columns or (lambda *_: None)
     sampler = Sampler(config.input.books.every if kind == "books" else None)
     with contextlib.ExitStack() as stack:
+        reading = _Reading(paths, kind, config, stack, on_progress or (lambda _: None), on_columns or (lambda *_: None))
+        yield from map(sampler.thin, streamed(reading.in_turn(), BATCH_ROWS[kind]) if presume_order else reading.sort())
+
+
+class _Reading:
+    def __init__(
+        self,
+        paths: Iterable[Path],
+        kind: Kind,
+        config: Config,
+        stack: contextlib.ExitStack,
+        on_progress: Callable[[float], None],
+        on_columns: Callable[[str, list[str]], None],
+    ) -> None:
+        self._kind, self._stack, self._report, self._tell = kind, stack, on_progress, on_columns
         sources = lobster.books_only(find_sources(paths))
-        sorter = Sorter(stack.enter_context(tempfile.TemporaryFile(buffering=0)), BATCH_ROWS[kind])
-        total, parsed = max(sum(source.size for source in sources), 1), 0
-        early, rows_parsed = Tally(), 0
-        for source in sources:
-            table = open_source(source, kind, config, stack).batches
-            batches = _of_file(table, functools.partial(tell, source.name))
+        self._tables = ((source, open_source(source, kind, config, stack).batches) for source in sources)
+        self._total, self._parsed = max(sum(source.size for source in sources), 1), 0
+        self._tally, self._rows = Tally(), 0
+
+    def in_turn(self) -> Iterator[Batch]:
+        """One file after another. Each next file is looked at early, to learn soon whether they overlap."""
+        files = (_with_first_time(self._parse(source, table, 1)) for source, table in self._tables)
+        for (batches, _), (_, next_starts) in itertools.pairwise(itertools.chain(files, [((), None)])):
+            for batch in batches:
+                if next_starts and len(batch.events) and batch.events["time"][0] > next_starts:
+                    raise OutOfOrderError
+                yield batch
+        self._report(1)
+
+    def sort(self) -> Iterator[Batch]:
+        spill = self._stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+        sorter = Sorter(spill, BATCH_ROWS[self._kind])
+        for source, table in self._tables:
             if isinstance(table, ParquetTable) and (bounds := table.bounds(sorter.latest())):
-                load = functools.partial(next, batches)
+                load = functools.partial(next, self._of_file(source, table))
                 for first, last, rows in bounds:
                     sorter.add_ordered(first, last, rows, load)
-                continue
-            for batch in batches:
-                sorter.add(batch)
-                early.read(batch, kind)
-                if (rows_parsed := rows_parsed + batch.rows) > _ROWS_TO_GIVE_UP:
-                    early.stop_if_mostly_rejected()
-                report((parsed + source.done) / total / 2)
-            parsed += source.size
+            else:
+                for batch in self._parse(source, table, 1 / 2):
+                    sorter.add(batch)
         for batch, share in sorter.batches():
-            yield sampler.thin(batch)
-            report(share + (1 - share) * parsed / total / 2)
+            yield batch
+            self._report(share + (1 - share) * self._parsed / self._total / 2)
+
+    def _parse(self, source: Source, table: Iterable[Batch], share_of_work: float) -> Iterator[Batch]:
+        counted = 0
+        for batch in self._of_file(source, table):
+            self._tally.read(batch, self._kind)
+            self._rows += batch.rows
+            if self._rows > _ROWS_TO_GIVE_UP:
+                self._tally.stop_if_mostly_rejected()
+            self._parsed, counted = self._parsed + source.done - counted, source.done
+            self._report(share_of_work * self._parsed / self._total)
+            yield batch
+
+    def _of_file(self, source: Source, table: Iterable[Batch]) -> Iterator[Batch]:
+        told = False
+        for batch in table:
+            batch.events.drop_in_place("message")
+            if len(batch.events) and not told:
+                self._tell(source.name, batch.events.columns)
+                told = True
+            yield batch
+
+
+def _with_first_time(batches: Iterator[Batch]) -> tuple[Iterable[Batch], int | None]:
+    first = list(itertools.islice(batches, 1))
+    return itertools.chain(first, batches), next((b.events["time"][0] for b in first if len(b.events)), None)
 
 
 def kind_of(paths: Iterable[Path], config: Config) -> Kind:
@@ -76,13 +125,3 @@ def kind_of(paths: Iterable[Path], config: Config) -> Kind:
                 if batch is None or len(batch.events) or len(batch.rejected) or "other_channel" not in batch.skipped:
                     return kind
     return next(iter(resembled), "fills")
-
-
-def _of_file(batches: Iterable[Batch], on_columns: Callable[[list[str]], None]) -> Iterator[Batch]:
-    told = False
-    for batch in batches:
-        events = batch.events.drop("message")
-        if len(events) and not told:
-            on_columns(events.columns)
-            told = True
-        yield Batch(events, batch.rejected, batch.skipped)

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from monitor.events import Batch
+from monitor.formats.cells import texts
 from monitor.formats.mapping import own_events
 from monitor.formats.rows import Rows
-from monitor.formats.spans import Spans, texts
+from monitor.formats.spans import Spans
 from monitor.settings.input import FillMapping, FixSettings
 
 SIGNATURE = re.compile(rb"8=FIXT?\.\d\.\d")

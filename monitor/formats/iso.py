@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, compiled
+from monitor.arrays import Array, compiled, inlined
 from monitor.events import SECOND
 from monitor.formats.limits import EARLIEST, LATEST
-from monitor.formats.spans import Spans, inlined
+from monitor.formats.spans import Spans
+from monitor.words import same
 
 _DASH, _COLON, _POINT, _PLUS, _ZERO, _SPACE, _T, _Z = b"-:.+0 TZ"
 # The days from 1970 to the start of each month, up to the last year that can be in range.
@@ -33,27 +34,42 @@ def _number(data: Array, at: int, end: int, most: int, then: int) -> tuple[int, 
     return value, at + (at < end and data[np.uint64(at)] == then)
 
 
+@inlined
+def _minute(data: Array, start: int, end: int) -> tuple[int, int]:
+    """The minutes since 1970, or -1, and the position of the seconds."""
+    year, at = _number(data, start, end, 4, _DASH)
+    month, at = _number(data, at, end, 2, _DASH)
+    day, at = _number(data, at, end, 2, -1)
+    if at - start < 8 or at >= end or data[at] not in (_T, _SPACE, _DASH):
+        return -1, at
+    hour, at = _number(data, at + 1, end, 2, _COLON)
+    minute, after = _number(data, at, end, 2, _COLON)
+    if data[at - 1] != _COLON or after != at + 3:
+        return -1, at
+    if not (1970 <= year <= 2100 and 1 <= month <= 12 and 0 <= hour < 24 and minute < 60):
+        return -1, at
+    first = _MONTHS[12 * (year - 1970) + month - 1]
+    if not 1 <= day <= _MONTHS[12 * (year - 1970) + month] - first:
+        return -1, at
+    return ((first + day - 1) * 24 + hour) * 60 + minute, after
+
+
 @compiled
 def _parse(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
     times, zoned = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.bool_)
+    minute, known, size = -1, 0, 0
     for row in range(len(starts)):
-        end = ends[row]
-        year, at = _number(data, starts[row], end, 4, _DASH)
-        month, at = _number(data, at, end, 2, _DASH)
-        day, at = _number(data, at, end, 2, -1)
-        if at - starts[row] < 8 or at >= end or data[at] not in (_T, _SPACE, _DASH):
+        start, end = starts[row], ends[row]
+        # Most times are in the minute of the one before, which takes `size` bytes from `known` on.
+        if minute < 0 or end - start < size or not same(data, start, known, size):
+            minute, after = _minute(data, start, end)
+            known, size = start, after - start
+            if minute < 0:
+                continue
+        second, at = _number(data, start + size, end, 2, -1)
+        if at != start + size + 2 or second > 60:
             continue
-        hour, at = _number(data, at + 1, end, 2, _COLON)
-        minute, after = _number(data, at, end, 2, _COLON)
-        if data[at - 1] != _COLON or after != at + 3:
-            continue
-        second, at = _number(data, after, end, 2, -1)
-        if at != after + 2 or not (1970 <= year <= 2100 and 1 <= month <= 12 and 0 <= hour < 24 and minute < 60):
-            continue
-        first = _MONTHS[12 * (year - 1970) + month - 1]
-        if second > 60 or not 1 <= day <= _MONTHS[12 * (year - 1970) + month] - first:
-            continue
-        time = ((((first + day - 1) * 24 + hour) * 60 + minute) * 60 + second) * SECOND
+        time = (minute * 60 + second) * SECOND
         if at < end and data[at] == _POINT:
             fraction, after = _number(data, at + 1, end, 9, -1)
             if fraction < 0:

@@ -5,22 +5,43 @@ message its own verdict and leave each value's text as it was written. Positions
 which spares the check for negative indices.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from monitor.arrays import Array, compiled
+from monitor.arrays import Array, compiled, inlined
 from monitor.formats.limits import MAX_DEPTH, MAX_ITEMS
-from monitor.formats.spans import ABSENT, OPEN_OBJECT, QUOTE, SPACE, inlined
+from monitor.formats.spans import ABSENT, OPEN_OBJECT, QUOTE, SPACE
+from monitor.words import below, equal, mask, whole_word, word
 
 BROKEN, TOO_DEEP, TOO_MANY, NOT_OBJECT = -1, -2, -3, -4
 COMMA, COLON, BACKSLASH, OPEN_LIST, CLOSE_LIST, CLOSE_OBJECT = b",:\\[]}"
-MINUS, PLUS, POINT, ZERO, NINE, LETTER_E, LETTER_N, LETTER_U = b"-+.09enu"
-# Python writes the last three for floats that are not finite; the field that holds one is judged later.
-_WORDS = np.frombuffer(b"true false null NaN Infinity -Infinity ", np.uint8)
+MINUS, PLUS, POINT, ZERO, NINE, LETTER_E, LETTER_I, LETTER_N, LETTER_U = b"-+.09eInu"
+# Python writes the last two for floats that are not finite; the field that holds one is judged later.
+_WORDS = np.array([(int.from_bytes(w, "little"), len(w)) for w in b"true false null NaN Infinity".split()], np.uint64)
+# A float holds any 15 digits and these powers exactly, so one division gives the float nearest to what was written.
+_POWERS = 10.0 ** np.arange(16)
 _ESCAPES = np.isin(np.arange(256), list(b'"\\/bfnrt'))
 _HEX = np.isin(np.arange(256), list(b"0123456789abcdefABCDEF"))
 _FOLDED = np.frombuffer(bytes(range(256)).lower().translate(bytes.maketrans(b" _-", bytes(3))), np.uint8)
 # FNV-1a. The seeds differ in their high bits, or one kind of hash would meet the other's for a near key.
 _PRIME, _SEEDS = 1_099_511_628_211, (0x4BF29CE484222325, 0x1E3779B97F4A7C15)
+# What led up to each value of the last object, such as `,"price":`.
+_LEADS, _LEAD_WORDS = 256, 3
+_LEAD = np.dtype(
+    [("words", "u8", _LEAD_WORDS), ("masks", "u8", _LEAD_WORDS), ("size", "i8"), ("field", "i4"), ("exact", "?")],
+    align=True,
+)
+
+
+class Fields(NamedTuple):
+    """Whether each field occurs at all, and if so its values, (fields, rows). A null is ABSENT."""
+
+    seen: Array
+    last_exact: Array  # one more than the last row in which its key was written as asked
+    starts: Array
+    ends: Array
+    numbers: Array
 
 
 @inlined
@@ -36,11 +57,12 @@ def _after_space(data: Array, at: int, end: int) -> int:
 
 
 @inlined
-def _after_digits(data: Array, at: int, end: int) -> int:
+def _digits(data: Array, at: int, end: int, value: int) -> tuple[int, int]:
+    """The position after some digits, and `value` with them appended."""
     first = at
     while at < end and ZERO <= data[np.uint64(at)] <= NINE:
-        at += 1
-    return at if at > first else BROKEN
+        value, at = 10 * value + data[np.uint64(at)] - ZERO, at + 1
+    return at if at > first else BROKEN, value
 
 
 @inlined
@@ -48,6 +70,11 @@ def _after_string(data: Array, at: int, end: int) -> int:
     if _byte(data, at, end) != QUOTE:
         return BROKEN
     at += 1
+    while at + 8 <= end:
+        eight = whole_word(data, at)
+        if equal(eight, QUOTE) | equal(eight, BACKSLASH) | below(eight, SPACE):
+            break
+        at += 8
     while at < end:
         byte = data[np.uint64(at)]
         at += 1
@@ -76,31 +103,35 @@ def _after_colon(data: Array, at: int, end: int) -> int:
 
 @inlined
 def _after_word(data: Array, at: int, end: int) -> int:
-    length, same = 0, True
-    for byte in _WORDS:
-        if byte != SPACE:
-            length, same = length + 1, same and _byte(data, at + length, end) == byte
-        elif same:
-            return at + length
-        else:
-            length, same = 0, True
+    for k in range(len(_WORDS)):
+        size: Any = np.int64(_WORDS[k, 1])
+        if at + size <= end and word(data, at, size) == _WORDS[k, 0]:
+            return at + int(size)
     return BROKEN
 
 
 @inlined
-def _after_scalar(data: Array, at: int, end: int) -> int:
+def _scalar(data: Array, at: int, end: int) -> tuple[int, float]:
+    """The position after a string, a word or a number, and the value of a number that is a short decimal, or NaN."""
     if _byte(data, at, end) == QUOTE:
-        return _after_string(data, at, end)
-    first = at + (_byte(data, at, end) == MINUS)
-    after = first + 1 if _byte(data, first, end) == ZERO else _after_digits(data, first, end)
+        return _after_string(data, at, end), np.nan
+    first, places = at + (_byte(data, at, end) == MINUS), 0
+    after, digits = _digits(data, first, end, 0)
     if after < 0:
-        return _after_word(data, at, end)
+        return _after_word(data, first if _byte(data, first, end) == LETTER_I else at, end), np.nan
+    if after > first + 1 and data[np.uint64(first)] == ZERO:
+        return BROKEN, np.nan
     if _byte(data, after, end) == POINT:
-        after = _after_digits(data, after + 1, end)
+        point = after
+        after, digits = _digits(data, point + 1, end, digits)
+        places = after - point - 1
     if after >= 0 and _byte(data, after, end) | 32 == LETTER_E:
         sign = _byte(data, after + 1, end)
-        after = _after_digits(data, after + 1 + (sign in (PLUS, MINUS)), end)
-    return after
+        return _digits(data, after + 1 + (sign in (PLUS, MINUS)), end, 0)[0], np.nan
+    if not 0 < after - first < len(_POWERS):
+        return after, np.nan
+    value = digits / _POWERS[np.uint64(places)]
+    return after, -value if first > at else value
 
 
 @inlined
@@ -121,7 +152,7 @@ def _after_value(data: Array, at: int, end: int) -> int:
             if _byte(data, at, end) != byte + 2:  # Each closing bracket is two after its opening one.
                 continue
         else:
-            at = _after_scalar(data, at, end)
+            at = _scalar(data, at, end)[0]
             if at < 0:
                 return BROKEN
         while depth:
@@ -157,56 +188,91 @@ def _look_up(table: Array, key: int) -> int:
     return int(table[slot, 1])
 
 
-@compiled
-def find_fields(data: Array, starts: Array, ends: Array, table: Array, fields: int) -> tuple[Array, Array, Array]:
-    """Of each object: its values' starts and ends, (2, fields, rows); which fields occur at all; a verdict a row.
+@inlined
+def _repeats(data: Array, at: int, end: int, lead: Any) -> bool:
+    if not (0 < lead.size <= end - at and at + 8 * _LEAD_WORDS <= len(data)):
+        return False
+    differences = np.uint64(0)
+    for k in range(_LEAD_WORDS):
+        differences |= (whole_word(data, at + 8 * k) ^ lead.words[k]) & lead.masks[k]
+    return bool(differences == 0)
 
-    A null is ABSENT. A key written exactly as asked beats one that differs in case.
-    """
-    found = np.empty((2, fields, len(starts)), np.int64)  # Most fields never occur, and are never touched.
-    seen, verdicts = np.zeros(fields, np.bool_), np.zeros(len(starts), np.int8)
+
+@inlined
+def _read_lead(data: Array, at: int, end: int, table: Array, lead: Any) -> int:
+    """Read from a brace or a comma to the colon, and note it in `lead`. Returns the position after, or BROKEN."""
+    key = _after_space(data, at + 1, end)
+    key_end = _after_string(data, key, end)
+    after = _after_colon(data, key_end, end)
+    if after >= 0:
+        exact, folded = key_hashes(data, key + 1, key_end - 1)
+        lead.size, lead.field = after - at if after - at <= 8 * _LEAD_WORDS else 0, _look_up(table, exact)
+        for k in range(_LEAD_WORDS):
+            lead.words[k], lead.masks[k] = word(data, at + 8 * k, 8), mask(max(lead.size - 8 * k, 0))
+        lead.exact = lead.field != ABSENT
+        if not lead.exact:
+            lead.field = _look_up(table, folded)
+    return after
+
+
+@compiled
+def find_fields(data: Array, starts: Array, ends: Array, table: Array, fields: int) -> tuple[Fields, Array]:
+    """The values of each object, and a verdict for each. A key written exactly as asked beats one in another case."""
+    shape = fields, len(starts)  # Most fields never occur, and are never touched.
+    seen, last_exact = np.zeros(fields, np.bool_), np.zeros(fields, np.uint64)
+    found = Fields(seen, last_exact, np.empty(shape, np.int64), np.empty(shape, np.int64), np.empty(shape))
+    verdicts, leads = np.zeros(len(starts), np.int8), np.zeros(_LEADS, _LEAD)
     for row in range(len(starts)):
-        at, end = starts[row], ends[row]
-        if at == ABSENT:
-            continue
-        verdict = 0 if _byte(data, at, end) == OPEN_OBJECT else NOT_OBJECT
-        at = _after_space(data, at + 1, end)
-        more = not verdict and _byte(data, at, end) != CLOSE_OBJECT
-        while more:
-            key_end = _after_string(data, at, end)
-            start = _after_colon(data, key_end, end)
-            if start < 0:
-                verdict = BROKEN
-                break
-            first = _byte(data, start, end)
-            after = _after_value(data, start, end) if first | 32 == OPEN_OBJECT else _after_scalar(data, start, end)
-            if after < 0:
-                verdict = after
-                break
-            exact, folded = key_hashes(data, at + 1, key_end - 1)
-            field = _look_up(table, exact)
-            if field == ABSENT:
-                field = _look_up(table, folded)
-                if field != ABSENT and seen[field] and found[0, field, row] != ABSENT:
-                    field = ABSENT
-            if field != ABSENT:
-                if not seen[field]:
-                    seen[field] = True
-                    for other in range(len(starts)):
-                        found[0, field, other] = found[1, field, other] = ABSENT
-                found[0, field, row], found[1, field, row] = (ABSENT, ABSENT) if first == LETTER_N else (start, after)
-            at = _after_space(data, after, end)
-            more = _byte(data, at, end) == COMMA
-            if more:
-                at = _after_space(data, at + 1, end)
-        if not verdict and (_byte(data, at, end) != CLOSE_OBJECT or at + 1 != end):
-            verdict = BROKEN
-        if verdict:
-            verdicts[row] = verdict
+        if starts[row] != ABSENT:
+            verdicts[row] = _read_object(data, starts[row], ends[row], table, leads, found, np.uint64(row))
+        if verdicts[row]:
             for field in range(fields):
-                if seen[field]:
-                    found[0, field, row] = found[1, field, row] = ABSENT
-    return found, seen, verdicts
+                if found.seen[field]:
+                    _set(found, field, row, ABSENT, ABSENT, np.nan)
+    return found, verdicts
+
+
+@inlined
+def _set(found: Fields, field: Any, row: Any, start: int, end: int, number: float) -> None:
+    found.starts[field, row], found.ends[field, row], found.numbers[field, row] = start, end, number
+
+
+@inlined
+def _read_object(data: Array, at: int, end: int, table: Array, leads: Array, found: Fields, row: Any) -> int:
+    """Returns the verdict. Objects mostly have the keys of the one before, so those are compared and not read."""
+    if _byte(data, at, end) != OPEN_OBJECT:
+        return NOT_OBJECT
+    inside, count, mark = _after_space(data, at + 1, end), 0, OPEN_OBJECT
+    if _byte(data, inside, end) == CLOSE_OBJECT:
+        at = inside
+    while _byte(data, at, end) == mark:
+        lead, count, mark = leads[np.uint64(count % _LEADS)], count + 1, COMMA
+        if _repeats(data, at, end, lead):
+            start = _after_space(data, at + lead.size, end)
+        else:
+            start = _read_lead(data, at, end, table, lead)
+            if start < 0:
+                return BROKEN
+        first = _byte(data, start, end)
+        if first | 32 == OPEN_OBJECT:
+            after, number = _after_value(data, start, end), np.nan
+        else:
+            after, number = _scalar(data, start, end)
+        if after < 0:
+            return after
+        if lead.field != ABSENT:
+            field = np.uint64(lead.field)
+            if not found.seen[field]:
+                found.seen[field] = True
+                for other in range(found.starts.shape[1]):
+                    _set(found, field, other, ABSENT, ABSENT, np.nan)
+            if lead.exact:
+                found.last_exact[field] = row + np.uint64(1)
+            if lead.exact or (found.last_exact[field] <= row and found.starts[field, row] == ABSENT):
+                is_null = first == LETTER_N
+                _set(found, field, row, ABSENT if is_null else start, ABSENT if is_null else after, number)
+        at = _after_space(data, after, end)
+    return 0 if _byte(data, at, end) == CLOSE_OBJECT and at + 1 == end else BROKEN
 
 
 @compiled

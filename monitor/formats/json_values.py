@@ -4,6 +4,7 @@ import functools
 import json
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -13,9 +14,10 @@ import pyarrow as pa
 
 from monitor.arrays import Array
 from monitor.formats import json_scan as scan
+from monitor.formats.cells import texts
 from monitor.formats.limits import MAX_COLUMNS, MAX_DEPTH, MAX_ITEMS
 from monitor.formats.rows import Rows
-from monitor.formats.spans import ABSENT, Spans, texts
+from monitor.formats.spans import ABSENT, Spans
 
 LEVEL = "{level}"
 EACH = f"[{LEVEL}]"
@@ -27,12 +29,19 @@ _VERDICTS = {
 }
 
 
+@dataclass(frozen=True)
+class _Values(Spans):
+    numbers: Array
+    """NaN where a value is not a short decimal."""
+
+
 def fields(objects: Spans, names: Sequence[str], rows: Rows | None = None) -> dict[str, Spans]:
     """The values of the keys that any object has. With `rows`, what is not a valid object is rejected."""
     names = tuple(dict.fromkeys(names))
-    found, seen, verdicts = scan.find_fields(objects.array, objects.starts, objects.ends, _table(names), len(names))
+    found, verdicts = scan.find_fields(objects.array, objects.starts, objects.ends, _table(names), len(names))
     _reject(rows, verdicts)
-    return {name: Spans(objects.data, found[0, i], found[1, i]) for i, name in enumerate(names) if seen[i]}
+    seen = np.flatnonzero(found.seen)
+    return {names[i]: _Values(objects.data, found.starts[i], found.ends[i], found.numbers[i]) for i in seen}
 
 
 def items(arrays: Spans, rows: Rows | None = None) -> tuple[Spans, Array]:
@@ -91,6 +100,13 @@ def as_text(columns: dict[str, Spans], rows: Rows | None = None) -> dict[str, pl
             rows.reject(nested, "malformed", f"{name} is an array or an object, not one value")
     escapes = any(b"\\" in column.data for column in list(columns.values())[:1])  # They share one buffer.
     return {name: _unescaped(text.cells) if escapes else text.cells for name, text in found.items()}
+
+
+def as_numbers(columns: dict[str, Spans]) -> dict[str, pl.Series]:
+    """Those columns in which the scan has read every value as a number."""
+    read = {name: column for name, column in columns.items() if isinstance(column, _Values)}
+    numbers = {name: pl.Series(column.numbers, nan_to_null=True) for name, column in read.items()}
+    return {name: each for name, each in numbers.items() if each.count() == np.count_nonzero(read[name].present)}
 
 
 def as_lists(arrays: Spans, paths: Sequence[str], rows: Rows) -> list[pl.Series]:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from monitor.config import Config
-from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, SELL, Batch, Kind
+from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, SELL, TOP_OF_BOOK, Batch, Kind
 from monitor.formats import values
 from monitor.formats.levels import book_side
 from monitor.formats.reader import PARTIES, Reader, meanings_of
@@ -15,6 +15,7 @@ from monitor.formats.rows import Rows
 from monitor.settings.input import COLUMNS, PARTY_COLUMNS, BookMapping, Column, FillMapping, Mapping
 
 Cells = dict[Column, pl.Series]
+_NUMBERS = {"quantity", "price", *TOP_OF_BOOK, *(f"{who}order_quantity" for who in ("", "buyer_", "seller_"))}
 _BUY = ("buy", "b", "bid", "bought", "buyer", "bot", "long")
 _SELL = ("sell", "s", "ask", "a", "sold", "seller", "sld", "short", "sell short", "sell_short", "short sell", "ss")
 _NOBODY = ("auction", "cross", "unknown", "neither", "n", "0")
@@ -47,6 +48,15 @@ def sources(kind: Kind, mapping: Mapping) -> dict[str, list[Column]]:
 def wanted(kind: Kind, mapping: Mapping) -> list[Column]:
     mapped = (column for columns in sources(kind, mapping).values() for column in columns)
     return list(dict.fromkeys([*mapped, *mapping.keep, *mapping.drop]))
+
+
+def number_columns(kind: Kind, mapping: Mapping) -> set[Column]:
+    """Their columns that are only ever read as numbers, with a decimal point."""
+    numbers, texts = set[Column](), {*mapping.keep, *mapping.drop}
+    for name, theirs in sources(kind, mapping).items():
+        is_number = name in _NUMBERS and len(theirs) == 1 and mapping.decimal != ","
+        (numbers if is_number else texts).update(theirs)
+    return numbers - texts
 
 
 def found(kind: Kind, mapping: Mapping, present: Collection[Column]) -> dict[str, list[Column]]:

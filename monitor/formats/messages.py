@@ -1,8 +1,7 @@
 """Kafka message values to events, and events to messages in our own columns."""
 
 import functools
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,7 @@ from monitor.formats.mapping import mapping_of, own_mapping
 from monitor.formats.rows import Where, open_records
 from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import joined
-from monitor.formats.spans import Spans
+from monitor.formats.spans import Spans, Values
 
 if TYPE_CHECKING:
     from monitor.formats.avro import Registry
@@ -42,37 +41,36 @@ class Decoder:
         self._is_own = self._mapping.model_dump() == own_mapping(kind).model_dump()
         self._sampler = Sampler(config.input.books.every if kind == "books" else None)
 
-    def decode(self, values: list[bytes | None], where: Where) -> Batch:
+    def decode(self, values: Values, where: Where) -> Batch:
         """Events in the order given, each with `message`, its index in `values`. `where(i)` names a rejected one."""
-        try:
-            records = Spans.of(texts := cast(list[bytes], values))
-        except TypeError:  # Looking for a tombstone beforehand would cost every batch a pass.
-            tombstones = np.fromiter((value is None for value in values), bool, len(values))
-            if not tombstones.any():
-                raise
-            batch = _of_some(self.decode, values, np.flatnonzero(~tombstones), where)
-            batch.skipped["tombstone"] += int(tombstones.sum())
-            return batch
-        return self._sampler.thin(self._decode(texts, records, where))
+        records = Spans.of(values)
+        if (present := records.present).all():
+            return self._sampler.thin(self._decode(records, where))
+        batch = self._sampler.thin(self._decode_some(records, present, where))
+        batch.skipped["tombstone"] += int((~present).sum())
+        return batch
 
-    def _decode(self, values: list[bytes], records: Spans, where: Where) -> Batch:
+    def _decode(self, records: Spans, where: Where) -> Batch:
         if self._is_own or (ours := records.start_with(_MARK.encode())).all():
             rows, records = open_records(records, where)
             return table_json.decode(records, rows, self._kind, own_mapping(self._kind))
         if not ours.any():
-            return self._decode_theirs(values, records, where)
-
-        def alike(some: list[bytes], place: Where) -> Batch:
-            return self._decode(some, Spans.of(some), place)
-
-        batch = joined([_of_some(alike, values, np.flatnonzero(some), where) for some in (ours, ~ours)])
+            return self._decode_theirs(records, where)
+        batch = joined([self._decode_some(records, some, where) for some in (ours, ~ours)])
         batch.events = batch.events.sort("message", maintain_order=True)
         return batch
 
-    def _decode_theirs(self, values: list[bytes], records: Spans, where: Where) -> Batch:
+    def _decode_some(self, records: Spans, wanted: Array, where: Where) -> Batch:
+        chosen = np.flatnonzero(wanted)
+        batch = self._decode(records[chosen], lambda index: where(int(chosen[index])))
+        batch.events = batch.events.with_columns(message=pl.Series(chosen[batch.events["message"].to_numpy()]))
+        return batch
+
+    def _decode_theirs(self, records: Spans, where: Where) -> Batch:
         """A format that has no such events, as FIX has no books, leaves them to the mapping."""
         kind, name, encoding = self._kind, self._mapping.format, self._settings.encoding
         if name == "fix" and kind == "fills" and encoding != "utf-8":
+            values = (records.data[start:end] for start, end in zip(records.starts, records.ends, strict=True))
             records = Spans.of([value.decode(encoding, "replace").encode() for value in values])
         rows, records = self._registry.open(records, where) if name == "avro" else open_records(records, where)
         if name == "hyperliquid":
@@ -88,9 +86,3 @@ class Decoder:
         from monitor.formats.avro import Registry  # Its libraries are slow to import.
 
         return Registry(self._settings.registry)
-
-
-def _of_some(decode: Callable[[list[Any], Where], Batch], values: list[Any], chosen: Array, where: Where) -> Batch:
-    batch = decode(list(map(values.__getitem__, chosen.tolist())), lambda index: where(int(chosen[index])))
-    batch.events = batch.events.with_columns(message=pl.Series(chosen[batch.events["message"].to_numpy()]))
-    return batch

@@ -1,6 +1,8 @@
 """What makes a cell valid, and what is said of one that is not."""
 
+import math
 from collections.abc import Iterable
+from typing import cast
 
 import polars as pl
 
@@ -10,11 +12,14 @@ from monitor.formats.limits import MAX_NAME_BYTES, MAX_NUMBER
 from monitor.formats.rows import Rows
 from monitor.formats.times import EITHER_ORDER, dated, times, times_of_day
 from monitor.settings.input import Mapping
+from monitor.texts import Census
 
 PARTIES = ("buyer", "seller")
 _YES, _NO = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
 # What databases and data frames write for no id. Most could be a name, so agents and instruments keep them.
 _NO_ID = ["-", "NULL", "null", "None", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "\\N"]
+_NO_NAME = ["", "NaN"]  # Python's JSON has NaN for an empty cell.
+_UNPADDED = frozenset(byte for byte in range(128) if not chr(byte).isspace())
 _ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d+$"
 
 
@@ -53,32 +58,37 @@ class Reader:
         return parsed
 
     def instrument(self) -> pl.Series:
-        return self.name("instrument").fill_null(self.mapping.instrument or UNNAMED_INSTRUMENT)
+        names = self.name("instrument")
+        return names.fill_null(self.mapping.instrument or UNNAMED_INSTRUMENT) if names.has_nulls() else names
 
     def name(self, name: str) -> pl.Series:
         if name not in self.cells:
             return self.cell(name)
-        text = values.names(self.cells[name]) if self.rows.may_be_padded else self.cells[name]
-        sizes = text.str.len_bytes()
-        if sizes.min() == 0 or (text == "NaN").any():  # Python's JSON has NaN for an empty cell.
-            text = text.replace(["", "NaN"], None)
-        self.rows.reject(sizes > MAX_NAME_BYTES, "too_large", f"{name} is over {MAX_NAME_BYTES} bytes")
-        if name != "instrument" and text.str.ends_with(".0").any():  # pandas makes ids floats once one is missing.
+        text = values.as_strings(self.cells[name])
+        # One look at the whole column spares nearly all of them every search below.
+        if not (census := Census.of(text)).alphabet <= _UNPADDED:
+            census = Census.of(text := values.names(text))
+        if any(map(census.may_equal, _NO_NAME)):
+            text = text.replace(_NO_NAME, None)
+        if census.longest > MAX_NAME_BYTES:
+            why = f"{name} is over {MAX_NAME_BYTES} bytes"
+            self.rows.reject(text.str.len_bytes() > MAX_NAME_BYTES, "too_large", why)
+        # pandas makes ids floats once one is missing.
+        if name != "instrument" and census.may_contain(".0") and text.str.ends_with(".0").any():
             text = text.str.replace(r"^([1-9][0-9]*)\.0$", "$1")
         ours = "agent" if name in PARTIES else name.removeprefix("buyer_").removeprefix("seller_")
         if ours.endswith("_id"):
-            text = self._id(name, text)
+            text = self._id(name, text, census)
         if {name, ours} & set(self.mapping.strip_zeros):
             text = text.str.strip_chars_start("0").replace("", "0")
         return text
 
-    def _id(self, name: str, text: pl.Series) -> pl.Series:
+    def _id(self, name: str, text: pl.Series, census: Census) -> pl.Series:
         """Fills that share an id are merged or dropped, so what only looks like the same id must not pass for one."""
-        if text.str.contains("+", literal=True).any():
+        if census.may_contain("+"):
             why = f"{name} {{}} has lost its last digits: export the column as text, or leave it out"
             self.rows.reject(text.str.contains(_ROUNDED_ID), "bad_number", why, text)
-        short = (text.str.len_bytes() <= max(map(len, _NO_ID))).any()
-        return text.set(text.is_in(_NO_ID).fill_null(False), None) if short else text
+        return text.set(text.is_in(_NO_ID).fill_null(False), None) if any(map(census.may_equal, _NO_ID)) else text
 
     def number(self, name: str, required: bool = False) -> pl.Series:
         cells = self.required(name) if required else self.cell(name)
@@ -123,4 +133,5 @@ def meanings_of(
 
 
 def _usual(numbers: pl.Series) -> bool:
-    return bool(numbers.abs().sum() <= MAX_NUMBER)  # A sum is NaN if any value is.
+    least, most = cast(float, numbers.min() or 0), cast(float, numbers.max() or 0)
+    return least >= -MAX_NUMBER and most <= MAX_NUMBER and not math.isnan(numbers.sum())

@@ -25,7 +25,6 @@ class Rows:
     def __init__(self, records: int, where: Where, shown: Callable[[Array], list[str]]) -> None:
         self.record = np.arange(records)
         self.out = np.zeros(records, bool)
-        self.may_be_padded = True
         self._where, self._shown = where, shown
         self._rejected: list[tuple[Array, str, list[str]]] = []
         self._skipped: Counter[str] = Counter()
@@ -39,7 +38,6 @@ class Rows:
     @classmethod
     def of_text(cls, records: Spans, where: Where) -> Self:
         rows = cls.of(records, where)
-        rows.may_be_padded = not records.data.isascii() or b"\\" in records.data  # `texts` takes off plain padding.
         rows.reject(records.start_with(b"\0"), "malformed", "not text: for Schema Registry framing, use --format avro")
         rows.reject(records.not_utf8(), "encoding", "not UTF-8: for a file or FIX, set input.encoding (such as cp1252)")
         return rows

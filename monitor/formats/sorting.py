@@ -1,14 +1,17 @@
 """A stable sort by time of more events than fit in memory.
 
 Input is cut into sorted blocks, which wait in a temporary file, or in the input itself if that can be read twice
-cheaply. Blocks are then loaded by their first time, and whatever precedes the next block can go out.
+cheaply. Blocks are then loaded by their first time, and whatever precedes the next block can go out. Most input needs
+none of that, which `streamed` finds out as it goes.
 """
 
+import contextlib
 import functools
+import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, TypeVar
 
 import polars as pl
 
@@ -17,6 +20,62 @@ from monitor.events import Batch
 # Input that overlaps earlier input is cut so much finer, since the merge holds a block of each overlapping batch.
 _FINER = 256
 _ROW_BYTES = 2000
+_HELD_BACK = 4  # One in so many rows of an untidy batch waits for stragglers in the next.
+_Result = TypeVar("_Result")
+
+
+class OutOfOrderError(Exception):
+    """Events have gone out that should have followed some that were still to be read."""
+
+
+def streaming_if_possible(work: Callable[[bool], _Result]) -> _Result:
+    """`work(True)` may presume that its files are in order. If they turn out not to be, `work(False)` starts over."""
+    with contextlib.suppress(OutOfOrderError):
+        return work(True)
+    return work(False)
+
+
+def streamed(batches: Iterable[Batch], batch_rows: int) -> Iterator[Batch]:
+    """The stable sort of input in which no row is far from its place. Raises OutOfOrderError for any other."""
+    pile, latest = _Pile(batch_rows), 0
+    for batch in itertools.chain(batches, [None]):
+        if batch:
+            pile.add(batch)
+        if not (pile.full if batch else pile.batches):
+            continue
+        ready, was_sorted = pile.take()
+        if batch and not was_sorted:
+            kept = len(ready.events) - len(ready.events) // _HELD_BACK
+            pile.add(Batch(ready.events[kept:]))
+            ready.events = ready.events[:kept]
+        if len(times := ready.events["time"]):
+            if times[0] < latest:
+                raise OutOfOrderError
+            latest = times[-1]
+        yield ready
+
+
+class _Pile:
+    """Gathers small batches into one of about `batch_rows`."""
+
+    def __init__(self, batch_rows: int) -> None:
+        self.batches: list[Batch] = []
+        self._batch_rows, self._rows = batch_rows, 0
+
+    @property
+    def full(self) -> bool:
+        return self._rows >= 0.8 * self._batch_rows
+
+    def add(self, batch: Batch) -> None:
+        self.batches.append(batch)
+        self._rows += _weight(batch.events) + _weight(batch.rejected)
+
+    def take(self) -> tuple[Batch, bool]:
+        """All of it, sorted, and whether it was so already."""
+        batch, self.batches, self._rows = joined(self.batches), [], 0
+        if not (was_sorted := batch.events["time"].is_sorted()):
+            batch.events = batch.events.sort("time", maintain_order=True)
+        return batch, was_sorted
 
 
 @dataclass(frozen=True)
@@ -31,8 +90,7 @@ class Sorter:
     def __init__(self, spill: IO[bytes], batch_rows: int) -> None:
         self._spill, self._batch_rows = spill, batch_rows
         self._blocks: list[_Block] = []
-        self._gathered: list[Batch] = []
-        self._gathered_rows = self._latest = 0
+        self._pile, self._latest = _Pile(batch_rows), 0
 
     def add_ordered(self, first: int, last: int, rows: int, load: Callable[[], Batch]) -> None:
         """A batch to be read later, which is sorted and starts no earlier than `latest()`."""
@@ -40,9 +98,8 @@ class Sorter:
         self._latest = last
 
     def add(self, batch: Batch) -> None:
-        self._gathered.append(batch)
-        self._gathered_rows += _weight(batch.events) + _weight(batch.rejected)
-        if self._gathered_rows >= 0.8 * self._batch_rows:
+        self._pile.add(batch)
+        if self._pile.full:
             self._cut()
 
     def latest(self) -> int:
@@ -51,12 +108,10 @@ class Sorter:
         return self._latest
 
     def _cut(self) -> None:
-        if not self._gathered:
+        if not self._pile.batches:
             return
-        batch, self._gathered, self._gathered_rows = joined(self._gathered), [], 0
+        batch, _ = self._pile.take()
         events, rejected = batch.events, batch.rejected
-        if not events["time"].is_sorted():
-            events = events.sort("time", maintain_order=True)
         overlaps = len(events) and events["time"][0] < self._latest
         parts = -(-_weight(events) * _FINER // self._batch_rows) if overlaps else 1
         for part in range(parts := min(parts, max(len(events), 1))):

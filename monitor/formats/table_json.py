@@ -9,7 +9,7 @@ from monitor.formats import json_values as json
 from monitor.formats.json_values import EACH, LEVEL
 from monitor.formats.levels import side_by_side
 from monitor.formats.limits import MAX_COLUMNS
-from monitor.formats.mapping import Cells, to_events, wanted
+from monitor.formats.mapping import Cells, number_columns, to_events, wanted
 from monitor.formats.rows import Rows
 from monitor.formats.spans import Spans
 from monitor.settings.input import Column, Mapping
@@ -39,7 +39,10 @@ def find_cells(records: Spans, rows: Rows, kind: Kind, mapping: Mapping, also: I
     found = outer | {path: spans.otherwise(outer[path]) if path in outer else spans for path, spans in inner.items()}
     lists = {c for name, theirs in mapping.columns.items() if name.endswith(_LISTS) for c in theirs}
     lists |= {column for column in columns if str(column).endswith(_LISTS) and column not in mapping.columns}
-    text = json.as_text({paths[c]: found[paths[c]] for c in columns if paths[c] in found and c not in lists}, rows)
+    numeric = {paths[column] for column in number_columns(kind, mapping)}
+    text = json.as_numbers({path: spans for path, spans in found.items() if path in numeric})
+    plain = [paths[column] for column in columns if paths[column] in found and column not in lists]
+    text |= json.as_text({path: found[path] for path in plain if path not in text}, rows)
     cells: Cells = {column: text[paths[column]] for column in columns if paths[column] in text}
     for column in lists:
         if paths[column] in found:

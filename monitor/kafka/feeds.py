@@ -12,7 +12,8 @@ from monitor.books.market import Market
 from monitor.config import Config
 from monitor.events import Batch, Kind
 from monitor.formats import Decoder
-from monitor.kafka.clients.protocol import Committed, Messages, Place
+from monitor.kafka.clients.protocol import Committed
+from monitor.kafka.messages import Messages, Place
 from monitor.kafka.state import Note
 from monitor.kafka.stream import Stream
 from monitor.kafka.waiting import AFTER_ALL, BEFORE_ALL
@@ -106,7 +107,7 @@ class Feed:
         return ((part, fresh) for part, fresh in ((messages[:old], False), (messages[old:], True)) if part)
 
     def _deliver(self, messages: Messages, fresh: bool) -> Delivery:
-        batch, placed = self._decoders[messages.place].decode(messages.values(), messages.where), None
+        batch, placed = self._decoders[messages.place].decode(messages.values, messages.where), None
         if len(batch.events):
             if self.kind == "books":
                 placed = self._market.add_books(batch.events)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from monitor.config import Config
 from monitor.engine import Engine
-from monitor.kafka.clients.protocol import Client, Place
+from monitor.kafka.clients.protocol import Client
+from monitor.kafka.messages import Place
 from monitor.kafka.stopping import Stop
 from monitor.kafka.topics import Start, Topics
 from monitor.metrics import Metrics

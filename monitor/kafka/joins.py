@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from monitor.books.market import Market
 from monitor.errors import MonitorError
 from monitor.events import Kind
-from monitor.kafka.clients.protocol import Committed, Place
+from monitor.kafka.clients.protocol import Committed
 from monitor.kafka.feeds import Delivery, Feed
 from monitor.kafka.job import Job
+from monitor.kafka.messages import Place
 from monitor.kafka.partition import Partition
 from monitor.kafka.state import note_of
 from monitor.kafka.stream import BATCH, Stream

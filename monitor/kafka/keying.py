@@ -6,7 +6,8 @@ import msgspec
 import polars as pl
 
 from monitor.errors import MonitorError
-from monitor.kafka.clients.protocol import Client, Messages, Place, Writer
+from monitor.kafka.clients.protocol import Client, Writer
+from monitor.kafka.messages import Messages, Place
 from monitor.kafka.state import CHUNK
 from monitor.kafka.stream import Stream
 from monitor.kafka.topics import rekeying_advice
@@ -30,7 +31,7 @@ class Keying:
         self._stream = Stream(client, client.offsets([claims], "earliest"))
 
     def check(self, messages: Messages, fills: pl.DataFrame) -> None:
-        keys = pl.Series(messages.keys(), dtype=pl.Binary).gather(fills["message"])
+        keys = pl.Series(messages.keys).gather(fills["message"])
         wrong = keys.ne_missing(fills["agent"].cast(pl.Binary)) if self._key_is_agent else keys.is_null()
         if wrong.any():
             row = wrong.arg_true()[0]
@@ -65,7 +66,7 @@ class Keying:
         self._stream.close()
 
     def _learn(self, messages: Messages) -> None:
-        for value in messages.values():
+        for value in messages.values.to_pylist():
             try:
                 claim = msgspec.json.decode(value or b"", type=_Claim)
             except msgspec.DecodeError:

@@ -14,7 +14,8 @@ from monitor.config import Config
 from monitor.errors import MonitorError
 from monitor.events import REJECTED, Batch, as_iso
 from monitor.kafka.clients import connect
-from monitor.kafka.clients.protocol import Place, Writer
+from monitor.kafka.clients.protocol import Writer
+from monitor.kafka.messages import Place
 from monitor.kafka.stream import Stream
 from monitor.kafka.topics import Topics, checked_name
 
@@ -99,7 +100,7 @@ class OutputReader:
     def poll(self, timeout: float) -> Outputs:
         lines: defaultdict[str, list[bytes]] = defaultdict(list)
         for messages in self._stream.poll(timeout):
-            lines[messages.place.topic.rpartition(".")[2]] += filter(None, messages.values())
+            lines[messages.place.topic.rpartition(".")[2]] += filter(None, messages.values.to_pylist())
         try:
             return Outputs(
                 windows=_typed(lines["windows"]),

@@ -12,9 +12,10 @@ from monitor.events import Batch
 from monitor.feeds import filled_columns
 from monitor.formats import Decoder
 from monitor.kafka import state
-from monitor.kafka.clients.protocol import Committed, Messages, Place, Writer
+from monitor.kafka.clients.protocol import Committed, Writer
 from monitor.kafka.job import Job
 from monitor.kafka.keying import Keying
+from monitor.kafka.messages import Messages, Place
 from monitor.kafka.waiting import Waiting
 
 
@@ -54,7 +55,7 @@ class Partition:
     def process(self, messages: Messages, keying: Keying | None, market: Market | None) -> None:
         work, now, batch = self.started(), time.monotonic(), self._decode(messages)
         work.batches.append(batch)
-        work.timestamps += map(messages.timestamp, range(0, len(messages), 1 + len(messages) // 16))
+        work.timestamps += messages.timestamps[:: 1 + len(messages) // 16].tolist()
         if not len(batch.events):
             return
         if keying:
@@ -92,4 +93,4 @@ class Partition:
         return checkpoint.committed
 
     def _decode(self, messages: Messages) -> Batch:
-        return self._decoder.decode(messages.values(), messages.where)
+        return self._decoder.decode(messages.values, messages.where)

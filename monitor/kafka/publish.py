@@ -11,7 +11,8 @@ import polars as pl
 from monitor.config import Config
 from monitor.events import SECOND, Batch, Kind
 from monitor.formats import encode, kind_of, read_files
-from monitor.kafka.clients.protocol import Client, Place, Writer
+from monitor.kafka.clients.protocol import Client, Writer
+from monitor.kafka.messages import Place
 from monitor.kafka.outputs import write_rejected
 from monitor.kafka.stopping import Stop
 from monitor.kafka.topics import ensure_topic

@@ -9,7 +9,8 @@ from monitor.config import Config
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
 from monitor.formats import Decoder
-from monitor.kafka.clients.protocol import Assignment, Client, Committed, Group, Place, Writer
+from monitor.kafka.clients.protocol import Assignment, Client, Committed, Group, Writer
+from monitor.kafka.messages import Place
 from monitor.kafka.outputs import write_rejected
 from monitor.kafka.publish import send_events
 from monitor.kafka.stopping import Stop
@@ -72,7 +73,7 @@ class _Merger:
         """Read on, and give the messages before which no partition can still hold an earlier one."""
         stream = self._stream
         for messages in stream.poll():
-            events = self._timers[messages.place].decode(messages.values(), messages.where).events
+            events = self._timers[messages.place].decode(messages.values, messages.where).events
             self._waiting[messages.place].add(messages, events, time.monotonic())
         if any(self._waiting.values()):
             stream.look()
@@ -81,7 +82,7 @@ class _Merger:
         for place, waiting in self._waiting.items():
             if count := waiting.count_until(until):
                 messages = waiting.take(count)
-                batches.append(self._decoders[place].decode(messages.values(), messages.where))
+                batches.append(self._decoders[place].decode(messages.values, messages.where))
         stream.hold([p for p, waiting in self._waiting.items() if len(waiting) >= BATCH and self._passed(p) > until])
         return batches
 

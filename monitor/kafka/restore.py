@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 
 from monitor.errors import MonitorError
-from monitor.kafka.clients.protocol import Committed, Group, InterruptedKafkaError, Place
+from monitor.kafka.clients.protocol import Committed, Group, InterruptedKafkaError
 from monitor.kafka.job import Job
+from monitor.kafka.messages import Place
 from monitor.kafka.partition import Partition
 from monitor.kafka.state import FORMAT, Checkpoint, Restorer, note_of
 from monitor.kafka.stream import Stream

@@ -22,4 +22,4 @@ def sample_topic(topic: str, kind: Kind, config: Config) -> Iterator[Batch]:
         stops = {place: min(ends[place], starts[place] + SAMPLE[kind] // len(places)) for place in places}
         with closing(Stream(client, starts, stops)) as stream:
             for messages in stream.drain():
-                yield decoder.decode(messages.values(), messages.where)
+                yield decoder.decode(messages.values, messages.where)

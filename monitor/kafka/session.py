@@ -8,11 +8,12 @@ import numpy as np
 
 from monitor.engine import require_columns
 from monitor.kafka import outputs
-from monitor.kafka.clients.protocol import Assignment, Committed, Place, Writer
+from monitor.kafka.clients.protocol import Assignment, Committed, Writer
 from monitor.kafka.feeds import Delivery
 from monitor.kafka.job import Job
 from monitor.kafka.joins import Joins
 from monitor.kafka.keying import Keying
+from monitor.kafka.messages import Place
 from monitor.kafka.partition import Partition, Work
 from monitor.kafka.stream import BATCH, Stream
 from monitor.kafka.topics import check_partition_counts

@@ -10,7 +10,8 @@ import msgspec
 
 from monitor.engine import Engine
 from monitor.errors import MonitorError
-from monitor.kafka.clients.protocol import Committed, Messages, Place, Writer
+from monitor.kafka.clients.protocol import Committed, Writer
+from monitor.kafka.messages import Messages, Place
 
 FORMAT = 1
 CHUNK = 900_000
@@ -108,7 +109,7 @@ class Restorer:
 
     def read(self, messages: Messages) -> None:
         try:
-            for key, value in zip(messages.keys(), messages.values(), strict=True):
+            for key, value in zip(messages.keys.to_pylist(), messages.values.to_pylist(), strict=True):
                 if value and key == CHECKPOINT:
                     self.checkpoint = _checkpoint(value)
                 elif value:

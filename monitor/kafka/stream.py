@@ -3,7 +3,8 @@
 import time
 from collections.abc import Collection, Iterator, Mapping
 
-from monitor.kafka.clients.protocol import Client, Messages, Place, expired
+from monitor.kafka.clients.protocol import Client, expired
+from monitor.kafka.messages import Messages, Place
 
 BATCH = 100_000  # Messages: enough that a batch's fixed costs vanish under a backlog.
 

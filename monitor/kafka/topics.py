@@ -10,7 +10,8 @@ from typing import Literal, TypeVar
 
 from monitor.errors import MonitorError
 from monitor.events import Kind
-from monitor.kafka.clients.protocol import Client, DeniedError, InterruptedKafkaError, Place, milliseconds
+from monitor.kafka.clients.protocol import Client, DeniedError, InterruptedKafkaError, milliseconds
+from monitor.kafka.messages import Place
 
 Start = Literal["earliest", "latest"] | datetime
 _Answer = TypeVar("_Answer")

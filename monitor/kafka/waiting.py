@@ -7,7 +7,7 @@ import polars as pl
 
 from monitor.arrays import Array
 from monitor.events import DAY
-from monitor.kafka.clients.protocol import Messages
+from monitor.kafka.messages import Messages
 
 BEFORE_ALL, AFTER_ALL = -(2**62), 2**63 - 1
 
@@ -68,14 +68,15 @@ class Waiting:
 
     def take(self, count: int) -> Messages:
         """The first `count` messages; at least one."""
-        taken = self._chunks[0].messages[:0]
-        while len(taken) < count:
-            chunk, wanted = self._chunks.pop(0), count - len(taken)
-            taken.records.extend(chunk.messages.records[:wanted])
-            self.passed = int(chunk.due[:wanted][-1])
-            if wanted < len(chunk.messages):
-                self._chunks.insert(0, _Chunk(chunk.messages[wanted:], chunk.due[wanted:], chunk.arrived))
-        return taken
+        taken = []
+        while count > 0:
+            chunk = self._chunks.pop(0)
+            taken.append(chunk.messages[:count])
+            self.passed = int(chunk.due[:count][-1])
+            if count < len(chunk.messages):
+                self._chunks.insert(0, _Chunk(chunk.messages[count:], chunk.due[count:], chunk.arrived))
+            count -= len(chunk.messages)
+        return Messages.joined(taken)
 
 
 def _without_spikes(times: Array) -> Array:

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 
 from monitor.errors import MonitorError
-from monitor.kafka.clients.protocol import Assignment, Committed, InterruptedKafkaError, Place, ReplacedError, Writer
+from monitor.kafka.clients.protocol import Assignment, Committed, InterruptedKafkaError, ReplacedError, Writer
 from monitor.kafka.job import Job
+from monitor.kafka.messages import Place
 from monitor.kafka.partition import Partition
 from monitor.kafka.restore import restore
 from monitor.kafka.session import Session

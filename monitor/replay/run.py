@@ -1,5 +1,6 @@
 """The replay loop."""
 
+import functools
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,13 +13,17 @@ from monitor.engine import Engine, Results, load_warm_start, require_columns
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
 from monitor.feeds import Files, Listener, filled_columns, joined_fills
+from monitor.formats import streaming_if_possible
 from monitor.model import Model
 from monitor.replay.folder import Draft, drafting
 from monitor.tally import Tally
 
 
 class Observer(Listener):
-    """Follows a replay as it runs. What it inherits is called on the reading thread."""
+    """Follows a replay as it runs. What it inherits is called on the reading thread.
+
+    If the files turn out not to be in order, the replay starts over.
+    """
 
     def paced(self, fills: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """The fills, in the pieces and at the speed at which the engine should get them."""
@@ -62,13 +67,27 @@ def replay(
         raise MonitorError("nothing to replay: give files of orders, --books, or both")
     if not files.fills and not model.maps:
         raise MonitorError("the model has no book map: train one with `monitor train --books`")
-    config, observer, tally = model.configure(config), observer or Observer(), Tally()
-    engine = None
-    if files.fills:
-        engine = Engine(model, config, load_warm_start(warm_start, model, config) if warm_start else None)
-        engine.adopt_everyone()
-    with drafting(out) as draft, ThreadPoolExecutor(1) as reader:
-        batches = _read_ahead(joined_fills(files, config, model.maps, tally, _Recorder(draft, observer, model)), reader)
+    attempt = functools.partial(_replay, files, model, model.configure(config), out, warm_start, observer or Observer())
+    return streaming_if_possible(attempt)
+
+
+def _replay(
+    files: Files,
+    model: Model,
+    config: Config,
+    out: Path,
+    warm_start: Path | None,
+    observer: Observer,
+    presume_order: bool,
+) -> dict[str, Any]:
+    tally, engine = Tally(), None
+    warm = load_warm_start(warm_start, model, config) if warm_start and files.fills else None
+    with drafting(out) as draft, ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(pl.thread_pool_size()) as helpers:
+        if files.fills:
+            engine = Engine(model, config, warm, helpers)
+            engine.adopt_everyone()
+        recorder = _Recorder(draft, observer, model)
+        batches = _read_ahead(joined_fills(files, config, model.maps, tally, recorder, presume_order), reader)
         if engine:
             for results in _results(batches, engine, model, observer):
                 draft.windows.add(results.windows)

@@ -1,44 +1,36 @@
 """Names as numbers, without a Python call for each."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, compiled
+from monitor.arrays import Array, compiled, inlined
+from monitor.texts import hashed
 
 
-def hashed(texts: pl.Series) -> Array:
-    """64-bit FNV-1a of each text, and 0 for a null or empty one. Stored state relies on these values."""
-    array = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
-    _, offsets, data = array.buffers()
-    ends = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
-    hashes = _fnv(ends, np.frombuffer(data, np.uint8))
-    return hashes * texts.is_not_null().to_numpy() if texts.has_nulls() else hashes
+@inlined
+def _cell(table: Array, known: Array, value: Any) -> Any:
+    """Where a hash is in the table, or where it would go. Open addressing."""
+    mask = np.uint64(len(table) - 1)
+    cell = value & mask
+    while table[cell] >= 0 and known[np.uint64(table[cell])] != value:
+        cell = (cell + np.uint64(1)) & mask
+    return cell
 
 
 @compiled
-def _fnv(offsets: Array, data: Array) -> Array:
-    hashes = np.zeros(len(offsets) - 1, np.uint64)
+def _find(table: Array, known: Array, hashes: Array) -> Array:
+    slots = np.empty(len(hashes), np.int64)
     for i in range(len(hashes)):
-        value = np.uint64(0xCBF29CE484222325)
-        for byte in data[offsets[i] : offsets[i + 1]]:
-            value = (value ^ np.uint64(byte)) * np.uint64(0x100000001B3)
-            hashes[i] = value
-    return hashes
+        slots[i] = table[_cell(table, known, hashes[i])]
+    return slots
 
 
 @compiled
-def _probe(table: Array, known: Array, count: int, hashes: Array, insert: bool) -> tuple[Array, Array]:
-    """Each hash's slot (-1 if it has none), and the rows that were given a new one. Open addressing."""
-    slots, added, first_new = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64), count
-    for i, value in enumerate(hashes):
-        cell = np.int64((value * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & (len(table) - 1)
-        while table[cell] >= 0 and known[table[cell]] != value:
-            cell = (cell + 1) & (len(table) - 1)
-        if table[cell] < 0 and insert:
-            table[cell], known[count], added[count - first_new] = count, value, i
-            count += 1
-        slots[i] = table[cell]
-    return slots, added[: count - first_new]
+def _enter(table: Array, known: Array, first: int, stop: int) -> None:
+    for slot in range(first, stop):
+        table[_cell(table, known, known[slot])] = slot
 
 
 class Names:
@@ -57,7 +49,7 @@ class Names:
 
     def find(self, hashes: Array) -> Array:
         """The slot of each hash, or -1."""
-        return _probe(self._table, self._hashes, self._count, hashes, False)[0]
+        return _find(self._table, self._hashes, hashes)
 
     def add(self, names: pl.Series) -> tuple[Array, Array]:
         """Each name's slot and hash."""
@@ -65,15 +57,18 @@ class Names:
         slots = self.find(hashes)
         unknown = np.flatnonzero(slots < 0)
         if len(unknown):
-            self._make_room(self._count + len(np.unique(hashes[unknown])))
-            slots[unknown], added = _probe(self._table, self._hashes, self._count, hashes[unknown], True)
-            self._names[self._count : self._count + len(added)] = names.gather(unknown[added]).to_numpy()
-            self._count += len(added)
+            new = unknown[np.sort(np.unique(hashes[unknown], return_index=True)[1])]
+            self._append(names.gather(new).to_numpy(), hashes[new])
+            slots[unknown] = self.find(hashes[unknown])
         return slots, hashes
 
-    def _make_room(self, count: int) -> None:
-        if count > len(self._hashes):
-            old, capacity = self._hashes[: self._count], 1 << count.bit_length()
-            self._names = np.resize(self._names, capacity)
-            self._hashes, self._table = np.empty(capacity, np.uint64), np.full(2 * capacity, -1, np.int32)
-            _probe(self._table, self._hashes, 0, old, True)
+    def _append(self, names: Array, hashes: Array) -> None:
+        entered = first = self._count
+        self._count += len(names)
+        if self._count > len(self._hashes):
+            capacity = 1 << self._count.bit_length()
+            self._names, self._hashes = np.resize(self._names, capacity), np.resize(self._hashes, capacity)
+            # A sparse table seldom needs a second look, which is what takes the time.
+            self._table, entered = np.full(max(4 * capacity, 1 << 14), -1, np.int32), 0
+        self._names[first : self._count], self._hashes[first : self._count] = names, hashes
+        _enter(self._table, self._hashes, entered, self._count)

@@ -84,32 +84,34 @@ class Log(Table):
 
     def __init__(self, dtype: np.dtype[Any], of_model: bool) -> None:
         super().__init__(dtype, of_model)
-        self._positions = np.zeros((5, 0), np.int64)
+        self._positions = np.zeros((6, 0), np.int64)
         self._used = 0
         self.grow(0)
 
     def grow(self, slots: int) -> None:
         super().grow(slots)
         self._positions = np.pad(self._positions, ((0, 0), (0, slots - self._positions.shape[1])))
-        self.start, self.end, self._limit, self._saved_start, self.saved_end = self._positions
+        # A slot owns the rows from its base to its limit.
+        self.start, self.end, self._saved_start, self.saved_end, self._base, self._limit = self._positions
 
     def reserve(self, slots: Array, extra: Array | int) -> None:
         """Make room for `extra` more rows in each of these distinct slots. Rows may move."""
         self.changed[slots] = True
         needed = self.end[slots] - self.start[slots] + extra
-        short = self.start[slots] + needed > self._limit[slots]
-        if not short.any():
+        late = self.start[slots] + needed > self._limit[slots]
+        if not late.any():
             return
+        short = self._base[slots] + needed > self._limit[slots]
+        self._move(slots[late & ~short], self._base[slots[late & ~short]], self.rows)
         room = needed[short] + needed[short] // 2 + 1
         if self._used + room.sum() <= len(self.rows):
-            self._move(slots[short], room, self.rows)
+            self._allot(slots[short], room, self.rows)
             return
         everyone = np.arange(len(self.start))
         compact = self.end - self.start
-        compact[slots] = needed
-        compact[slots[short]] = room
+        compact[slots] = needed + needed // 2 + 1
         self._used = 0
-        self._move(everyone, compact, np.zeros(compact.sum() * 3 // 2 + len(everyone), self.rows.dtype))
+        self._allot(everyone, compact, np.zeros(compact.sum() * 3 // 2 + len(everyone), self.rows.dtype))
 
     def append(self, slots: Array, sizes: Array, rows: Array) -> Array:
         """Add `sizes[k]` of `rows` to each slot. Returns each slot's shift from an index in `rows` to the log."""
@@ -146,17 +148,21 @@ class Log(Table):
         super().mark_saved(slots)
         self._saved_start[slots], self.saved_end[slots] = self.start[slots], self.end[slots]
 
-    def _move(self, slots: Array, room: Array, target: Array) -> None:
-        start, sizes = self.start[slots], self.end[slots] - self.start[slots]
-        moved = self._used + np.cumsum(room) - room
-        _copy(self.rows.view(np.uint8), target.view(np.uint8), start, moved, sizes, self.rows.itemsize)
-        self._positions[:, slots] += moved - start
-        self._limit[slots] = moved + room
+    def _allot(self, slots: Array, room: Array, target: Array) -> None:
+        base = self._used + np.cumsum(room) - room
+        self._move(slots, base, target)
+        self._base[slots], self._limit[slots] = base, base + room
         self.rows, self._used = target, self._used + int(room.sum())
+
+    def _move(self, slots: Array, moved: Array, target: Array) -> None:
+        start, sizes = self.start[slots], self.end[slots] - self.start[slots]
+        _copy(self.rows.view(np.uint8), target.view(np.uint8), start, moved, sizes, self.rows.itemsize)
+        self._positions[:4, slots] += moved - start
 
 
 @compiled
 def _copy(source: Array, target: Array, old: Array, new: Array, sizes: Array, row_bytes: int) -> None:
+    """Forwards, so rows may move down within one array."""
     for i in range(len(sizes)):
         origin, destination = source[old[i] * row_bytes :], target[new[i] * row_bytes :]
         for byte in range(sizes[i] * row_bytes):

@@ -5,7 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from monitor.behavior.features import FEATURES, features, standardise
+from monitor.behavior.features import FEATURES, features
+from monitor.behavior.lanes import LANES
 from monitor.behavior.orders import ORDER
 from monitor.events import SECOND
 from tests.encoder.support import START, history_of
@@ -150,14 +151,15 @@ def plain_book(window, i, previous):
     }
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_features_equal_a_plain_loop(seed):
-    orders = random_orders(seed)
-    rows, starts = [dict(zip(ORDER.names, row, strict=True)) for row in orders.tolist()], np.arange(0, 68, 4)
-    for start, found in zip(starts, features(orders, starts, LENGTH, FEATURES), strict=True):
-        window = rows[start : start + LENGTH]
+@pytest.mark.parametrize(("seed", "length"), [*((seed, LENGTH) for seed in range(5)), (5, LANES), (6, 2 * LANES + 1)])
+def test_features_equal_a_plain_loop(seed, length):
+    orders = random_orders(seed, 68 + length)
+    rows = [dict(zip(ORDER.names, row, strict=True)) for row in orders.tolist()]
+    starts = np.arange(0, 68, length // 3)
+    for start, found in zip(starts, features(orders, starts, length, FEATURES), strict=True):
+        window = rows[start : start + length]
         previous = [rows[start - 1] if window[0]["follows"] else window[0], *window]
-        for i in range(LENGTH):
+        for i in range(length):
             plain = dict.fromkeys(FEATURES, NAN)
             for part in (plain_flow, plain_instrument, plain_passive, plain_book):
                 plain |= part(window, i, previous)
@@ -166,11 +168,12 @@ def test_features_equal_a_plain_loop(seed):
 
 
 def test_standardising_equals_numpy():
-    rng = np.random.default_rng(0)
-    values = rng.choice([-1e30, -1, 0.5, 3, NAN], (4, 5, 3)).astype(np.float32)
-    mean, deviation = rng.uniform(0.5, 2, (2, 3)).astype(np.float32)
+    orders, starts, rng = random_orders(0), np.arange(0, 68, 4), np.random.default_rng(0)
+    mean, deviation = rng.uniform(0.5, 2, (2, len(FEATURES))).astype(np.float32)
+    values = features(orders, starts, LENGTH, FEATURES)
     expected = np.nan_to_num(((values - mean) / deviation).clip(-8, 8))
-    np.testing.assert_allclose(standardise(values, mean, deviation), expected, rtol=1e-5)
+    assert np.isnan(values).any() and (abs(expected) == 8).any()
+    np.testing.assert_allclose(features(orders, starts, LENGTH, FEATURES, (mean, deviation)), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("price", [0, -37.6, 1e-300, 1e308])
@@ -184,7 +187,9 @@ def test_fifty_identical_orders_are_finite(price, size, book):
     values = features(orders, np.array([0]), 50, FEATURES)
     assert not np.isinf(values).any()
     assert np.isfinite(values[..., [FEATURES.index(name) for name in ("gap", "size", "move", "price_path")]]).all()
-    assert np.isfinite(standardise(values, *np.ones((2, len(FEATURES)), np.float32))).all()
+    assert np.isfinite(
+        features(orders, np.array([0]), 50, FEATURES, tuple(np.ones((2, len(FEATURES)), np.float32)))
+    ).all()
 
 
 def test_a_window_reads_nothing_beyond_the_order_before_it():

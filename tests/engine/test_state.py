@@ -7,7 +7,7 @@ import safetensors.numpy
 
 from monitor.errors import MonitorError
 from monitor.state import State
-from monitor.state.names import Names, hashed
+from monitor.state.names import Names
 
 ROW = np.dtype([("value", "i8"), ("vector", "f4", 3)])
 
@@ -91,11 +91,6 @@ def test_newer_and_damaged_pieces_are_refused():
         State().restore(newer)
     with pytest.raises(MonitorError, match="damaged"):
         State().restore(newer[:-5])
-
-
-def test_hashes_are_fnv_1a_for_ever():
-    texts = pl.Series(["skipped", "a", "foobar", "", None])[1:]
-    assert hashed(texts).tolist() == [0xAF63DC4C8601EC8C, 0x85944171F73967E8, 0, 0]
 
 
 def test_names_get_slots_as_from_a_dictionary():

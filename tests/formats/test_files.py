@@ -1,5 +1,6 @@
 import gzip
 import io
+import itertools
 import random
 import zipfile
 from datetime import datetime
@@ -10,7 +11,8 @@ import pytest
 
 from monitor.config import Config
 from monitor.errors import MonitorError
-from monitor.formats import kind_of, opening, read_files, sources
+from monitor.formats import kind_of, opening, read_files, sources, streaming_if_possible
+from monitor.formats.sorting import OutOfOrderError
 from tests.formats.support import FILL, T, columns, frame, json_lines, read, reasons, written
 
 CLEAN = (
@@ -168,6 +170,31 @@ def test_any_files_give_the_stable_sort(tmp_path, monkeypatch, seed):
     assert [price for batch in batches for price in batch.events["price"]] == expected
     assert sum(batch.rows for batch in batches) == len(rows)
     assert (shares, shares[-1]) == (sorted(shares), 1)
+    batches = streaming_if_possible(lambda tidy: list(read_files(paths, "fills", Config(), presume_order=tidy)))
+    assert [price for batch in batches for price in batch.events["price"]] == expected
+    assert sum(batch.rows for batch in batches) == len(rows)
+
+
+def numbered_fills(path, times):
+    frame([FILL | {"time": T + time, "price": row} for row, time in enumerate(times)]).write_csv(path)
+    return path
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_log_with_some_jitter_is_sorted_as_it_streams(tmp_path, monkeypatch, seed):
+    monkeypatch.setitem(opening.BATCH_ROWS, "fills", 300)
+    rng = random.Random(seed)
+    times = [row // 3 + rng.randrange(8) for row in range(2000)]
+    batches = read_files([numbered_fills(tmp_path / "a", times)], "fills", Config(), presume_order=True)
+    assert [price for batch in batches for price in batch.events["price"]] == sorted(range(2000), key=times.__getitem__)
+
+
+def test_files_that_overlap_are_found_out_at_their_start(tmp_path, monkeypatch):
+    monkeypatch.setitem(opening.BATCH_ROWS, "fills", 300)
+    paths = [numbered_fills(tmp_path / name, range(3000)) for name in "ab"]
+    batches = read_files(paths, "fills", Config(), presume_order=True)
+    with pytest.raises(OutOfOrderError):
+        list(itertools.islice(batches, 2))
 
 
 def test_a_shuffled_file_comes_out_in_bounded_batches(tmp_path, monkeypatch):

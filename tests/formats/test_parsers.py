@@ -69,6 +69,46 @@ def test_objects_get_the_verdict_and_values_of_json_loads(seed):
                 assert parsed(found[key], row) == each[key]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_objects_that_repeat_their_keys_are_checked_as_strictly(seed):
+    rng = random.Random(seed)
+    keys = ["x", "X", "y", "a key of just 24 b.", "a key that is too long to be remembered"]
+    things = [{key: value(rng, 4) for key in keys if rng.random() < 0.97} for _ in range(3000)]
+    texts = [json.dumps(each).encode() for each in things]
+    texts = [damaged(rng, text) if rng.random() < 0.3 else text for text in texts]
+    rows, records = open_records(Spans.of(texts), str)
+    found = json_values.every(records, [key for key in keys if key != "X"], rows)
+    expected = [loaded(text, dict) for text in texts]
+    assert rows.out.tolist() == [each is None for each in expected]
+    for row, each in enumerate(expected):
+        for key in found.keys() & (each or {}).keys():
+            assert parsed(found[key], row) == each[key]
+
+
+def test_scanned_numbers_are_the_floats_of_python():
+    rng = random.Random(3)
+
+    def decimal(digits):
+        whole = rng.randint(1, digits)
+        fraction = "".join(rng.choices("0123456789", k=digits - whole))
+        return f"{rng.choice(['', '-'])}{rng.randrange(10**whole)}" + f".{fraction}" * bool(fraction)
+
+    def scanned(numbers):
+        records = Spans.of([f'{{"x":{number}}}'.encode() for number in numbers])
+        return json_values.as_numbers(json_values.fields(records, ["x"])).get("x")
+
+    short = [decimal(rng.randint(1, 14)) for _ in range(20_000)]
+    assert scanned([*short, "null"]).to_list() == [*map(float, short), None]
+    for other in ("0.30000000000000004", "9" * 40, "1e3", '"1"', "NaN", "true", "[1]"):
+        assert scanned(["1", other]) is None
+
+
+def test_a_character_cannot_form_across_two_messages():
+    euro = "€".encode()
+    records = Spans.of([euro, b"a" + euro[:1], euro[1:] + b"a", None, b"a", euro])
+    assert records.not_utf8().tolist() == [False, True, True, False, False, False]
+
+
 def test_arrays_give_their_items():
     rng = random.Random(1)
     texts = [dumped(rng, [value(rng) for _ in range(rng.randrange(5))]) for _ in range(3000)]
@@ -120,6 +160,7 @@ def test_iso_times_are_those_of_datetime():
     zones = [None, UTC, timezone(timedelta(hours=-3)), timezone(timedelta(hours=5, minutes=45))]
     start = datetime(1980, 1, 3)
     moments = [start + timedelta(microseconds=rng.randrange(119 * 365 * 86_400 * 10**6)) for _ in range(4000)]
+    moments[1::2] = [moment.replace(second=rng.randrange(60)) for moment in moments[::2]]  # A minute is read once.
     texts = [m.replace(tzinfo=rng.choice(zones)).isoformat(rng.choice("T ")) for m in moments]
     spots = [rng.randrange(len(text) * 2) for text in texts]
     texts = [

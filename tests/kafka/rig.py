@@ -23,7 +23,8 @@ from monitor.alerts.schema import ALERTS
 from monitor.config import load_config
 from monitor.formats import read_files
 from monitor.kafka.clients import connect
-from monitor.kafka.clients.protocol import Committed, Place
+from monitor.kafka.clients.protocol import Committed
+from monitor.kafka.messages import Place
 from monitor.kafka.outputs import OutputReader, Outputs
 from monitor.kafka.publish import send_events
 from monitor.kafka.stream import Stream

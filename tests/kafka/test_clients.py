@@ -9,7 +9,8 @@ from confluent_kafka import TopicPartition
 
 from monitor.errors import MonitorError
 from monitor.kafka.clients import connect
-from monitor.kafka.clients.protocol import Committed, InterruptedKafkaError, Place
+from monitor.kafka.clients.protocol import Committed, InterruptedKafkaError
+from monitor.kafka.messages import Place
 from monitor.kafka.stream import Stream
 from tests.kafka.rig import CLIENTS, done, until
 
@@ -24,7 +25,7 @@ def read_all(client, places):
     found = defaultdict(list)
     with closing(Stream(client, dict.fromkeys(places, 0), client.offsets(places, "high_watermark"))) as stream:
         for messages in stream.drain():
-            found[messages.place] += zip(messages.keys(), messages.values(), strict=True)
+            found[messages.place] += zip(messages.keys.to_pylist(), messages.values.to_pylist(), strict=True)
     return found
 
 
@@ -93,7 +94,7 @@ def test_a_held_partition_resumes_where_it_was(bare_rig, client):
         while not stream.caught_up:
             stream.hold([])
             if found := stream.poll(1, limit=300):
-                read += found[0].values()
+                read += found[0].values.to_pylist()
                 stream.hold([place])
                 assert not stream.poll(0.05)
     assert read == values

@@ -34,8 +34,8 @@ def test_fills_are_sorted_keyed_and_paced_and_bad_rows_set_aside(bare_rig):
     assert process.output == f"Published 3 fills to {rig.topic}; 1 rejected, and set aside in {rig.topic}.rejected\n"
     parts = rig.messages(rig.topic)
     messages = sum(parts[1:], parts[0])
-    assert messages.keys() == [b"007"] * 3
-    assert Decoder("fills", rig.config).decode(messages.values(), str).events["quantity"].to_list() == [2, 4, 1]
+    assert messages.keys.to_pylist() == [b"007"] * 3
+    assert Decoder("fills", rig.config).decode(messages.values, str).events["quantity"].to_list() == [2, 4, 1]
     assert "hold" in rig.results().rejected["input"][0]
 
 

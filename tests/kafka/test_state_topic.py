@@ -19,7 +19,7 @@ from tests.kafka.rig import assert_same_as_replay, assert_same_windows, done, re
 def records(rig):
     """(offset, key, value) of the first state partition."""
     own = [messages for messages in rig.messages(rig.state().topic) if messages.place == rig.state()]
-    return [(m.offset(i), *pair) for m in own for i, pair in enumerate(zip(m.keys(), m.values(), strict=True))]
+    return [row for m in own for row in zip(m.offsets.tolist(), m.keys.to_pylist(), m.values.to_pylist(), strict=True)]
 
 
 def reset_to_earliest(rig):

@@ -1,18 +1,16 @@
-from operator import itemgetter
-
 import numpy as np
 import polars as pl
 
 from monitor.events import DAY
-from monitor.kafka.clients.protocol import Fields, Messages, Place
+from monitor.kafka.messages import Fields, Messages, Place
 from monitor.kafka.waiting import Waiting
 
-FIELDS = Fields(*[itemgetter(0)] * 4)
+FIELDS = Fields(lambda offset: b"%d" % offset, lambda _: None, int, int)
 
 
 def add(waiting, times, first_offset=0, now=0.0):
     """A time of None is a rejected message."""
-    messages = Messages(Place("t", 0), [(first_offset + i,) for i in range(len(times))], FIELDS)
+    messages = Messages.of(Place("t", 0), range(first_offset, first_offset + len(times)), FIELDS)
     events = pl.DataFrame({"time": pl.Series(times, dtype=pl.Int64)}).with_row_index("message").drop_nulls()
     waiting.add(messages, events, now)
 
@@ -29,7 +27,7 @@ def test_messages_go_in_order_as_in_a_plain_loop():
             ready = next((i for i, (_, time) in enumerate(plain) if time is not None and time > clock), len(plain))
             assert waiting.count_until(clock) == ready
             if ready:
-                assert waiting.take(ready).keys() == [number for number, _ in plain[:ready]]
+                assert waiting.take(ready).keys.to_pylist() == [b"%d" % number for number, _ in plain[:ready]]
             plain = plain[ready:]
 
 

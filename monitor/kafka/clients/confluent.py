@@ -26,7 +26,8 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetS
 
 from monitor.errors import MonitorError
 from monitor.kafka.clients import protocol
-from monitor.kafka.clients.protocol import Assignment, Committed, Fields, Messages, Moment, Place, Values, milliseconds
+from monitor.kafka.clients.protocol import Assignment, Committed, Moment, Values, milliseconds
+from monitor.kafka.messages import Fields, Messages, Place
 from monitor.settings.kafka import KafkaSettings
 
 _FIELDS = Fields(Message.key, Message.value, Message.offset, lambda message: message.timestamp()[1])
@@ -36,6 +37,7 @@ _CONSUMER = {
     "isolation.level": "read_committed",
     "auto.offset.reset": "error",
 }
+_SIP = 2000
 _SEND_CHUNK = 50_000
 # Failures come back as exceptions and are reported once, so the library's own lines on standard error are dropped.
 _UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
@@ -195,22 +197,34 @@ class _Reader:
 
     @_translating()
     def poll(self, limit: int, timeout: float) -> list[Messages]:
-        records = self._consumer.consume(limit, 0)
-        if not records and timeout > 0:
-            records = self._consumer.consume(1, timeout)
-            records += self._consumer.consume(limit - 1, 0) if records and limit > 1 else []
-        errors = list(map(Message.error, records))
-        if any(errors):
-            for event in compress(records, errors):
-                self._note(event)
-            records = list(compress(records, map(not_, errors)))
-        found = self._by_place(records)
+        runs: defaultdict[Place, list[Messages]] = defaultdict(list)
+        for records in self._sips(limit, timeout):
+            for messages in self._runs(self._without_events(records)):
+                runs[messages.place].append(messages)
+        found = list(map(Messages.joined, runs.values()))
         for messages in found:
             self._advance(messages.place, messages.offset(-1) + 1)
         # The library's own position also steps over transaction markers.
         for part in self._consumer.position([TopicPartition(*messages.place) for messages in found]):
             self._advance(Place(part.topic, part.partition), part.offset)
         return found
+
+    def _sips(self, limit: int, timeout: float) -> Iterator[list[Any]]:
+        """Few records at a time, which are then read and freed while the processor's cache still holds them."""
+        if first := self._consumer.consume(1, timeout):
+            yield first
+            for taken in range(1, limit, _SIP):
+                yield (records := self._consumer.consume(min(_SIP, limit - taken), 0))
+                if len(records) < _SIP:
+                    return
+
+    def _without_events(self, records: list[Any]) -> list[Any]:
+        if not any(map(Message.error, records)):
+            return records
+        errors = list(map(Message.error, records))
+        for event in compress(records, errors):
+            self._note(event)
+        return list(compress(records, map(not_, errors)))
 
     def _note(self, event: Any) -> None:
         place, error = Place(event.topic(), event.partition()), event.error()
@@ -224,17 +238,16 @@ class _Reader:
     def _advance(self, place: Place, offset: int) -> None:
         self.positions[place] = max(self.positions[place], offset)
 
-    def _by_place(self, records: list[Any]) -> list[Messages]:
+    def _runs(self, records: list[Any]) -> list[Messages]:
         """Messages come in long runs of one partition, so Python runs once a run."""
         if not records:
             return []
         marks = np.fromiter(map(Message.partition, records), np.int64, len(records))
         if len({place.topic for place in self.positions}) > 1:
             marks ^= np.fromiter(map(hash, map(Message.topic, records)), np.int64, len(records))
-        runs: defaultdict[Place, list[Any]] = defaultdict(list)
-        for start, end in pairwise([0, *(np.flatnonzero(np.diff(marks)) + 1).tolist(), len(records)]):
-            runs[Place(records[start].topic(), records[start].partition())] += records[start:end]
-        return [Messages(place, run, _FIELDS) for place, run in runs.items()]
+        starts = [0, *(np.flatnonzero(marks[1:] != marks[:-1]) + 1).tolist(), len(records)]
+        runs = (records[start:end] for start, end in pairwise(starts))
+        return [Messages.of(Place(run[0].topic(), run[0].partition()), run, _FIELDS) for run in runs]
 
     def close(self) -> None:
         self._consumer.close()

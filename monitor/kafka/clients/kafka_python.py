@@ -15,7 +15,8 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from monitor.errors import MonitorError
 from monitor.kafka.clients import protocol
-from monitor.kafka.clients.protocol import Assignment, Committed, Fields, Messages, Moment, Place, Values, milliseconds
+from monitor.kafka.clients.protocol import Assignment, Committed, Moment, Values, milliseconds
+from monitor.kafka.messages import Fields, Messages, Place
 from monitor.settings.kafka import KafkaSettings
 
 _FIELDS = Fields(attrgetter("key"), attrgetter("value"), attrgetter("offset"), attrgetter("timestamp"))
@@ -186,7 +187,7 @@ class _Reader:
         # `position()` makes a round trip to the library's thread for each partition, which an idle worker would feel.
         states = self._consumer._subscription.assignment
         self.positions.update({place: states[TopicPartition(*place)].position.offset for place in self.positions})
-        return [Messages(Place(*part), records, _FIELDS) for part, records in found.items()]
+        return [Messages.of(Place(*part), records, _FIELDS) for part, records in found.items() if records]
 
     def close(self) -> None:
         self._consumer.close()

@@ -1,12 +1,12 @@
 """What the monitor asks of a Kafka client. Every reader sees committed messages only."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple, Protocol
 
 from monitor.errors import MonitorError
+from monitor.kafka.messages import Messages, Place
 from monitor.settings.kafka import KafkaSettings
 
 # `end` stops at the first open transaction, as readers do; `high_watermark` counts its messages too.
@@ -26,63 +26,9 @@ class ReplacedError(MonitorError):
     """The group knows another member by this one's id."""
 
 
-class Place(NamedTuple):
-    topic: str
-    partition: int
-
-    def __str__(self) -> str:
-        return f"{self.topic}[{self.partition}]"
-
-
 class Committed(NamedTuple):
     offset: int
     note: str = ""
-
-
-class Fields(NamedTuple):
-    """How to read a client's own record. `key` and `value` are C functions, so `map` runs no Python a message."""
-
-    key: Callable[[Any], bytes | None]
-    value: Callable[[Any], bytes | None]
-    offset: Callable[[Any], Any]
-    milliseconds: Callable[[Any], int]
-
-
-@dataclass(frozen=True)
-class Messages:
-    """Consecutive messages of one partition."""
-
-    place: Place
-    records: list[Any]
-    fields: Fields
-
-    def __len__(self) -> int:
-        return len(self.records)
-
-    def __getitem__(self, part: slice) -> "Messages":
-        return Messages(self.place, self.records[part], self.fields)
-
-    def __add__(self, later: "Messages") -> "Messages":
-        return Messages(self.place, self.records + later.records, self.fields)
-
-    def keys(self) -> list[bytes | None]:
-        return list(map(self.fields.key, self.records))
-
-    def values(self) -> list[bytes | None]:
-        return list(map(self.fields.value, self.records))
-
-    def offset(self, index: int) -> int:
-        return int(self.fields.offset(self.records[index]))
-
-    def timestamp(self, index: int) -> float:
-        """Kafka's time stamp, in seconds since the epoch."""
-        return self.fields.milliseconds(self.records[index]) / 1000
-
-    def count_before(self, offset: int) -> int:
-        return bisect_left(self.records, offset, key=self.fields.offset)
-
-    def where(self, index: int) -> str:
-        return f"{self.place}, offset {self.offset(index)}"
 
 
 class Reader(Protocol):

@@ -1,0 +1,82 @@
+"""A partition's messages as columns. A client's own objects are many and scattered, so they are dropped at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from monitor.arrays import Array
+
+_STAMPS = 8  # Time stamps read of each run of records.
+
+
+class Place(NamedTuple):
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.partition}]"
+
+
+class Fields(NamedTuple):
+    """How to read a client's own record. The first three are C functions, so `map` runs no Python a message."""
+
+    key: Callable[[Any], bytes | None]
+    value: Callable[[Any], bytes | None]
+    offset: Callable[[Any], Any]
+    milliseconds: Callable[[Any], int]
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Consecutive messages of one partition."""
+
+    place: Place
+    keys: pa.ChunkedArray
+    values: pa.ChunkedArray
+    offsets: Array
+    timestamps: Array
+    """Kafka's, in seconds since the epoch. Of many, only some are read, and each stands for the few after it."""
+
+    @classmethod
+    def of(cls, place: Place, records: Sequence[Any], fields: Fields) -> Self:
+        """From one record or more."""
+        keys, values = (
+            pa.chunked_array([pa.array(list(map(field, records)), pa.large_binary())])
+            for field in (fields.key, fields.value)
+        )
+        first, count = fields.offset(records[0]), len(records)
+        if fields.offset(records[-1]) == first + count - 1:
+            offsets = np.arange(first, first + count)
+        else:
+            offsets = np.fromiter(map(fields.offset, records), np.int64, count)
+        step = 1 + count // _STAMPS
+        timestamps = np.array(list(map(fields.milliseconds, records[::step]))) / 1000
+        return cls(place, keys, values, offsets, timestamps.repeat(step)[:count])
+
+    @classmethod
+    def joined(cls, runs: Sequence[Self]) -> Self:
+        return cls(
+            runs[0].place,
+            pa.chunked_array([chunk for run in runs for chunk in run.keys.chunks], pa.large_binary()),
+            pa.chunked_array([chunk for run in runs for chunk in run.values.chunks], pa.large_binary()),
+            np.concatenate([run.offsets for run in runs]),
+            np.concatenate([run.timestamps for run in runs]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __getitem__(self, part: slice) -> Self:
+        return type(self)(self.place, self.keys[part], self.values[part], self.offsets[part], self.timestamps[part])
+
+    def offset(self, index: int) -> int:
+        return int(self.offsets[index])
+
+    def count_before(self, offset: int) -> int:
+        return int(self.offsets.searchsorted(offset))
+
+    def where(self, index: int) -> str:
+        return f"{self.place}, offset {self.offset(index)}"

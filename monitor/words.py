@@ -1,0 +1,84 @@
+"""Eight bytes as one number, so that a loop over text takes an eighth of the steps."""
+
+from typing import Any
+
+import numpy as np
+
+from monitor.arrays import Array, compiled, inlined
+
+_MASKS = np.array([256**size - 1 for size in range(9)], np.uint64)
+_ONES = np.uint64(0x0101010101010101)
+
+
+@inlined
+def whole_word(data: Array, at: int) -> Any:
+    """Eight bytes that must all be there. This compiles to one load."""
+    value = np.uint64(0)
+    for offset in range(8):
+        value |= np.uint64(data[np.uint64(at) + np.uint64(offset)]) << np.uint64(8 * offset)
+    return value
+
+
+@inlined
+def mask(size: int) -> Any:
+    return _MASKS[np.uint64(min(size, 8))]
+
+
+@inlined
+def word(data: Array, at: int, size: int) -> Any:
+    """Up to eight bytes, with zeros after them and after the end of the data."""
+    if at + 8 <= len(data):
+        return whole_word(data, at) & mask(size)
+    value = np.uint64(0)
+    for offset in range(len(data) - at):
+        value |= np.uint64(data[at + offset]) << np.uint64(8 * offset)
+    return value & mask(size)
+
+
+@inlined
+def same(data: Array, one: int, other: int, size: int) -> bool:
+    differences = np.uint64(0)
+    for offset in range(0, size, 8):
+        differences |= word(data, one + offset, size - offset) ^ word(data, other + offset, size - offset)
+    return bool(differences == 0)
+
+
+@inlined
+def put(data: Array, at: int, value: Any) -> None:
+    for offset in range(8):
+        data[np.uint64(at) + np.uint64(offset)] = value >> np.uint64(8 * offset)
+
+
+@inlined
+def below(value: Any, limit: int) -> Any:
+    """Marks the first byte that is under `limit` (at most 128) with its high bit, and perhaps some later ones."""
+    return (value - np.uint64(limit) * _ONES) & ~value & (_ONES << np.uint64(7))
+
+
+@inlined
+def equal(value: Any, byte: int) -> Any:
+    return below(value ^ (np.uint64(byte) * _ONES), 1)
+
+
+@inlined
+def first_marked(marks: Any) -> int:
+    """The place of the first marked byte, or 8."""
+    unmarked = ((marks - np.uint64(1)) & ~marks) >> np.uint64(7) & _ONES
+    return int(np.int64((unmarked * _ONES) >> np.uint64(56)))
+
+
+@compiled
+def places_of(data: Array, byte: int) -> Array:
+    """Where a byte is that is not zero. For a rare one this is faster than NumPy."""
+    count = 0
+    for i in range(len(data)):
+        count += data[i] == np.uint8(byte)
+    places, at = np.empty(count, np.int64), 0
+    for found in range(count):
+        marks = equal(word(data, at, 8), byte)
+        while marks == 0:
+            at += 8
+            marks = equal(word(data, at, 8), byte)
+        places[found] = at + first_marked(marks)
+        at = places[found] + 1
+    return places

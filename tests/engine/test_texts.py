@@ -1,0 +1,55 @@
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+
+from monitor.texts import Census, hashed, located
+from monitor.words import places_of
+
+
+def texts_and_column(seed):
+    """The column is a slice of several chunks, and its nulls hide old texts."""
+    rng = random.Random(seed)
+    letters = rng.sample("ab0.+ é😀", 4)
+    texts = ["".join(rng.choices(letters, k=rng.choice([0, 1, 4, 5, 11, 12, 13, 20, 900]))) for _ in range(600)]
+    column = pl.concat([pl.Series(texts[:300]), pl.Series(texts[300:])], rechunk=False)
+    hidden = [rng.random() < 0.1 for _ in texts]
+    column = pl.select(pl.when(~pl.Series(hidden)).then(column)).to_series()
+    return [None if hide else text for text, hide in zip(texts, hidden, strict=True)][7:], column[7:]
+
+
+def test_hashes_never_change():
+    texts = pl.Series(["skipped", "a", "twelve bytes", "0x" + "ab" * 20, "", None])[1:]
+    assert hashed(texts).tolist() == [0x86FF038112514F55, 0x18015745FA818B03, 0x4B6755C4F3B4AF04, 0, 0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_hash_depends_on_the_text_alone_and_on_all_of_it(seed):
+    texts, column = texts_and_column(seed)
+    hashes = hashed(column).tolist()
+    assert hashes == [hashed(pl.Series([text], dtype=pl.String))[0] for text in texts]
+    assert len(set(hashes)) == len({text or "" for text in texts})
+
+
+def test_running_numbers_do_not_share_hashes():
+    numbers = pl.int_range(300_000, eager=True).cast(pl.String)
+    ids = pl.concat([numbers, numbers.str.zfill(12), numbers.str.zfill(21), numbers + "-" * 16, numbers + "\0"])
+    assert len(np.unique(hashed(ids))) == len(ids)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_texts_are_found_and_surveyed_as_they_are(seed):
+    texts, column = texts_and_column(seed)
+    data, starts, ends = located(column)
+    assert [data[a:b].decode() if a >= 0 else None for a, b in zip(starts, ends, strict=True)] == texts
+    census, present = Census.of(column), [text.encode() for text in texts if text is not None]
+    assert (census.shortest, census.longest) == (min(map(len, present)), max(map(len, present)))
+    assert census.alphabet - {0} == set(b"".join(present))
+
+
+def test_the_places_of_a_byte_are_those_of_numpy():
+    rng = np.random.default_rng(0)
+    for size in [*range(20), 5000]:
+        data = rng.choice(np.array([9, 10, 11, 138, 255], np.uint8), size, p=[0.3, 0.1, 0.3, 0.2, 0.1])
+        assert places_of(data, 10).tolist() == np.flatnonzero(data == 10).tolist()
