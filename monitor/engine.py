@@ -2,10 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator
-from concurrent.futures import Executor
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -38,17 +37,13 @@ class Engine:
     """An agent's results depend only on the model and its own fills, however they are cut into batches.
 
     `warm` holds an earlier replay's state, from which an agent starts when this engine first meets it.
-    `helpers` are threads that share the embedding of a batch.
     """
 
-    def __init__(
-        self, model: Model, config: Config, warm: "Engine | None" = None, helpers: Executor | None = None
-    ) -> None:
+    def __init__(self, model: Model, config: Config, warm: "Engine | None" = None) -> None:
         if model.behavior is None:
             raise MonitorError("the model was trained on books alone, so it cannot read orders")
         config = model.configure(config)
         self._encoder, self._settings, self._warm = model.behavior.encoder, config.windows, warm
-        self._helpers = helpers
         self._clusters = model.behavior.clusters.named(config.clusters.names)
         self._state = State(model.id)
         self._orders = Orders(self._state, config)
@@ -56,16 +51,22 @@ class Engine:
         self._detector = Detector(model.behavior.calibration, self._clusters, model.id, config, self._state)
         self._met = self._state.registers("met", _MET)
         self._batches, self._last_batch = 0, np.zeros(0, np.int64)
+        self._nothing: Results | None = None
 
     def process(self, fills: pl.DataFrame) -> Results:
-        if not len(fills):
-            return Results(*self._nothing, Counter())
-        slots = self._orders.slots(fills)
-        self._meet(np.unique(slots[~self._met.rows["met"][slots]]))
-        touched, counts = self._orders.add(fills, slots)
-        self._batches += 1
-        self._activity()[touched] = self._batches
-        return self._results(touched, counts)
+        return self._results(*self._add(fills))
+
+    def process_all(self, batches: Iterable[pl.DataFrame]) -> Iterator[Results]:
+        """The same on all cores: a batch is embedded while the one before is judged, so results come a batch late."""
+        earlier = None
+        with ThreadPoolExecutor(1 + pl.thread_pool_size()) as helpers:
+            for found, counts in map(self._add, batches):
+                coming = helpers.submit(self._describe, found, helpers)
+                if earlier:
+                    yield self._judge(*earlier)
+                earlier = coming.result(), found, counts
+        if earlier:
+            yield self._judge(*earlier)
 
     def mark(self) -> int:
         """The present moment, for a later `flush`."""
@@ -77,7 +78,7 @@ class Engine:
         if quiet_since is not None:
             slots = slots[self._activity()[slots] <= quiet_since]
         self._orders.flush(slots)
-        return self._results(slots, Counter())
+        return self._results(self._windows.take(slots), Counter())
 
     def changes(self) -> list[bytes]:
         """Pieces of state that bring the last `changes` or `snapshot` up to date."""
@@ -143,23 +144,31 @@ class Engine:
             self._last_batch = np.pad(self._last_batch, (0, len(self._met.rows) - len(self._last_batch)))
         return self._last_batch
 
-    def _results(self, slots: Array, counts: Counter[str]) -> Results:
-        found = self._windows.take(slots)
-        windows, alerts = self._judge(found) if len(found.starts) else self._nothing
-        counts.update(windows=len(windows), alerts=len(alerts))
-        return Results(windows, alerts, counts)
+    def _add(self, fills: pl.DataFrame) -> tuple[Cut, Counter[str]]:
+        if not len(fills):
+            return self._windows.take(np.zeros(0, np.int64)), Counter()
+        slots = self._orders.slots(fills)
+        self._meet(np.unique(slots[~self._met.rows["met"][slots]]))
+        touched, counts = self._orders.add(fills, slots)
+        self._batches += 1
+        self._activity()[touched] = self._batches
+        return self._windows.take(touched), counts
 
-    @cached_property
-    def _nothing(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        return self._judge(self._windows.take(np.zeros(0, np.int64)))
+    def _results(self, found: Cut, counts: Counter[str]) -> Results:
+        if len(found.starts):
+            return self._judge(self._describe(found), found, counts)
+        # Most small batches finish no window, and empty tables take as long to make as full ones.
+        self._nothing = self._nothing or self._judge(self._describe(found), found, Counter())
+        return Results(self._nothing.windows, self._nothing.alerts, counts)
 
-    def _judge(self, found: Cut) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _describe(self, found: Cut, helpers: Executor | None = None) -> pl.DataFrame:
+        """It changes no state, and reads none that judging changes."""
         orders, length = self._orders.log.rows, self._settings.length
-        embeddings = self._encoder.embed(orders, found.starts, length, self._helpers)
+        embeddings = self._encoder.embed(orders, found.starts, length, helpers)
         cluster, distance = self._clusters.assign(embeddings)
         described = describe(orders, found.starts, length)
         instruments = self._state.instrument_names(described.drop_in_place("instrument_hash").to_numpy())
-        windows = pl.DataFrame(
+        return pl.DataFrame(
             [
                 self._orders.agent_names(found.slots),
                 instruments.alias("instrument"),
@@ -169,8 +178,11 @@ class Engine:
                 pl.Series("embedding", embeddings),
             ]
         )
+
+    def _judge(self, windows: pl.DataFrame, found: Cut, counts: Counter[str]) -> Results:
         columns, alerts = self._detector.observe(windows, found.slots, found.fresh, found.judged)
-        return windows.hstack(columns), alerts
+        counts.update(windows=len(windows), alerts=len(alerts))
+        return Results(windows.hstack(columns), alerts, counts)
 
 
 def state_files(replay_folder: Path) -> list[Path]:

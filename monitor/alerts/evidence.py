@@ -174,7 +174,8 @@ def _plain_score(reference: Array, latest: Array, usual: Array) -> float:
     for d in range(LEARNED, DIMENSIONS):
         deviation, above, below = 0.0, np.inf, np.inf
         for i in range(len(reference)):
-            deviation += 1.25 * abs(reference[i, d] - usual[d]) / len(reference)  # as a normal's standard deviation
+            deviation += abs(reference[i, d] - usual[d])
+        deviation *= 1.25 / len(reference)  # as a normal's standard deviation
         for i in range(len(latest)):
             above, below = min(above, latest[i, d] - usual[d]), min(below, usual[d] - latest[i, d])
         best = max(best, max(above, below) / np.hypot(deviation, LEAST_DEVIATION))
@@ -238,8 +239,8 @@ def _mean(points: Array, mean: Array) -> None:
 def _columns(points: Array) -> Array:
     """(DIMENSIONS, points), in which distances are found many at once."""
     columns = np.empty((DIMENSIONS, len(points)), np.float32)
-    for i in range(len(points)):
-        for d in range(DIMENSIONS):
+    for d in range(DIMENSIONS):
+        for i in range(len(points)):
             columns[d, i] = points[i, d]
     return columns
 
@@ -247,9 +248,10 @@ def _columns(points: Array) -> Array:
 @compiled
 def _steps(columns: Array) -> Array:
     """Squared distances from each point to the next."""
-    steps = np.empty(columns.shape[1] - 1, np.float32)
-    for i in range(len(steps)):
-        steps[i] = _apart(columns[:, i + 1], columns[:, i])
+    steps = np.zeros(columns.shape[1] - 1, np.float32)
+    for d in range(DIMENSIONS):
+        for i in range(len(steps)):
+            steps[i] += (columns[d, i + 1] - columns[d, i]) * (columns[d, i + 1] - columns[d, i])
     return steps
 
 

@@ -42,7 +42,8 @@ def as_arrays(fills: pl.DataFrame, slots: Array, state: State, time_zone: str) -
         column = fills[name]
         if not column.has_nulls():
             return column.to_numpy().astype(dtype, copy=False)
-        return column.cast(pl.Float64).fill_null(missing).to_numpy().astype(dtype, copy=False)
+        values = column.cast(pl.Float64).to_numpy()  # A null becomes NaN.
+        return values if np.isnan(missing) else np.where(np.isnan(values), missing, values).astype(dtype)
 
     def ids(name: str) -> Array:
         return hashed(fills[name]) if name in fills.columns else np.zeros(len(fills), np.uint64)
@@ -65,7 +66,8 @@ def as_arrays(fills: pl.DataFrame, slots: Array, state: State, time_zone: str) -
 
 def _days(time: Array, time_zone: str) -> Array:
     """Market day numbers. Zones differ by whole quarter hours, so one conversion serves a run of fills."""
-    runs = np.flatnonzero(np.diff(time // _QUARTER_HOUR, prepend=-1))
+    quarters = time // _QUARTER_HOUR
+    runs = np.append(0, np.flatnonzero(quarters[1:] != quarters[:-1]) + 1)[: len(time)]
     days = pl.select(local_day(pl.lit(pl.Series(time[runs])), time_zone).cast(pl.Int32)).to_series().to_numpy()
     return np.repeat(days, np.diff(runs, append=len(time)))
 

@@ -11,6 +11,7 @@ from monitor.kafka.messages import Messages, Place
 from monitor.kafka.state import CHUNK
 from monitor.kafka.stream import Stream
 from monitor.kafka.topics import rekeying_advice
+from monitor.state.names import Names
 
 
 class _Claim(msgspec.Struct):
@@ -27,6 +28,7 @@ class Keying:
     def __init__(self, client: Client, topic: str, claims: Place) -> None:
         self._topic, self._claims, self._key_is_agent = topic, claims, client.settings.key_is_agent
         self._agents: defaultdict[int, set[str]] = defaultdict(set)
+        self._met: defaultdict[int, Names] = defaultdict(Names)  # Finds the new ones with no Python call an agent.
         self._unwritten: list[_Claim] = []
         self._stream = Stream(client, client.offsets([claims], "earliest"))
 
@@ -41,7 +43,9 @@ class Keying:
                 f"agent, or windows would be split: {rekeying_advice(self._topic)}"
             )
         partition = messages.place.partition
-        if new := set(fills["agent"].unique().to_list()) - self._agents[partition]:
+        met, before = self._met[partition], len(self._met[partition])
+        met.add(fills["agent"])
+        if new := set(met.listed(slice(before, None))) - self._agents[partition]:
             self._claim(partition, new)
             names = list(new)
             step = max(1, CHUNK // (6 * max(map(len, names)) + 3))  # JSON may write a character as six.

@@ -81,11 +81,10 @@ def _replay(
     presume_order: bool,
 ) -> dict[str, Any]:
     tally, engine = Tally(), None
-    warm = load_warm_start(warm_start, model, config) if warm_start and files.fills else None
-    with drafting(out) as draft, ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(pl.thread_pool_size()) as helpers:
-        if files.fills:
-            engine = Engine(model, config, warm, helpers)
-            engine.adopt_everyone()
+    if files.fills:
+        engine = Engine(model, config, load_warm_start(warm_start, model, config) if warm_start else None)
+        engine.adopt_everyone()
+    with drafting(out) as draft, ThreadPoolExecutor(1) as reader:
         recorder = _Recorder(draft, observer, model)
         batches = _read_ahead(joined_fills(files, config, model.maps, tally, recorder, presume_order), reader)
         if engine:
@@ -108,9 +107,13 @@ def _replay(
 
 def _results(batches: Iterator[pl.DataFrame], engine: Engine, model: Model, observer: Observer) -> Iterator[Results]:
     filled: set[str] = set()
-    for fills in batches:
-        filled |= filled_columns(fills)
-        yield from map(engine.process, observer.paced(fills))
+
+    def pieces() -> Iterator[pl.DataFrame]:
+        for fills in batches:
+            filled.update(filled_columns(fills))
+            yield from observer.paced(fills)
+
+    yield from engine.process_all(pieces())
     if filled:
         require_columns(model, filled)
     yield engine.flush()

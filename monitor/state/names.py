@@ -45,7 +45,11 @@ class Names:
         return self._count
 
     def __getitem__(self, slots: Array | slice) -> pl.Series:
-        return pl.Series(self._names[: self._count][slots].tolist(), dtype=pl.String)
+        return pl.Series(self.listed(slots), dtype=pl.String)
+
+    def listed(self, slots: Array | slice) -> list[str]:
+        names: list[str] = self._names[: self._count][slots].tolist()
+        return names
 
     def find(self, hashes: Array) -> Array:
         """The slot of each hash, or -1."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 import polars as pl
 import safetensors.numpy
@@ -15,7 +16,8 @@ from monitor.state.names import Names
 from monitor.state.tables import Columns, Log, Registers, Table
 
 FORMAT = 1
-AGENTS_IN_A_PIECE = 1000
+# Agents in a piece. Their changes are a row or two each, and their whole state up to 20 kB.
+WHOLE_AGENTS, CHANGED_AGENTS = 1000, 10_000
 _Table = TypeVar("_Table", bound=Table)
 
 
@@ -95,18 +97,19 @@ class State:
         return table
 
     def _pieces(self, slots: Array, whole: bool) -> Iterator[bytes]:
-        for first in range(0, len(slots), AGENTS_IN_A_PIECE):
-            yield self._piece(slots[first : first + AGENTS_IN_A_PIECE], whole)
+        most = WHOLE_AGENTS if whole else CHANGED_AGENTS
+        for first in range(0, len(slots), most):
+            yield self._piece(slots[first : first + most], whole)
 
     def _piece(self, slots: Array, whole: bool) -> bytes:
         header = {
             "format": FORMAT,
             "model": self.model_id,
-            "agents": self.agents[slots].to_list(),
-            "instruments": self.instruments[self._saved_instruments :].to_list(),
+            "agents": self.agents.listed(slots),
+            "instruments": self.instruments.listed(slice(self._saved_instruments, None)),
         }
         self._saved_instruments = len(self.instruments)
-        columns: Columns = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        columns: Columns = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)}
         for name, table in self._tables.items():
             chosen = np.flatnonzero(table.changed[slots] | whole)
             if len(chosen):

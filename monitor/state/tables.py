@@ -15,6 +15,10 @@ def _grown(array: Array, size: int) -> Array:
     return grown
 
 
+def _roomy(sizes: Array) -> Array:
+    return sizes + sizes // 2 + 1
+
+
 def _opaque(rows: Array) -> Array:
     """Structured rows as plain bytes, which NumPy copies many times faster than field by field."""
     return rows.view(f"V{rows.itemsize}")
@@ -85,7 +89,7 @@ class Log(Table):
     def __init__(self, dtype: np.dtype[Any], of_model: bool) -> None:
         super().__init__(dtype, of_model)
         self._positions = np.zeros((6, 0), np.int64)
-        self._used = 0
+        self._used = self._ceiling = 0
         self.grow(0)
 
     def grow(self, slots: int) -> None:
@@ -103,15 +107,10 @@ class Log(Table):
             return
         short = self._base[slots] + needed > self._limit[slots]
         self._move(slots[late & ~short], self._base[slots[late & ~short]], self.rows)
-        room = needed[short] + needed[short] // 2 + 1
-        if self._used + room.sum() <= len(self.rows):
-            self._allot(slots[short], room, self.rows)
-            return
-        everyone = np.arange(len(self.start))
-        compact = self.end - self.start
-        compact[slots] = needed + needed // 2 + 1
-        self._used = 0
-        self._allot(everyone, compact, np.zeros(compact.sum() * 3 // 2 + len(everyone), self.rows.dtype))
+        room = _roomy(needed[short])
+        if self._used + room.sum() > self._ceiling:
+            self._compact(slots, needed, int(room.sum()))
+        self._allot(slots[short], room, self.rows)
 
     def append(self, slots: Array, sizes: Array, rows: Array) -> Array:
         """Add `sizes[k]` of `rows` to each slot. Returns each slot's shift from an index in `rows` to the log."""
@@ -147,6 +146,16 @@ class Log(Table):
     def mark_saved(self, slots: Array) -> None:
         super().mark_saved(slots)
         self._saved_start[slots], self.saved_end[slots] = self.start[slots], self.end[slots]
+
+    def _compact(self, slots: Array, needed: Array, coming: int) -> None:
+        """Close the gaps that moved slots have left. No slot grows, so all move down, and need no second array."""
+        sizes, order = self.end - self.start, np.argsort(self._base)
+        sizes[slots] = needed
+        room = np.minimum(_roomy(sizes), self._limit - self._base)[order]
+        self._used, self._ceiling = 0, (int(room.sum()) + coming) * 4 // 3
+        # Rows past the ceiling take no memory, as nothing is written there.
+        fits = self._ceiling <= len(self.rows) <= 8 * self._ceiling
+        self._allot(order, room, self.rows if fits else np.zeros(3 * self._ceiling, self.rows.dtype))
 
     def _allot(self, slots: Array, room: Array, target: Array) -> None:
         base = self._used + np.cumsum(room) - room
