@@ -1,9 +1,11 @@
 """Fitting the interpreter and its allocators to work on large batches."""
 
+import atexit
 import ctypes
 import gc
 import os
 import platform
+import sys
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # mallopt's numbers for them.
 
@@ -19,3 +21,10 @@ def tune() -> None:
         mallopt(_TOP_PAD, 64 << 20)
     # Imports and batches make many objects and few cycles, which the collector would walk again and again.
     gc.set_threshold(200_000)
+    atexit.register(_leave_quickly)
+
+
+def _leave_quickly() -> None:
+    """Spare the last collection, which takes 0.2 s. torch's bindings would report what it leaves as leaks."""
+    if "torch" not in sys.modules:
+        gc.freeze()

@@ -13,10 +13,14 @@ def embed(weights: Weights, windows: Any) -> Any:
 
 def pool(weights: Weights, windows: Any) -> Any:
     """(windows, patterns): how strongly each learned pattern of order is present in each window."""
-    matches, ones = windows @ weights["patterns"], 0 * windows[0, :, 0] + 1
-    # The mean of max(match - threshold, 0), with the subtraction made once a window and not once an order.
-    # NumPy is three times as fast with a threshold for each order, and with the mean written as a product.
-    presence = (ones / len(ones)) @ matches.clip(min=ones[:, None] * weights["thresholds"]) - weights["thresholds"]
+    # The mean of max(match - threshold, 0), in the form that is fast in both libraries: torch is slow to take the
+    # gradient of a maximum, and NumPy to take a mean or to spread a short row over many.
+    ones = 0 * windows[0, :, 0] + 1
+    excess = windows @ weights["patterns"]
+    excess -= ones[:, None] * weights["thresholds"]
+    doubled = abs(excess)
+    doubled += excess
+    presence = (ones / (2 * len(ones))) @ doubled
     # The root spreads out rare patterns, which tell agents apart as well as common ones do.
     return (presence + 0.01) ** 0.5
 

@@ -1,6 +1,5 @@
 """The `monitor` command. Each module holds one command, and imports its heavy libraries only when it runs."""
 
-import gc
 import importlib
 import io
 import signal
@@ -32,5 +31,3 @@ def main() -> None:
         app()
     except (MonitorError, OSError) as error:
         sys.exit(f"error: {printable(str(error))}")
-    finally:
-        gc.freeze()  # Or leaving would walk every object that the libraries made.

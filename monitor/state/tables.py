@@ -16,7 +16,8 @@ def _grown(array: Array, size: int) -> Array:
 
 
 def _roomy(sizes: Array) -> Array:
-    return sizes + sizes // 2 + 1
+    room: Array = sizes + sizes // 2 + 1
+    return room
 
 
 def _opaque(rows: Array) -> Array:
