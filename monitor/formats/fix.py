@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from monitor.events import Batch
+from monitor.formats import fix_tags
 from monitor.formats.cells import texts
 from monitor.formats.mapping import own_events
 from monitor.formats.rows import Rows
@@ -47,7 +48,7 @@ def decode(records: Spans, rows: Rows, settings: FixSettings, is_log: bool) -> B
     _reject_incomplete(fills, rows, settings)
     names = ["time", "agent", "instrument", "side", "quantity", "price", "aggressor", "order_id", "trade_id"]
     names += ["order_quantity"] * fills["order_quantity"].is_not_null().any()
-    return own_events({name: fills[name].str.strip_chars() for name in names}, rows, "fills", _MAPPING)
+    return own_events({name: fills[name] for name in names}, rows, "fills", _MAPPING)
 
 
 def _messages(records: Spans, rows: Rows, is_log: bool) -> pl.Series:
@@ -69,14 +70,10 @@ def _messages(records: Spans, rows: Rows, is_log: bool) -> pl.Series:
 
 
 def _fields(messages: pl.Series, settings: FixSettings) -> pl.DataFrame:
-    value = f"([^{SOH}]+)"
-    patterns = {name: f"{SOH}{tag}={value}" for name, tag in (_TAGS | {"instrument": settings.instrument}).items()}
-    if settings.agent.startswith("party:"):
-        role = settings.agent.removeprefix("party:")
-        patterns["agent"] = f"{SOH}448={value}(?:{SOH}447=[^{SOH}]*)?{SOH}452={role}{SOH}"
-    else:
-        patterns["agent"] = f"{SOH}{_agent_tag(settings)}={value}"
-    return messages.to_frame().select(**{name: pl.first().str.extract(pattern) for name, pattern in patterns.items()})
+    agent, is_party, role = _agent_tag(settings).partition("party:")
+    tags = _TAGS | {"instrument": settings.instrument, "agent": fix_tags.PARTY if is_party else int(agent)}
+    values = fix_tags.values_of(messages, tags.values(), int(role) if is_party else None)
+    return pl.DataFrame({name: values[tag] for name, tag in tags.items()})
 
 
 def _agent_tag(settings: FixSettings) -> str:

@@ -29,7 +29,7 @@ def encode(events: pl.DataFrame, kind: Kind) -> pl.Series:
     names = [*SCHEMAS[kind], *(name for name in OPTIONAL_FILL_COLUMNS if kind == "fills" and name in events.columns)]
     side = pl.when(pl.col("side") == BUY).then(pl.lit("buy")).otherwise(pl.lit("sell")).alias("side")
     columns = [side if name == "side" else pl.col(name) for name in names]
-    text = pl.struct(columns).struct.json_encode().str.replace("{", _MARK, literal=True)
+    text = pl.struct(pl.lit(1).alias("monitor"), *columns).struct.json_encode()
     return events.select(text.alias("value")).to_series()
 
 

@@ -49,11 +49,11 @@ class Partition:
         return self.work
 
     def wait(self, messages: Messages) -> None:
-        """Only the times are kept: a commit must end between messages, so the part that may go is decoded again."""
-        self.waiting.add(messages, self._decode(messages).events, time.monotonic())
+        self.waiting.add(messages, self._decode(messages), time.monotonic())
 
-    def process(self, messages: Messages, keying: Keying | None, market: Market | None) -> None:
-        work, now, batch = self.started(), time.monotonic(), self._decode(messages)
+    def process(self, messages: Messages, batch: Batch | None, keying: Keying | None, market: Market | None) -> None:
+        """`batch` is what the messages decode to, if that is known."""
+        work, now, batch = self.started(), time.monotonic(), batch or self._decode(messages)
         work.batches.append(batch)
         work.timestamps += messages.timestamps[:: 1 + len(messages) // 16].tolist()
         if not len(batch.events):

@@ -73,15 +73,15 @@ class _Merger:
         """Read on, and give the messages before which no partition can still hold an earlier one."""
         stream = self._stream
         for messages in stream.poll():
-            events = self._timers[messages.place].decode(messages.values, messages.where).events
-            self._waiting[messages.place].add(messages, events, time.monotonic())
+            batch = self._timers[messages.place].decode(messages.values, messages.where)
+            self._waiting[messages.place].add(messages, batch, time.monotonic())
         if any(self._waiting.values()):
             stream.look()
         until = min((self._passed(place) for place in self._waiting), default=AFTER_ALL)
         batches = []
         for place, waiting in self._waiting.items():
             if count := waiting.count_until(until):
-                messages = waiting.take(count)
+                messages, _ = waiting.take(count)
                 batches.append(self._decoders[place].decode(messages.values, messages.where))
         stream.hold([p for p, waiting in self._waiting.items() if len(waiting) >= BATCH and self._passed(p) > until])
         return batches

@@ -82,7 +82,7 @@ class Session:
 
     def _read_fills(self) -> list[Delivery]:
         for messages in self._fills.poll():
-            self._partitions[messages.place].process(messages, self._keying, None)
+            self._partitions[messages.place].process(messages, None, self._keying, None)
         return []
 
     def _read_with_feeds(self) -> list[Delivery]:
@@ -93,7 +93,7 @@ class Session:
         for partition in partitions:
             ready, timed_out = self._joins.ready(partition.waiting)
             if ready:
-                partition.process(partition.waiting.take(ready), self._keying, self._joins.market)
+                partition.process(*partition.waiting.take(ready), self._keying, self._joins.market)
                 partition.started().join_timeouts += timed_out
         self._fills.hold([partition.place for partition in partitions if len(partition.waiting) >= BATCH])
         return deliveries

@@ -1,12 +1,13 @@
 """Messages that wait, in their order, for other partitions or feeds to reach their time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from monitor.arrays import Array
-from monitor.events import DAY
+from monitor.events import DAY, Batch
+from monitor.formats.sorting import joined
 from monitor.kafka.messages import Messages
 
 BEFORE_ALL, AFTER_ALL = -(2**62), 2**63 - 1
@@ -17,6 +18,18 @@ class _Chunk:
     messages: Messages
     due: Array  # nanoseconds, a message; never decreasing
     arrived: float
+    batch: Batch | None  # as they decode, where that is known
+
+    def split(self, count: int) -> tuple["_Chunk", "_Chunk"]:
+        """Only events say which message they came from, so a batch that has any other row cannot be split."""
+        first = rest = None
+        if self.batch and self.batch.rows == len(events := self.batch.events):
+            cut = events["message"].search_sorted(count, side="left")
+            first, rest = Batch(events[:cut]), Batch(events[cut:].with_columns(pl.col("message") - count))
+        return (
+            _Chunk(self.messages[:count], self.due[:count], self.arrived, first),
+            _Chunk(self.messages[count:], self.due[count:], self.arrived, rest),
+        )
 
 
 class Waiting:
@@ -37,8 +50,8 @@ class Waiting:
     def first_time(self) -> int:
         return int(self._chunks[0].due[0])
 
-    def add(self, messages: Messages, events: pl.DataFrame, now: float) -> None:
-        times = np.full(len(messages), BEFORE_ALL)
+    def add(self, messages: Messages, batch: Batch, now: float) -> None:
+        events, times = batch.events, np.full(len(messages), BEFORE_ALL)
         np.maximum.at(times, events["message"].to_numpy(), events["time"].to_numpy())
         timed = np.flatnonzero(times > BEFORE_ALL)
         if len(timed):
@@ -46,7 +59,7 @@ class Waiting:
             last = times[timed[-2:]]
             # No later message vouches for the last one, so after a leap it is not believed yet.
             self.reached = int(last.min() if last[-1] - last[0] > DAY else last[-1])
-        self._chunks.append(_Chunk(messages, np.maximum.accumulate(times), now))
+        self._chunks.append(_Chunk(messages, np.maximum.accumulate(times), now, batch))
 
     def count_until(self, time: int) -> int:
         """How many messages, from the first on, are of this time or earlier."""
@@ -66,17 +79,20 @@ class Waiting:
         later = (chunk.due[chunk.due > BEFORE_ALL] for chunk in self._chunks if chunk.arrived > moment)
         return next((int(due[0]) for due in later if len(due)), AFTER_ALL)
 
-    def take(self, count: int) -> Messages:
-        """The first `count` messages; at least one."""
-        taken = []
-        while count > 0:
+    def take(self, count: int) -> tuple[Messages, Batch | None]:
+        """The first `count` messages, at least one, and what they decode to unless that must be found again."""
+        taken, batches, number = [], [], 0
+        while number < count:
             chunk = self._chunks.pop(0)
-            taken.append(chunk.messages[:count])
-            self.passed = int(chunk.due[:count][-1])
-            if count < len(chunk.messages):
-                self._chunks.insert(0, _Chunk(chunk.messages[count:], chunk.due[count:], chunk.arrived))
-            count -= len(chunk.messages)
-        return Messages.joined(taken)
+            if count - number < len(chunk.messages):
+                chunk, rest = chunk.split(count - number)
+                self._chunks.insert(0, rest)
+            if chunk.batch:
+                events = chunk.batch.events
+                batches.append(replace(chunk.batch, events=events.with_columns(events["message"] + number)))
+            taken.append(chunk.messages)
+            self.passed, number = int(chunk.due[-1]), number + len(chunk.messages)
+        return Messages.joined(taken), joined(batches) if len(batches) == len(taken) else None
 
 
 def _without_spikes(times: Array) -> Array:

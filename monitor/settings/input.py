@@ -124,7 +124,7 @@ class FixSettings(Section):
 
     agent: str = Field("account", pattern=r"^(account|counterparty|party:\d{1,4}|\d{1,6})$", coerce_numbers_to_str=True)
     """`account` (tag 1), `party:ROLE` (448 where 452 is ROLE), `counterparty` (56), or any tag's number."""
-    instrument: int = Field(55, ge=1)
+    instrument: int = Field(55, ge=1, le=999_999)
     """The tag that names the instrument. Where a fill lacks it, tag 48 does."""
     unmarked: Literal["reject", "aggressive", "passive"] = "reject"
     """What a fill is when neither tag 1057 nor tag 851 says whether it was the aggressor."""

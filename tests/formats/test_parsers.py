@@ -4,12 +4,13 @@ import csv
 import io
 import json
 import random
+import re
 from datetime import UTC, datetime, timedelta, timezone
 
 import polars as pl
 import pytest
 
-from monitor.formats import csv_cells, json_values
+from monitor.formats import csv_cells, fix_tags, json_values
 from monitor.formats.iso import parse_iso
 from monitor.formats.rows import open_records
 from monitor.formats.sources import Lines
@@ -153,6 +154,24 @@ def test_a_damaged_csv_line_never_takes_another_with_it():
     assert set(pl.DataFrame(cells).filter(~rows.out).rows()) >= {
         (str(row), f"x,{row}", str(row)) for row in range(2000) if row % 20 != 3
     }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fix_tags_have_the_values_that_a_pattern_finds(seed):
+    rng = random.Random(seed)
+    tags, values = ["1", "11", "448", "447", "452", "9999999", "x", ""], ["", "1", "12", "é=1", "a long value" * 3]
+
+    def message():
+        fields = [f"{rng.choice(tags)}{rng.choice('===x')}{rng.choice(values)}" for _ in range(rng.randrange(40))]
+        return rng.choice(["", "1=a"]) + "".join(f"\x01{field}" for field in fields) + rng.choice(["", "\x01"])
+
+    messages = [message() for _ in range(3000)]
+    found = fix_tags.values_of(pl.Series(messages), [1, 11, 448, fix_tags.PARTY], role=12)
+    patterns = {tag: f"\x01{tag}=([^\x01]+)" for tag in (1, 11, 448)}
+    patterns[fix_tags.PARTY] = "\x01448=([^\x01]+)(?:\x01447=[^\x01]*)*\x01452=12\x01"
+    for tag, pattern in patterns.items():
+        assert found[tag].count() > 30
+        assert found[tag].to_list() == [match and match[1] for match in map(re.compile(pattern).search, messages)]
 
 
 def test_iso_times_are_those_of_datetime():

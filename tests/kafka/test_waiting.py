@@ -1,7 +1,9 @@
+from collections import Counter
+
 import numpy as np
 import polars as pl
 
-from monitor.events import DAY
+from monitor.events import DAY, Batch
 from monitor.kafka.messages import Fields, Messages, Place
 from monitor.kafka.waiting import Waiting
 
@@ -9,14 +11,14 @@ FIELDS = Fields(lambda offset: b"%d" % offset, lambda _: None, int, int)
 
 
 def add(waiting, times, first_offset=0, now=0.0):
-    """A time of None is a rejected message."""
+    """A time of None is a tombstone."""
     messages = Messages.of(Place("t", 0), range(first_offset, first_offset + len(times)), FIELDS)
-    events = pl.DataFrame({"time": pl.Series(times, dtype=pl.Int64)}).with_row_index("message").drop_nulls()
-    waiting.add(messages, events, now)
+    events = pl.DataFrame({"time": pl.Series(times, dtype=pl.Int64), "message": range(len(times))}).drop_nulls()
+    waiting.add(messages, Batch(events, skipped=Counter(tombstone=times.count(None))), now)
 
 
 def test_messages_go_in_order_as_in_a_plain_loop():
-    chance = np.random.default_rng(0)
+    chance, known = np.random.default_rng(0), 0
     for _ in range(50):
         waiting, plain, offset = Waiting(), [], 0
         for clock in range(0, 200, 10):
@@ -27,8 +29,14 @@ def test_messages_go_in_order_as_in_a_plain_loop():
             ready = next((i for i, (_, time) in enumerate(plain) if time is not None and time > clock), len(plain))
             assert waiting.count_until(clock) == ready
             if ready:
-                assert waiting.take(ready).keys.to_pylist() == [b"%d" % number for number, _ in plain[:ready]]
+                (messages, batch), taken = waiting.take(ready), plain[:ready]
+                assert messages.keys.to_pylist() == [b"%d" % number for number, _ in taken]
+                if batch:
+                    known += 1
+                    assert batch.events.rows() == [(time, i) for i, (_, time) in enumerate(taken) if time is not None]
+                    assert batch.rows == ready
             plain = plain[ready:]
+    assert known > 200
 
 
 def test_one_absurd_time_holds_nothing_up_and_lets_nothing_through():
