@@ -1,6 +1,7 @@
 """A partition's messages as columns. A client's own objects are many and scattered, so they are dropped at once."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -9,6 +10,8 @@ import pyarrow as pa
 
 from monitor.arrays import Array
 
+SIP = 2000  # Records taken from a client at a time, to be read and freed while the processor's cache holds them.
+MOST_BYTES = 48 << 20
 _STAMPS = 8  # Time stamps read of each run of records.
 
 
@@ -80,3 +83,16 @@ class Messages:
 
     def where(self, index: int) -> str:
         return f"{self.place}, offset {self.offset(index)}"
+
+
+def by_place(sips: Iterable[Iterable[Messages]]) -> list[Messages]:
+    """One item a partition, from as many sips as make a batch of bounded size."""
+    found: defaultdict[Place, list[Messages]] = defaultdict(list)
+    size = 0
+    for runs in sips:
+        for run in runs:
+            found[run.place].append(run)
+            size += run.values.get_total_buffer_size()
+        if size >= MOST_BYTES:
+            break
+    return list(map(Messages.joined, found.values()))

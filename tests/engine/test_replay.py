@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 from monitor.config import Config
 from monitor.errors import MonitorError
 from monitor.feeds import Files
+from monitor.formats import opening
 from monitor.model import load_model
 from monitor.replay import replay
 from tests.support import COMMAND, monitor
@@ -64,6 +65,18 @@ def test_csv_gives_the_same_windows_as_parquet(run, fills, replayed, tmp_path):
     fills.write_csv(tmp_path / "fills.csv")
     run("out", tmp_path / "fills.csv")
     assert_frame_equal(windows(tmp_path / "out"), windows(replayed), abs_tol=1e-4)
+
+
+def test_a_row_out_of_place_at_the_very_end_changes_nothing(run, fills, replayed, tmp_path, monkeypatch):
+    monkeypatch.setitem(opening.BATCH_ROWS, "fills", 5000)
+    first = fills["time"] == fills["time"][0]
+    pl.concat([fills.filter(~first), fills.filter(first)]).write_ndjson(path := tmp_path / "fills.jsonl")
+    path.write_text("broken\n" + path.read_text())
+    summary = run("out", path)
+    assert (summary["rows"], summary["rejected"]) == (len(fills) + 1, 1)
+    assert len(lines(tmp_path / "out" / "rejected.jsonl")) == 1
+    assert_frame_equal(windows(tmp_path / "out"), windows(replayed), abs_tol=1e-4)
+    assert not list((tmp_path / "out").glob(".*"))
 
 
 def test_broken_rows_are_set_aside_and_touch_no_agent(run, fills, replayed, tmp_path):

@@ -10,7 +10,7 @@ from confluent_kafka import TopicPartition
 from monitor.errors import MonitorError
 from monitor.kafka.clients import connect
 from monitor.kafka.clients.protocol import Committed, InterruptedKafkaError
-from monitor.kafka.messages import Place
+from monitor.kafka.messages import SIP, Place
 from monitor.kafka.stream import Stream
 from tests.kafka.rig import CLIENTS, done, until
 
@@ -52,6 +52,17 @@ def test_keys_go_where_java_puts_them(bare_rig, client):
         writer.flush()
     found = {key: place.partition for place, records in read_all(client, places).items() for key, _ in records}
     assert found == {key: (value & 0x7FFFFFFF) % 7 for key, value in hashes.items()}
+
+
+def test_a_poll_is_bounded_in_bytes_and_the_next_goes_on_from_there(bare_rig, client, monkeypatch):
+    (place,) = bare_rig.create(partitions=1)
+    bare_rig.send([None] * 9000, values := [b"%09d" % number for number in range(9000)])
+    monkeypatch.setattr("monitor.kafka.messages.MOST_BYTES", 20_000)
+    with closing(Stream(client, {place: 0}, {place: 9000})) as stream:
+        polls = list(stream.drain())
+    assert max(map(len, polls)) <= 2 * SIP + 1
+    assert [value for messages in polls for value in messages.values.to_pylist()] == values
+    assert [offset for messages in polls for offset in messages.offsets] == list(range(9000))
 
 
 def test_messages_of_several_topics_keep_their_places_and_order(bare_rig, client):

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -27,7 +27,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetS
 from monitor.errors import MonitorError
 from monitor.kafka.clients import protocol
 from monitor.kafka.clients.protocol import Assignment, Committed, Moment, Values, milliseconds
-from monitor.kafka.messages import Fields, Messages, Place
+from monitor.kafka.messages import SIP, Fields, Messages, Place, by_place
 from monitor.settings.kafka import KafkaSettings
 
 _FIELDS = Fields(Message.key, Message.value, Message.offset, lambda message: message.timestamp()[1])
@@ -37,7 +37,6 @@ _CONSUMER = {
     "isolation.level": "read_committed",
     "auto.offset.reset": "error",
 }
-_SIP = 2000
 _SEND_CHUNK = 50_000
 # Failures come back as exceptions and are reported once, so the library's own lines on standard error are dropped.
 _UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
@@ -197,11 +196,7 @@ class _Reader:
 
     @_translating()
     def poll(self, limit: int, timeout: float) -> list[Messages]:
-        runs: defaultdict[Place, list[Messages]] = defaultdict(list)
-        for records in self._sips(limit, timeout):
-            for messages in self._runs(self._without_events(records)):
-                runs[messages.place].append(messages)
-        found = list(map(Messages.joined, runs.values()))
+        found = by_place(self._runs(self._without_events(sip)) for sip in self._sips(limit, timeout))
         for messages in found:
             self._advance(messages.place, messages.offset(-1) + 1)
         # The library's own position also steps over transaction markers.
@@ -210,12 +205,11 @@ class _Reader:
         return found
 
     def _sips(self, limit: int, timeout: float) -> Iterator[list[Any]]:
-        """Few records at a time, which are then read and freed while the processor's cache still holds them."""
         if first := self._consumer.consume(1, timeout):
             yield first
-            for taken in range(1, limit, _SIP):
-                yield (records := self._consumer.consume(min(_SIP, limit - taken), 0))
-                if len(records) < _SIP:
+            for taken in range(1, limit, SIP):
+                yield (records := self._consumer.consume(min(SIP, limit - taken), 0))
+                if len(records) < SIP:
                     return
 
     def _without_events(self, records: list[Any]) -> list[Any]:

@@ -16,7 +16,7 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 from monitor.errors import MonitorError
 from monitor.kafka.clients import protocol
 from monitor.kafka.clients.protocol import Assignment, Committed, Moment, Values, milliseconds
-from monitor.kafka.messages import Fields, Messages, Place
+from monitor.kafka.messages import SIP, Fields, Messages, Place, by_place
 from monitor.settings.kafka import KafkaSettings
 
 _FIELDS = Fields(attrgetter("key"), attrgetter("value"), attrgetter("offset"), attrgetter("timestamp"))
@@ -183,11 +183,18 @@ class _Reader:
 
     @_translating()
     def poll(self, limit: int, timeout: float) -> list[Messages]:
-        found = self._consumer.poll(timeout * 1000, limit)
+        found = by_place(self._sips(limit, timeout))
         # `position()` makes a round trip to the library's thread for each partition, which an idle worker would feel.
         states = self._consumer._subscription.assignment
         self.positions.update({place: states[TopicPartition(*place)].position.offset for place in self.positions})
-        return [Messages.of(Place(*part), records, _FIELDS) for part, records in found.items() if records]
+        return found
+
+    def _sips(self, limit: int, timeout: float) -> Iterator[list[Messages]]:
+        for taken in range(0, limit, SIP):
+            sip = self._consumer.poll(0 if taken else timeout * 1000, min(SIP, limit - taken))
+            yield [Messages.of(Place(*part), records, _FIELDS) for part, records in sip.items() if records]
+            if sum(map(len, sip.values())) < SIP:
+                return
 
     def close(self) -> None:
         self._consumer.close()

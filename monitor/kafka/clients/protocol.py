@@ -42,7 +42,10 @@ class Reader(Protocol):
     def remove(self, places: Collection[Place]) -> None: ...
 
     def poll(self, limit: int, timeout: float) -> list[Messages]:
-        """What has arrived, one item a partition. It waits only while there is nothing."""
+        """What has arrived, one item a partition. It waits only while there is nothing.
+
+        If it fails, it may have dropped messages that `positions` does not count: go on with a new reader.
+        """
 
     def close(self) -> None: ...
 
