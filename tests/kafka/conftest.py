@@ -1,14 +1,7 @@
 import pytest
 
-from tests.kafka.rig import CLIENTS, Rig, read_events
+from tests.kafka.rig import CLIENTS, read_events
 from tests.support import monitor
-
-
-@pytest.fixture
-def bare_rig(broker, tmp_path):
-    """For tests that need no model."""
-    with Rig(broker, tmp_path) as rig:
-        yield rig
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.kafka.broker import Broker
+from tests.kafka.rig import Rig
 from tests.support import require
 
 
@@ -17,3 +18,10 @@ def broker(tmp_path_factory):
     require_java()
     with Broker(tmp_path_factory.mktemp("kafka")) as running:
         yield running
+
+
+@pytest.fixture
+def bare_rig(broker, tmp_path):
+    """For tests that need no model."""
+    with Rig(broker, tmp_path) as rig:
+        yield rig
