@@ -35,6 +35,8 @@ def commands(servers, folder, name):
     yield "`publish`", monitor("publish", fills, "--topic", name, "--bootstrap-servers", servers)
     yield "`run`", drain(servers, name, name=name)
     yield "`run`, only restoring its state", drain(servers, name, name=name)
+    monitor("publish", books, "--topic", f"{name}-books", "--bootstrap-servers", servers)
+    yield "`run`, with books", worker(servers, name, "--books-topic", f"{name}-books", "--stop-at-end").finish()
 
 
 def scrape_seconds(servers, name):

@@ -4,7 +4,7 @@ import fastavro
 import polars as pl
 
 from benchmarks import inputs
-from benchmarks.measure import monitor, table
+from benchmarks.measure import cached, monitor, table
 
 TIME, BUY = pl.col("time"), pl.col("side") == "buy"
 LEVELS = range(10)
@@ -21,6 +21,10 @@ def _lines(rows, line, path):
 def _broken(fills, path):
     line = pl.struct(pl.all()).struct.json_encode()
     _lines(fills, pl.when(pl.int_range(pl.len()) % 100 == 50).then(line.str.head(90)).otherwise(line), path)
+
+
+def _first_row_last(fills, path):
+    pl.concat([fills.slice(1), fills.head(1)]).sink_parquet(path)
 
 
 def _hyperliquid(fills, path):
@@ -80,6 +84,7 @@ def _lobster(books, path):
 FORMATS = {
     "Parquet": ("fills", "table", "f.parquet", pl.LazyFrame.sink_parquet),
     "Parquet, newest first": ("fills", "table", "r.parquet", lambda fills, path: fills.reverse().sink_parquet(path)),
+    "Parquet, first row last": ("fills", "table", "late.parquet", _first_row_last),
     "CSV": ("fills", "table", "f.csv", pl.LazyFrame.sink_csv),
     "CSV, gzip": ("fills", "table", "f.csv.gz", lambda fills, path: fills.sink_csv(path, compression="gzip")),
     "JSON Lines": ("fills", "table", "f.jsonl", pl.LazyFrame.sink_ndjson),
@@ -113,7 +118,9 @@ def rows():
         usages = []
         for market in ("tiny", "usual", "large"):
             with inputs.scratch() as folder:
-                usages.append(monitor("check", written(title, market, folder), "--format", name, "--kind", kind))
+                usages.append(
+                    monitor("check", cached(written(title, market, folder)), "--format", name, "--kind", kind)
+                )
         yield title, usages[1].cell(), usages[2].cell()
 
 

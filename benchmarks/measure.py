@@ -63,6 +63,19 @@ class Process:
         return Usage(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
 
 
+def median(run):
+    """Of three runs. A short one can fall wholly within a slow or a fast spell of the machine."""
+    return sorted((run() for _ in range(3)), key=lambda usage: usage.cpu)[1]
+
+
+def cached(path):
+    """The path, once its bytes are in memory, so that no figure depends on the disk."""
+    with path.open("rb") as file:
+        while file.read(1 << 24):
+            pass
+    return path
+
+
 def monitor(*arguments, **settings):
     return Process(*MONITOR, *arguments, **settings).finish()
 

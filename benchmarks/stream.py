@@ -5,7 +5,7 @@ import uuid
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from benchmarks import inputs
-from benchmarks.measure import MONITOR, Process, peer, table
+from benchmarks.measure import MONITOR, Process, median, peer, table
 
 PEER_BATCH = 256
 
@@ -30,7 +30,7 @@ def main():
         create_topic(servers, "peer-results")
 
         def ours(**options):
-            return lambda topic: drain(servers, topic, **options)
+            return lambda topic: median(lambda: drain(servers, topic, **options))
 
         def theirs(name, *batch):
             return lambda topic: peer(name, servers, topic, inputs.count(topic, "fills"), *batch)
