@@ -1,4 +1,4 @@
-"""Columns of text read where polars keeps them, eight bytes at a time, with no Python call for each.
+"""Columns of text read where polars keeps them, with no Python call for each.
 
 A text is an Arrow view: its length, and then either its 12 bytes or fewer, padded with zeros, or its place in a buffer.
 """
@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Array, compiled, inlined
-from monitor.words import word
 
 INLINE = 12
+_PRIME = np.uint64(0x100000001B3)
 
 
 class Views(NamedTuple):
@@ -51,7 +51,7 @@ class Census(NamedTuple):
 
 
 def hashed(texts: pl.Series) -> Array:
-    """A 64-bit hash of each text, and 0 for a null or empty one. Stored state relies on these values."""
+    """64-bit FNV-1a of each text, and 0 for a null or empty one. Stored state relies on these values."""
     return _hashes(Views.of(texts))
 
 
@@ -66,28 +66,21 @@ def _start(views: Views, row: int) -> int:
     return int(views.bases[views.cells[row, 2]] + views.cells[row, 3])
 
 
-@inlined
-def _mixed(value: Any, part: Any) -> Any:
-    """A round of SplitMix64, which loses nothing of either argument given the other."""
-    value ^= np.uint64(part)
-    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return value ^ (value >> np.uint64(31))
-
-
 @compiled
 def _hashes(views: Views) -> Array:
     cells, hashes = views.cells, np.zeros(len(views.cells), np.uint64)
+    inline = cells.view(np.uint8)
     for row in range(len(cells)):
         size: Any = np.int64(cells[row, 0]) * views.valid[row]
-        value = _mixed(np.uint64(size), np.uint64(cells[row, 1]) << np.uint64(32))
+        value = np.uint64(0xCBF29CE484222325)
         if size > INLINE:
             start = _start(views, row)
-            for at in range(4, size, 8):
-                value = _mixed(value, word(views.long, start + at, size - at))
-            hashes[row] = value
-        elif size:
-            hashes[row] = _mixed(value, np.uint64(cells[row, 2]) | np.uint64(cells[row, 3]) << np.uint64(32))
+            for at in range(start, start + size):
+                value = (value ^ views.long[np.uint64(at)]) * _PRIME
+        else:
+            for at in range(size):
+                value = (value ^ inline[row, 4 + at]) * _PRIME
+        hashes[row] = value if size else np.uint64(0)
     return hashes
 
 

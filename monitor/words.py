@@ -1,4 +1,4 @@
-"""Eight bytes as one number, so that a loop over text takes an eighth of the steps."""
+"""Steps of compiled loops over text. Most take eight bytes as one number, and so an eighth of the time."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import numpy as np
 from monitor.arrays import Array, compiled, inlined
 
 _MASKS = np.array([256**size - 1 for size in range(9)], np.uint64)
+_ZERO = ord("0")
 _ONES = np.uint64(0x0101010101010101)
 
 
@@ -65,6 +66,17 @@ def first_marked(marks: Any) -> int:
     """The place of the first marked byte, or 8."""
     unmarked = ((marks - np.uint64(1)) & ~marks) >> np.uint64(7) & _ONES
     return int(np.int64((unmarked * _ONES) >> np.uint64(56)))
+
+
+@inlined
+def number(data: Array, at: int, end: int, most: int, then: int) -> tuple[int, int]:
+    """Up to `most` digits (-1 if there is none), and the position after them and after the byte `then`."""
+    value, first = 0, at
+    while at < min(end, first + most) and 0 <= data[np.uint64(at)] - _ZERO <= 9:
+        value, at = 10 * value + data[np.uint64(at)] - _ZERO, at + 1
+    if at == first:
+        return -1, at
+    return value, at + (at < end and data[np.uint64(at)] == then)
 
 
 @compiled

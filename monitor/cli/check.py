@@ -69,7 +69,10 @@ def _check(findings: "Findings", paths: list[Path], topic: str | None, summaries
                 def report(share: float) -> None:
                     bars.update(task, completed=share)
 
-                streaming_if_possible(lambda tidy: findings.read(read_files(paths, kind, config, report, None, tidy)))
+                def read(presume_order: bool) -> None:
+                    findings.read(read_files(paths, kind, config, report, presume_order=presume_order))
+
+                streaming_if_possible(read)
         summaries.append(findings.summary())
         if not quiet:
             _show(summaries[-1], config.windows.length)

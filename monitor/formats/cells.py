@@ -19,11 +19,11 @@ class Text(NamedTuple):
     """Whether any cell starts with one, outside quotes."""
 
 
-def texts(columns: Sequence[Spans]) -> list[Text]:
+def texts(columns: Sequence[Spans], unquote: bool = True) -> list[Text]:
     """Each column's cells without quotes or padding. An empty cell is null. The spans must be valid UTF-8."""
     arrays, bracketed = [], []
     for column in columns:
-        valid, views, long, found = _views(column.array, column.starts, column.ends)
+        valid, views, long, found = _views(column.array, column.starts, column.ends, unquote)
         buffers = [pa.py_buffer(buffer) for buffer in (np.packbits(valid, bitorder="little"), views, long)]
         arrays.append(pa.Array.from_buffers(pa.string_view(), len(column), buffers))
         bracketed.append(found)
@@ -32,7 +32,7 @@ def texts(columns: Sequence[Spans]) -> list[Text]:
 
 
 @compiled
-def _views(data: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array, bool]:
+def _views(data: Array, starts: Array, ends: Array, unquote: bool) -> tuple[Array, Array, Array, bool]:
     """Arrow's string views: a length, then up to 12 bytes of text, or its first 4 and its place in a buffer."""
     count, size = len(starts), 8  # Texts are copied a word at a time.
     for row in range(count):
@@ -42,7 +42,7 @@ def _views(data: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array
     for row in range(count):
         if starts[row] < ends[row]:
             bracketed |= data[np.uint64(starts[row])] | 32 == OPEN_OBJECT
-        start, end = _inside(data, starts[row], ends[row])
+        start, end = _inside(data, starts[row], ends[row], unquote)
         length, rest = end - start, np.uint64(0)
         prefix = word(data, start, min(length, 4)) if length else rest
         if length > INLINE:
@@ -57,8 +57,8 @@ def _views(data: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array
 
 
 @inlined
-def _inside(data: Array, start: int, end: int) -> tuple[int, int]:
-    if end - start >= 2 and data[np.uint64(start)] == QUOTE == data[np.uint64(end - 1)]:
+def _inside(data: Array, start: int, end: int, unquote: bool) -> tuple[int, int]:
+    if unquote and end - start >= 2 and data[np.uint64(start)] == QUOTE == data[np.uint64(end - 1)]:
         start, end = start + 1, end - 1
     if start < end and min(data[np.uint64(start)], data[np.uint64(end - 1)]) <= SPACE:
         while start < end and IS_SPACE[data[start]]:

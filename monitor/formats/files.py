@@ -11,6 +11,7 @@ from monitor.config import Config
 from monitor.events import Batch, Kind
 from monitor.formats import lobster
 from monitor.formats.columns import MissingColumnsError
+from monitor.formats.limits import LATEST
 from monitor.formats.opening import BATCH_ROWS, open_source
 from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import OutOfOrderError, Sorter, streamed
@@ -18,7 +19,7 @@ from monitor.formats.sources import Source, find_sources
 from monitor.formats.table_parquet import ParquetTable
 from monitor.tally import Tally
 
-# A large input that is mostly rejected is stopped here, since sorting lets nothing out until all is parsed.
+# A large input that is mostly rejected is stopped here: sorting would let nothing out until all was parsed.
 _ROWS_TO_GIVE_UP = 200_000
 
 
@@ -59,12 +60,17 @@ class _Reading:
 
     def in_turn(self) -> Iterator[Batch]:
         """One file after another. Each next file is looked at early, to learn soon whether they overlap."""
-        files = (_with_first_time(self._parse(source, table, 1)) for source, table in self._tables)
-        for (batches, _), (_, next_starts) in itertools.pairwise(itertools.chain(files, [((), None)])):
-            for batch in batches:
-                if next_starts and len(batch.events) and batch.events["time"][0] > next_starts:
+        current: Iterable[Batch] = ()
+        for source, table in self._tables:
+            following = self._parse(source, table, 1)
+            opening = list(itertools.islice(following, 1))
+            next_starts = next((batch.events["time"][0] for batch in opening if len(batch.events)), LATEST)
+            for batch in current:
+                if len(batch.events) and batch.events["time"][0] > next_starts:
                     raise OutOfOrderError
                 yield batch
+            current = itertools.chain(opening, following)
+        yield from current
         self._report(1)
 
     def sort(self) -> Iterator[Batch]:
@@ -101,11 +107,6 @@ class _Reading:
                 self._tell(source.name, batch.events.columns)
                 told = True
             yield batch
-
-
-def _with_first_time(batches: Iterator[Batch]) -> tuple[Iterable[Batch], int | None]:
-    first = list(itertools.islice(batches, 1))
-    return itertools.chain(first, batches), next((b.events["time"][0] for b in first if len(b.events)), None)
 
 
 def kind_of(paths: Iterable[Path], config: Config) -> Kind:

@@ -72,7 +72,7 @@ def _messages(records: Spans, rows: Rows, is_log: bool) -> pl.Series:
 def _fields(messages: pl.Series, settings: FixSettings) -> pl.DataFrame:
     agent, is_party, role = _agent_tag(settings).partition("party:")
     tags = _TAGS | {"instrument": settings.instrument, "agent": fix_tags.PARTY if is_party else int(agent)}
-    values = fix_tags.values_of(messages, tags.values(), int(role) if is_party else None)
+    values = fix_tags.values_of(messages, tags.values(), int(role or 0))
     return pl.DataFrame({name: values[tag] for name, tag in tags.items()})
 
 

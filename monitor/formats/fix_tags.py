@@ -8,30 +8,29 @@ import polars as pl
 from monitor.arrays import Array, compiled, inlined
 from monitor.formats.cells import texts
 from monitor.formats.spans import ABSENT, Spans
+from monitor.words import number
 
 PARTY = 0  # No tag has this number. It stands for the id of the party in the role asked for.
-_SOH, _EQUALS, _ZERO = b"\x01=0"
+_SOH, _EQUALS = b"\x01="
 _PARTY_ID, _PARTY_SOURCE, _PARTY_ROLE = 448, 447, 452
 _MOST_DIGITS = 6
 
 
-def values_of(messages: pl.Series, tags: Collection[int], role: int | None = None) -> dict[int, pl.Series]:
+def values_of(messages: pl.Series, tags: Collection[int], role: int = 0) -> dict[int, pl.Series]:
     """Each tag's first value that is not empty. A message starts with the separator, which is SOH."""
     spans, distinct = Spans.of_text(messages), sorted(set(tags))
     slots = np.full(distinct[-1] + 1, ABSENT, np.int8)
     slots[distinct] = np.arange(len(distinct))
-    found = _find(spans.array, spans.starts, spans.ends, slots, len(distinct), -2 if role is None else role)
-    columns = texts([Spans(spans.data, *bounds) for bounds in zip(*found, strict=True)])
+    found = _find(spans.array, spans.starts, spans.ends, slots, len(distinct), role)
+    columns = texts([Spans(spans.data, *bounds) for bounds in zip(*found, strict=True)], unquote=False)
     return {tag: column.cells for tag, column in zip(distinct, columns, strict=True)}
 
 
 @inlined
-def _number(data: Array, at: int, end: int, then: int) -> tuple[int, int]:
+def _number_before(data: Array, at: int, end: int, then: int) -> tuple[int, int]:
     """The number here if the byte `then` follows it, or -1; and the position after its digits."""
-    first, value = at, 0
-    while at < min(end, first + _MOST_DIGITS) and 0 <= data[np.uint64(at)] - _ZERO <= 9:
-        value, at = 10 * value + data[np.uint64(at)] - _ZERO, at + 1
-    return value if first < at < end and data[np.uint64(at)] == then else -1, at
+    value, after = number(data, at, end, _MOST_DIGITS, then)
+    return (value, after - 1) if value >= 0 and data[np.uint64(after - 1)] == then else (-1, after)
 
 
 @compiled
@@ -41,13 +40,13 @@ def _find(data: Array, starts: Array, ends: Array, slots: Array, count: int, rol
     for row in range(len(starts)):
         at, end, party_start, party_end = starts[row], ends[row], 0, 0
         while at < end:
-            tag, at = _number(data, at + 1, end, _EQUALS) if data[np.uint64(at)] == _SOH else (-1, at)
+            tag, at = _number_before(data, at + 1, end, _EQUALS) if data[np.uint64(at)] == _SOH else (-1, at)
             start = at + 1
             while at < end and data[np.uint64(at)] != _SOH:
                 at += 1
             if PARTY < tag < len(slots):
                 _keep_first(found, slots[tag], row, start, at)
-            if tag == _PARTY_ROLE and _number(data, start, end, _SOH)[0] == role:
+            if tag == _PARTY_ROLE and _number_before(data, start, end, _SOH)[0] == role:
                 _keep_first(found, slots[PARTY], row, party_start, party_end)
             if tag != _PARTY_SOURCE:
                 party_start, party_end = (start, at) if tag == _PARTY_ID else (0, 0)

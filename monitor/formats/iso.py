@@ -7,9 +7,9 @@ from monitor.arrays import Array, compiled, inlined
 from monitor.events import SECOND
 from monitor.formats.limits import EARLIEST, LATEST
 from monitor.formats.spans import Spans
-from monitor.words import same
+from monitor.words import number, same
 
-_DASH, _COLON, _POINT, _PLUS, _ZERO, _SPACE, _T, _Z = b"-:.+0 TZ"
+_DASH, _COLON, _POINT, _PLUS, _SPACE, _T, _Z = b"-:.+ TZ"
 # The days from 1970 to the start of each month, up to the last year that can be in range.
 _MONTHS = np.arange("1970-01", "2101-02", dtype="datetime64[M]").astype("datetime64[D]").astype(np.int64)
 
@@ -24,26 +24,15 @@ def parse_iso(text: pl.Series) -> tuple[Array, Array]:
 
 
 @inlined
-def _number(data: Array, at: int, end: int, most: int, then: int) -> tuple[int, int]:
-    """Up to `most` digits (-1 if there is none), and the position after them and after the byte `then`."""
-    value, first = 0, at
-    while at < min(end, first + most) and 0 <= data[np.uint64(at)] - _ZERO <= 9:
-        value, at = 10 * value + data[np.uint64(at)] - _ZERO, at + 1
-    if at == first:
-        return -1, at
-    return value, at + (at < end and data[np.uint64(at)] == then)
-
-
-@inlined
 def _minute(data: Array, start: int, end: int) -> tuple[int, int]:
     """The minutes since 1970, or -1, and the position of the seconds."""
-    year, at = _number(data, start, end, 4, _DASH)
-    month, at = _number(data, at, end, 2, _DASH)
-    day, at = _number(data, at, end, 2, -1)
+    year, at = number(data, start, end, 4, _DASH)
+    month, at = number(data, at, end, 2, _DASH)
+    day, at = number(data, at, end, 2, -1)
     if at - start < 8 or at >= end or data[at] not in (_T, _SPACE, _DASH):
         return -1, at
-    hour, at = _number(data, at + 1, end, 2, _COLON)
-    minute, after = _number(data, at, end, 2, _COLON)
+    hour, at = number(data, at + 1, end, 2, _COLON)
+    minute, after = number(data, at, end, 2, _COLON)
     if data[at - 1] != _COLON or after != at + 3:
         return -1, at
     if not (1970 <= year <= 2100 and 1 <= month <= 12 and 0 <= hour < 24 and minute < 60):
@@ -66,22 +55,22 @@ def _parse(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
             known, size = start, after - start
             if minute < 0:
                 continue
-        second, at = _number(data, start + size, end, 2, -1)
+        second, at = number(data, start + size, end, 2, -1)
         if at != start + size + 2 or second > 60:
             continue
         time = (minute * 60 + second) * SECOND
         if at < end and data[at] == _POINT:
-            fraction, after = _number(data, at + 1, end, 9, -1)
+            fraction, after = number(data, at + 1, end, 9, -1)
             if fraction < 0:
                 continue
             for _ in range(after - at - 1, 9):
                 fraction *= 10
-            time, at = time + fraction, _number(data, after, end, 9, -1)[1]
+            time, at = time + fraction, number(data, after, end, 9, -1)[1]
         zoned[row] = at < end
         if at < end and data[at] in (_PLUS, _DASH):
             sign = 1 if data[at] == _PLUS else -1
-            hours, after = _number(data, at + 1, end, 2, _COLON)
-            minutes, last = _number(data, after, end, 2, -1)
+            hours, after = number(data, at + 1, end, 2, _COLON)
+            minutes, last = number(data, after, end, 2, -1)
             if not (0 <= hours < 24 and minutes < 60 and last - at in (3, 5, 6) and last != after + 1):
                 continue
             time, at = time - sign * (60 * hours + max(minutes, 0)) * 60 * SECOND, last

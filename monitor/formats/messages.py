@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 # Opens every message that we write, and is its version. Such a message is read as ours whatever the format and the
 # mapping, so one configuration serves `publish` and the `run` behind it.
-_MARK = '{"monitor":1,'
+_VERSION = 1
+_MARK = f'{{"monitor":{_VERSION},'
 
 
 def encode(events: pl.DataFrame, kind: Kind) -> pl.Series:
@@ -29,7 +30,7 @@ def encode(events: pl.DataFrame, kind: Kind) -> pl.Series:
     names = [*SCHEMAS[kind], *(name for name in OPTIONAL_FILL_COLUMNS if kind == "fills" and name in events.columns)]
     side = pl.when(pl.col("side") == BUY).then(pl.lit("buy")).otherwise(pl.lit("sell")).alias("side")
     columns = [side if name == "side" else pl.col(name) for name in names]
-    text = pl.struct(pl.lit(1).alias("monitor"), *columns).struct.json_encode()
+    text = pl.struct(pl.lit(_VERSION).alias("monitor"), *columns).struct.json_encode()
     return events.select(text.alias("value")).to_series()
 
 

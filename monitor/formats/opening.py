@@ -21,7 +21,7 @@ from monitor.formats.spans import Spans
 from monitor.formats.table_parquet import ParquetTable
 from monitor.settings.input import Mapping
 
-BATCH_ROWS: dict[Kind, int] = {"fills": 125_000, "quotes": 250_000, "books": 10_000}
+BATCH_ROWS: dict[Kind, int] = {"fills": 250_000, "quotes": 250_000, "books": 10_000}
 _SIGNATURES = {"fix": fix.SIGNATURE, "tardis": tardis.SIGNATURE, "hyperliquid": hyperliquid.SIGNATURE}
 _JSON_ROW = re.compile(rb'\s*(\[\s*)?\{\s*"|\s*\[\s*["\d\[\]]')
 Blocks = Iterable[tuple[int, Spans]]

@@ -39,20 +39,25 @@ def streamed(batches: Iterable[Batch], batch_rows: int) -> Iterator[Batch]:
     """The stable sort of input in which no row is far from its place. Raises OutOfOrderError for any other."""
     pile, latest = _Pile(batch_rows), 0
     for batch in itertools.chain(batches, [None]):
-        if batch:
+        if batch is not None:
             pile.add(batch)
-        if not (pile.full if batch else pile.batches):
+        if not (pile.batches if batch is None else pile.full):
             continue
         ready, was_sorted = pile.take()
-        if batch and not was_sorted:
-            kept = len(ready.events) - len(ready.events) // _HELD_BACK
-            pile.add(Batch(ready.events[kept:]))
-            ready.events = ready.events[:kept]
+        if batch is not None and not was_sorted:
+            # Rejected rows wait too, so that their share of what has gone out stays what it was.
+            (ready.events, events), (ready.rejected, rejected) = map(_without_tail, (ready.events, ready.rejected))
+            pile.add(Batch(events, rejected))
         if len(times := ready.events["time"]):
             if times[0] < latest:
                 raise OutOfOrderError
             latest = times[-1]
         yield ready
+
+
+def _without_tail(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    kept = len(rows) - len(rows) // _HELD_BACK
+    return rows[:kept], rows[kept:]
 
 
 class _Pile:

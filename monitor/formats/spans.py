@@ -86,6 +86,7 @@ class Spans:
         mended = np.frombuffer(self.data.decode(errors="surrogateescape").encode(errors="replace") + b" ", np.uint8)
         wrong = np.flatnonzero(mended[:-1] != self.array)
         split = (mended[self.starts] >> 6 == 2) | (mended[self.ends] >> 6 == 2)  # A character spans two values.
+        split &= self.starts < self.ends
         return np.asarray(split | (np.searchsorted(wrong, self.starts) < np.searchsorted(wrong, self.ends)))
 
 

@@ -53,7 +53,8 @@ class Partition:
 
     def process(self, messages: Messages, batch: Batch | None, keying: Keying | None, market: Market | None) -> None:
         """`batch` is what the messages decode to, if that is known."""
-        work, now, batch = self.started(), time.monotonic(), batch or self._decode(messages)
+        work, now = self.started(), time.monotonic()
+        batch = self._decode(messages) if batch is None else batch
         work.batches.append(batch)
         work.timestamps += messages.timestamps[:: 1 + len(messages) // 16].tolist()
         if not len(batch.events):

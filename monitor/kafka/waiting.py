@@ -23,7 +23,7 @@ class _Chunk:
     def split(self, count: int) -> tuple["_Chunk", "_Chunk"]:
         """Only events say which message they came from, so a batch that has any other row cannot be split."""
         first = rest = None
-        if self.batch and self.batch.rows == len(events := self.batch.events):
+        if self.batch is not None and self.batch.rows == len(events := self.batch.events):
             cut = events["message"].search_sorted(count, side="left")
             first, rest = Batch(events[:cut]), Batch(events[cut:].with_columns(pl.col("message") - count))
         return (
@@ -87,7 +87,7 @@ class Waiting:
             if count - number < len(chunk.messages):
                 chunk, rest = chunk.split(count - number)
                 self._chunks.insert(0, rest)
-            if chunk.batch:
+            if chunk.batch is not None:
                 events = chunk.batch.events
                 batches.append(replace(chunk.batch, events=events.with_columns(events["message"] + number)))
             taken.append(chunk.messages)

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -62,11 +62,15 @@ def drafting(out: Path) -> Iterator[Draft]:
             f"{out} is not a replay's folder, and its {taken[0]} would be replaced: choose another --out"
         )
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as draft:
+    draft = out / f".draft-{uuid.uuid4().hex[:8]}"
+    try:
+        draft.mkdir()  # In here, so that a signal at any moment leaves nothing behind.
         with ExitStack() as files:
-            yield Draft(Path(draft), files)
+            yield Draft(draft, files)
         for name in CONTENTS:
             if (out / name).exists():
-                (out / name).rename(Path(draft, f"old-{name}"))
-            if Path(draft, name).exists():
-                shutil.move(Path(draft, name), out / name)
+                (out / name).rename(draft / f"old-{name}")
+            if (draft / name).exists():
+                shutil.move(draft / name, out / name)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

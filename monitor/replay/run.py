@@ -67,22 +67,17 @@ def replay(
         raise MonitorError("nothing to replay: give files of orders, --books, or both")
     if not files.fills and not model.maps:
         raise MonitorError("the model has no book map: train one with `monitor train --books`")
-    attempt = functools.partial(_replay, files, model, model.configure(config), out, warm_start, observer or Observer())
-    return streaming_if_possible(attempt)
+    config = model.configure(config)
+    warm = load_warm_start(warm_start, model, config) if warm_start and files.fills else None
+    return streaming_if_possible(functools.partial(_replay, files, model, config, out, warm, observer or Observer()))
 
 
 def _replay(
-    files: Files,
-    model: Model,
-    config: Config,
-    out: Path,
-    warm_start: Path | None,
-    observer: Observer,
-    presume_order: bool,
+    files: Files, model: Model, config: Config, out: Path, warm: Engine | None, observer: Observer, presume_order: bool
 ) -> dict[str, Any]:
     tally, engine = Tally(), None
     if files.fills:
-        engine = Engine(model, config, load_warm_start(warm_start, model, config) if warm_start else None)
+        engine = Engine(model, config, warm)
         engine.adopt_everyone()
     with drafting(out) as draft, ThreadPoolExecutor(1) as reader:
         recorder = _Recorder(draft, observer, model)

@@ -13,7 +13,7 @@ from monitor.texts import hashed
 def _cell(table: Array, known: Array, value: Any) -> Any:
     """Where a hash is in the table, or where it would go. Open addressing."""
     mask = np.uint64(len(table) - 1)
-    cell = value & mask
+    cell = (value * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32) & mask
     while table[cell] >= 0 and known[np.uint64(table[cell])] != value:
         cell = (cell + np.uint64(1)) & mask
     return cell

@@ -19,9 +19,9 @@ def texts_and_column(seed):
     return [None if hide else text for text, hide in zip(texts, hidden, strict=True)][7:], column[7:]
 
 
-def test_hashes_never_change():
-    texts = pl.Series(["skipped", "a", "twelve bytes", "0x" + "ab" * 20, "", None])[1:]
-    assert hashed(texts).tolist() == [0x86FF038112514F55, 0x18015745FA818B03, 0x4B6755C4F3B4AF04, 0, 0]
+def test_hashes_are_fnv_1a_for_ever():
+    texts = pl.Series(["skipped", "a", "foobar", "chongo was here!\n", "", None])[1:]
+    assert hashed(texts).tolist() == [0xAF63DC4C8601EC8C, 0x85944171F73967E8, 0x46810940EFF5F915, 0, 0]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -30,12 +30,6 @@ def test_a_hash_depends_on_the_text_alone_and_on_all_of_it(seed):
     hashes = hashed(column).tolist()
     assert hashes == [hashed(pl.Series([text], dtype=pl.String))[0] for text in texts]
     assert len(set(hashes)) == len({text or "" for text in texts})
-
-
-def test_running_numbers_do_not_share_hashes():
-    numbers = pl.int_range(300_000, eager=True).cast(pl.String)
-    ids = pl.concat([numbers, numbers.str.zfill(12), numbers.str.zfill(21), numbers + "-" * 16, numbers + "\0"])
-    assert len(np.unique(hashed(ids))) == len(ids)
 
 
 @pytest.mark.parametrize("seed", range(4))

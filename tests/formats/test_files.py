@@ -189,6 +189,15 @@ def test_a_log_with_some_jitter_is_sorted_as_it_streams(tmp_path, monkeypatch, s
     assert [price for batch in batches for price in batch.events["price"]] == sorted(range(2000), key=times.__getitem__)
 
 
+def test_waiting_for_stragglers_does_not_raise_the_share_of_rejected_rows(tmp_path, monkeypatch):
+    monkeypatch.setitem(opening.BATCH_ROWS, "fills", 300)
+    rows = [FILL | {"time": T + (row ^ 1), "quantity": int(row % 20 >= 9)} for row in range(2000)]
+    frame(rows).write_csv(tmp_path / "a")
+    batches = list(read_files([tmp_path / "a"], "fills", Config(), presume_order=True))
+    assert len(batches) > 4
+    assert all(0.43 < len(batch.rejected) / batch.rows < 0.47 for batch in batches)
+
+
 def test_files_that_overlap_are_found_out_at_their_start(tmp_path, monkeypatch):
     monkeypatch.setitem(opening.BATCH_ROWS, "fills", 300)
     paths = [numbered_fills(tmp_path / name, range(3000)) for name in "ab"]

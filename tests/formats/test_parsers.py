@@ -159,7 +159,7 @@ def test_a_damaged_csv_line_never_takes_another_with_it():
 @pytest.mark.parametrize("seed", range(3))
 def test_fix_tags_have_the_values_that_a_pattern_finds(seed):
     rng = random.Random(seed)
-    tags, values = ["1", "11", "448", "447", "452", "9999999", "x", ""], ["", "1", "12", "é=1", "a long value" * 3]
+    tags, values = ["1", "11", "448", "447", "452", "9999999", "x", ""], ["", "1", "12", '"é=1"', "a long value" * 3]
 
     def message():
         fields = [f"{rng.choice(tags)}{rng.choice('===x')}{rng.choice(values)}" for _ in range(rng.randrange(40))]
