@@ -31,7 +31,7 @@ def rows(folder):
     yield row("File loop, batched inference", peer("file_loop", parquet, folder / "results.jsonl", PEER_BATCH))
     yield ours("Parquet", parquet, "--no-report")
     yield ours("Parquet, with its report", parquet)
-    for name in ("CSV", "JSON Lines", "Parquet, first row last"):
+    for name in ("CSV", "JSON Lines", "CSV, first row last"):
         yield ours(name, formats.written(name, "huge", folder), "--no-report")
 
 

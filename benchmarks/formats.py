@@ -24,7 +24,7 @@ def _broken(fills, path):
 
 
 def _first_row_last(fills, path):
-    pl.concat([fills.slice(1), fills.head(1)]).sink_parquet(path)
+    pl.concat([fills.slice(1), fills.head(1)]).sink_csv(path)
 
 
 def _hyperliquid(fills, path):
@@ -84,8 +84,8 @@ def _lobster(books, path):
 FORMATS = {
     "Parquet": ("fills", "table", "f.parquet", pl.LazyFrame.sink_parquet),
     "Parquet, newest first": ("fills", "table", "r.parquet", lambda fills, path: fills.reverse().sink_parquet(path)),
-    "Parquet, first row last": ("fills", "table", "late.parquet", _first_row_last),
     "CSV": ("fills", "table", "f.csv", pl.LazyFrame.sink_csv),
+    "CSV, first row last": ("fills", "table", "late.csv", _first_row_last),
     "CSV, gzip": ("fills", "table", "f.csv.gz", lambda fills, path: fills.sink_csv(path, compression="gzip")),
     "JSON Lines": ("fills", "table", "f.jsonl", pl.LazyFrame.sink_ndjson),
     "JSON Lines, 1% broken": ("fills", "table", "broken.jsonl", _broken),

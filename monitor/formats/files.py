@@ -1,5 +1,6 @@
 """Files to events, sorted by time."""
 
+import collections
 import contextlib
 import functools
 import itertools
@@ -62,6 +63,9 @@ class _Reading:
         """One file after another. Each next file is looked at early, to learn soon whether they overlap."""
         current: Iterable[Batch] = ()
         for source, table in self._tables:
+            if isinstance(table, ParquetTable):  # A trial on its times alone spares a late start over.
+                trial = (Batch(times.drop_nulls().to_frame()) for times in table.times())
+                collections.deque(streamed(trial, BATCH_ROWS[self._kind]), maxlen=0)
             following = self._parse(source, table, 1)
             opening = list(itertools.islice(following, 1))
             next_starts = next((batch.events["time"][0] for batch in opening if len(batch.events)), LATEST)

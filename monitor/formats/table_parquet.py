@@ -59,23 +59,28 @@ class ParquetTable:
             first += len(frame)
             yield to_events(cells, rows, self._kind, self._mapping)
 
-    def bounds(self, since: int) -> list[tuple[int, int, int]] | None:
+    def bounds(self, since: int) -> list[tuple[int, int, int]]:
         """The first time, last time and rows of each batch, if the time column alone shows that all are in order."""
+        bounds = []
+        for column in self.times():
+            valid = column.drop_nulls()
+            first, last = (valid[0], valid[-1]) if len(valid) else (since, since)
+            if first < since or not valid.is_sorted():
+                return []
+            bounds.append((first, since := last, len(column)))
+        return bounds
+
+    def times(self) -> Iterator[pl.Series]:
+        """Those of each batch, which are cheap to read ahead. Nothing, unless one column alone gives them."""
         present = [*self._flat, *self._constants]
         ours = found(self._kind, self._mapping, present)
         time = [name for column in ours.get("time", ()) for name in self._flat.get(column, ())]
         if len(time) != 1 or self._nested or lacking(self._kind, self._mapping, present):
-            return None
+            return
         if "date" in ours and self._schema[time[0]] != pl.Datetime:  # It may be only a clock.
-            return None
-        bounds = []
+            return
         for frame in self._frames(time):
-            valid = times(frame.to_series(), self._mapping).drop_nulls()
-            first, last = (valid[0], valid[-1]) if len(valid) else (since, since)
-            if first < since or not valid.is_sorted():
-                return None
-            bounds.append((first, since := last, len(frame)))
-        return bounds
+            yield times(frame.to_series(), self._mapping).alias("time")
 
     def _frames(self, names: list[str]) -> Iterator[pl.DataFrame]:
         total, start, stop = sum(self._groups), 0, 0

@@ -198,6 +198,13 @@ def test_waiting_for_stragglers_does_not_raise_the_share_of_rejected_rows(tmp_pa
     assert all(0.43 < len(batch.rejected) / batch.rows < 0.47 for batch in batches)
 
 
+def test_disorder_in_parquet_is_found_before_anything_goes_out(tmp_path, monkeypatch):
+    monkeypatch.setitem(opening.BATCH_ROWS, "fills", 300)
+    frame([FILL | {"time": T + time} for time in [*range(1, 3000), 0]]).write_parquet(tmp_path / "a")
+    with pytest.raises(OutOfOrderError):
+        next(read_files([tmp_path / "a"], "fills", Config(), presume_order=True))
+
+
 def test_files_that_overlap_are_found_out_at_their_start(tmp_path, monkeypatch):
     monkeypatch.setitem(opening.BATCH_ROWS, "fills", 300)
     paths = [numbered_fills(tmp_path / name, range(3000)) for name in "ab"]
