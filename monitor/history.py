@@ -16,6 +16,7 @@ from monitor.config import Config
 from monitor.events import OPTIONAL_FILL_COLUMNS
 from monitor.feeds import Files, Listener, filled_columns, joined_fills
 from monitor.formats import streaming_if_possible
+from monitor.process import release_memory
 from monitor.settings.windows import WindowSettings
 from monitor.state import State
 from monitor.tally import Tally
@@ -111,4 +112,5 @@ def _by_agent(parts: list[tuple[Array, Array, Array]], bounds: Array) -> Array:
         slots, sizes, rows = parts.pop(0)
         orders.put(ranges(free[slots], sizes), rows)
         free[slots] += sizes
+        release_memory()
     return orders
