@@ -28,7 +28,7 @@ from monitor.kafka.messages import Place
 from monitor.kafka.outputs import OutputReader, Outputs
 from monitor.kafka.publish import send_events
 from monitor.kafka.stream import Stream
-from monitor.kafka.topics import ensure_topic, places_of
+from monitor.kafka.topics import ensure_topic, patiently, places_of
 
 CLIENTS = ["confluent-kafka", "kafka-python"]
 CLOSE = {"rel_tol": 1e-3, "abs_tol": 1e-3}
@@ -186,9 +186,12 @@ class Rig(ExitStack):
             send_events(writer, topic or self.topic, events, kind)
             self.commit(writer)
 
-    def commit(self, writer):
-        with closing(self.client.group(f"{self.topic}-publisher")) as group:
-            writer.commit({self.create(f"{self.topic}-unread", 1)[0]: Committed(0)}, group.outsider())
+    def commit(self, writer, name=None, offsets=None):
+        offsets = offsets or {self.create(f"{self.topic}-unread", 1)[0]: Committed(0)}
+        with closing(self.client.group(name or f"{self.topic}-publisher")) as group:
+            # As a worker does. A commit that is a new cluster's first use of a group can wait for ever.
+            patiently(lambda: group.committed(offsets))
+            writer.commit(offsets, group.outsider())
 
     def send(self, keys, values, topic=None, partition=None):
         with closing(self.client.writer()) as writer:

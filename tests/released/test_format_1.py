@@ -45,9 +45,9 @@ def test_a_worker_carries_on_from_the_state_topic(bare_rig):
     rig.create(rig.state().topic, 1, {"cleanup.policy": "compact"})
     rig.send([None] * committed.offset, [b"read already"] * committed.offset)
     rig.send(records["key"].to_list(), records["value"].to_list(), rig.state().topic)
-    with closing(rig.client.writer("format-1-offset")) as writer, closing(rig.client.group(rig.topic)) as group:
+    with closing(rig.client.writer("format-1-offset")) as writer:
         writer.begin()
-        writer.commit({place: committed}, group.outsider())
+        rig.commit(writer, rig.topic, {place: committed})
     rig.publish(read_events(STORED / "later.parquet"), partitions=1)
     rig.run_to_end(model=MODEL)
     expected = pl.read_parquet(STORED / "later-windows.parquet")
