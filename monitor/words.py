@@ -81,7 +81,7 @@ def number(data: Array, at: int, end: int, most: int, then: int) -> tuple[int, i
 
 @compiled
 def places_of(data: Array, byte: int) -> Array:
-    """Where a byte is that is not zero. For a rare one this is faster than NumPy."""
+    """Every position of `byte`. For a rare one this is faster than NumPy."""
     count = 0
     for i in range(len(data)):
         count += data[i] == np.uint8(byte)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from monitor.arrays import Array
 
 SIP = 2000  # Records taken from a client at a time, to be read and freed while the processor's cache holds them.
-MOST_BYTES = 48 << 20
+MOST_BYTES = 48 << 20  # Of values in one poll, give or take a sip.
 _STAMPS = 8  # Time stamps read of each run of records.
 
 
