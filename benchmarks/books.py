@@ -12,8 +12,8 @@ from minisom import MiniSom
 from benchmarks.measure import table
 from monitor.books.market import Market
 from monitor.settings.books import BookSettings
-from offline.book_maps import train_maps
 from offline.simulator import simulate
+from offline.training.book_maps import train_maps
 
 SETTINGS = BookSettings()
 

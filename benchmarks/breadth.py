@@ -10,10 +10,10 @@ from benchmarks import formats, inputs
 from benchmarks.files import replay
 from benchmarks.measure import MONITOR, Process, monitor, table
 from benchmarks.stream import create_topic, drain, worker
-from monitor.config import Config
 from monitor.engine import Engine
 from monitor.formats import read_files
 from monitor.model import load_model
+from monitor.settings.config import Config
 from tests.kafka.broker import free_port
 
 SIZES = "usual", "large"

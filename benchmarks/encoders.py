@@ -5,9 +5,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks import inputs
 from benchmarks.books import timed
 from benchmarks.measure import table
-from monitor.config import Config
-from monitor.history import read_history
 from monitor.model import load_model
+from monitor.settings.config import Config
+from offline.history import read_history
 
 
 def microseconds(kind, history):

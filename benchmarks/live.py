@@ -11,8 +11,8 @@ from confluent_kafka import Consumer, Producer
 from benchmarks import inputs
 from benchmarks.measure import table
 from benchmarks.stream import create_topic, drain, worker
-from monitor.config import Config
 from monitor.formats import encode, read_files
+from monitor.settings.config import Config
 from tests.kafka.broker import free_port
 
 SECONDS, TICK, IDLE_SECONDS = 12, 0.01, 20

@@ -15,14 +15,14 @@ import polars as pl
 
 from benchmarks.inputs import apart, fills, market, model, scratch
 from benchmarks.measure import Process, monitor, table
-from monitor.alerts.facts import MEASURES
 from monitor.alerts.schema import ALERTS
 from monitor.events import DAY, as_datetime, as_iso
-from monitor.parquet import ParquetFile
-from tests.report.browser import Reader, chromium
+from monitor.evidence.taking.facts import MEASURES
+from monitor.formats.tables.parquet_writer import ParquetFile
+from tests.web.browser import Reader, chromium
 
 DAYS = 20
-WRITE = "import sys, pathlib, monitor.config as c, monitor.report as r; r.write_replay_report(pathlib.Path(sys.argv[1]), c.Config())"  # noqa: E501
+WRITE = "import sys, pathlib, monitor.settings.config as c, monitor.web as r; r.write_replay_report(pathlib.Path(sys.argv[1]), c.Config())"  # noqa: E501
 
 
 def crowd(replay, out, agents, windows):

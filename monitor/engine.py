@@ -14,11 +14,11 @@ from monitor.alerts.detector import Detector
 from monitor.arrays import Array
 from monitor.behavior.orders import Orders
 from monitor.behavior.windows import Cut, Windows, describe
-from monitor.config import Config
 from monitor.errors import MonitorError
 from monitor.events import TOP_OF_BOOK
 from monitor.model import Model
 from monitor.settings.base import nanoseconds
+from monitor.settings.config import Config
 from monitor.state import State
 from monitor.texts import hashed
 

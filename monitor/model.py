@@ -13,13 +13,13 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from monitor.alerts.calibration import Calibration
 from monitor.arrays import Array
 from monitor.behavior.clusters import Clusters
 from monitor.behavior.encoders import Encoder
 from monitor.books.map import BookMap
-from monitor.config import Config
 from monitor.errors import MonitorError
+from monitor.evidence.taking.calibration import Calibration
+from monitor.settings.config import Config
 from monitor.settings.windows import WindowSettings
 
 FORMAT = 1

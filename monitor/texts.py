@@ -31,7 +31,7 @@ class Views(NamedTuple):
         return cls(cells, valid, long, np.cumsum([0, *map(len, buffers)]))
 
 
-class Census(NamedTuple):
+class TextStats(NamedTuple):
     """Enough about a column to rule out most of what could be wrong with its texts."""
 
     shortest: int

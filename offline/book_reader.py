@@ -10,12 +10,12 @@ from typing import Any
 import polars as pl
 
 from monitor.books.map import BookMap
-from monitor.config import Config
 from monitor.events import local_day
 from monitor.formats import read_files
-from monitor.tally import Tally
-from offline.book_maps import evaluate_maps
-from offline.study import stage
+from monitor.formats.tally import Tally
+from monitor.ops.terminal import stage
+from monitor.settings.config import Config
+from offline.evaluation.book_maps import evaluate_maps
 
 
 @dataclass

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from monitor.alerts.detector import local_hours, runs
-from monitor.alerts.evidence import Steps, Trace
-from monitor.alerts.regimes import Regimes
 from monitor.arrays import Array, ranges
-from monitor.history import History
+from monitor.evidence.taking.regimes import Regimes
+from monitor.evidence.taking.scores import Steps, Trace
 from monitor.settings.windows import WindowSettings
 from monitor.state import State
+from offline.history import History
 
 MOST_WINDOWS = 50_000
 SHORTEST_SAMPLE = 300  # windows of one agent

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.alerts.calibration import Calibration
-from monitor.alerts.evidence import ANCHOR, WARM_UP, Steps, Trace
-from monitor.alerts.explanation import Explainer
-from monitor.alerts.facts import FACTS, facts_of, levels, typical
-from monitor.alerts.regimes import LONGEST_ONSET, Move, Regimes
 from monitor.alerts.schema import ALERTS
 from monitor.arrays import Array
 from monitor.behavior.clusters import Clusters
-from monitor.config import Config
 from monitor.events import SECOND
+from monitor.evidence.taking.calibration import Calibration
+from monitor.evidence.taking.explanation import Explainer
+from monitor.evidence.taking.facts import FACTS, facts_of, levels, typical
+from monitor.evidence.taking.regimes import LONGEST_ONSET, Move, Regimes
+from monitor.evidence.taking.scores import ANCHOR, WARM_UP, Steps, Trace
+from monitor.settings.config import Config
 from monitor.state import State
 
 KEPT_FACTS = 2 * LONGEST_ONSET

@@ -5,7 +5,7 @@ import polars as pl
 
 from monitor.arrays import Array
 
-PCA_DIMENSIONS = 20
+PCA_EMBEDDING_SIZE = 20
 _PERPLEXITY = 30
 _FEWEST_WINDOWS = 5
 
@@ -27,7 +27,7 @@ def _plane(embeddings: Array, seed: int) -> Array:
 
     if (embeddings == embeddings[0]).all():  # t-SNE would divide by their spread.
         return np.zeros((len(embeddings), 2))
-    reduced = PCA(min(PCA_DIMENSIONS, *embeddings.shape), random_state=seed).fit_transform(embeddings)
+    reduced = PCA(min(PCA_EMBEDDING_SIZE, *embeddings.shape), random_state=seed).fit_transform(embeddings)
     # From a PCA start the picture has settled after half of the usual 1,000 rounds.
     tsne = TSNE(perplexity=min(_PERPLEXITY, (len(reduced) - 1) / 3), max_iter=500, angle=0.7, random_state=seed)
     return np.asarray(tsne.fit_transform(reduced))

@@ -8,11 +8,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from monitor.arrays import Array
-from monitor.behavior import pooled
+from monitor.behavior import EMBEDDING_SIZE, pooled
 from monitor.behavior.features import BY_COLUMNS, features
 from monitor.settings.training import EncoderKind
 
-DIMENSIONS = 40
 # Orders embedded at once: the pooled encoder is fastest within the processor's cache, the LSTM on larger batches.
 _CHUNK = {"pooled": 3200, "lstm": 12_800}
 _WINDOWS = 512  # Taken at once by the last layers.
@@ -39,7 +38,7 @@ class Encoder:
 
     @property
     def dimensions(self) -> int:
-        return DIMENSIONS
+        return EMBEDDING_SIZE
 
     @cached_property
     def columns(self) -> list[str]:
@@ -49,7 +48,7 @@ class Encoder:
 
     def embed(self, orders: Array, starts: Array, length: int, helpers: Executor | None = None) -> Array:
         """float32 (windows, dimensions), for the windows `orders[start : start + length]`."""
-        embeddings = np.empty((len(starts), DIMENSIONS), np.float32)
+        embeddings = np.empty((len(starts), EMBEDDING_SIZE), np.float32)
         (on_orders, on_windows), chunk = self._network, _CHUNK[self.kind] // length
 
         def embed_from(first: int) -> None:

@@ -3,7 +3,7 @@
 Each is written in a unit that makes 1 a small amount, and then takes the same signed logarithm. So flags stay
 flags, sizes and times become logs, and `_change` becomes the log of a ratio. NaN is a missing value.
 
-A step takes the lane `i` of a block and depends on no other lane, so the loops over lanes compile to vectors.
+A step takes the row `i` of a chunk and depends on no other row, so the loops over rows compile to vectors.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from monitor.arrays import Array, compiled, inlined
-from monitor.behavior.lanes import BLOCK, LANES, load
+from monitor.behavior.columnar import CHUNK, CHUNK_ORDERS, load
 from monitor.events import BUY, SECOND
 
 # The features, under the optional fill columns that they come from.
@@ -39,7 +39,7 @@ BY_COLUMNS: dict[tuple[str, ...], tuple[str, ...]] = {
 }
 FEATURES = tuple(name for names in BY_COLUMNS.values() for name in names)
 _PLACE = {name: place for place, name in enumerate(FEATURES)}
-_OUT = np.dtype([(name, "f4", LANES) for name in FEATURES])
+_OUT = np.dtype([(name, "f4", CHUNK_ORDERS) for name in FEATURES])
 
 _LONGEST_GAP = 8 * 3600e3  # ms: a night, a weekend and a year away all look alike
 _SIZE_UNITS = 1e9  # so that even the smallest sizes and prices are far above 1
@@ -55,11 +55,15 @@ def features(
     With the features' means and deviations as `scaling`, they are standardised, and a missing value is the mean.
     """
     out, places = np.zeros(1, _OUT), np.array([_PLACE[name] for name in names])
-    columns = np.empty((len(names), len(starts) * length + LANES), np.float32)  # The last block's spare lanes too.
-    _describe(orders, starts, length, np.zeros(1, BLOCK), out, out.view(np.float32).reshape(-1, LANES), places, columns)
+    columns = np.empty(
+        (len(names), len(starts) * length + CHUNK_ORDERS), np.float32
+    )  # The last chunk's spare rows too.
+    _describe(
+        orders, starts, length, np.zeros(1, CHUNK), out, out.view(np.float32).reshape(-1, CHUNK_ORDERS), places, columns
+    )
     if scaling:
         _standardise(columns, *scaling)
-    return columns[:, :-LANES].T.reshape(len(starts), length, len(names))
+    return columns[:, :-CHUNK_ORDERS].T.reshape(len(starts), length, len(names))
 
 
 @compiled
@@ -74,31 +78,31 @@ def _standardise(columns: Array, mean: Array, deviation: Array) -> None:
 
 @compiled
 def _describe(
-    orders: Array, starts: Array, length: int, blocks: Array, outs: Array, table: Array, places: Array, columns: Array
+    orders: Array, starts: Array, length: int, chunks: Array, outs: Array, table: Array, places: Array, columns: Array
 ) -> None:
-    """`blocks` and `outs` are one record each to work in, and `table` is the latter as (features, lanes)."""
-    block, out = blocks[0], outs[0]
+    """`chunks` and `outs` are one record each to work in, and `table` is the latter as (features, rows)."""
+    chunk, out = chunks[0], outs[0]
     for window, start in enumerate(starts):
         mean_price = 0.0
         for i in range(length):
             mean_price += orders[start + i].price / length
-        for first in range(0, length, LANES):
-            load(block, orders, start, length, first)
-            for i in range(min(LANES, length - first)):
-                _clock_and_digits(out, i, block.order)
-            for i in range(LANES):
-                _timing(out, i, block.order, block.previous, block.earlier_time[i], first + i == 0)
-                _size_and_side(out, i, block.order, block.previous)
-            for i in range(LANES):
-                _passive(out, i, block.order, block.previous, block.known[i])
-            for i in range(LANES):
-                _book(out, i, block.order, block.previous)
-                _path(out, i, block.order, mean_price)
-            for i in range(LANES):
-                _recurrence(out, i, block)
-                _return(out, i, block.order, block.last, block.lag[i])
+        for first in range(0, length, CHUNK_ORDERS):
+            load(chunk, orders, start, length, first)
+            for i in range(min(CHUNK_ORDERS, length - first)):
+                _clock_and_digits(out, i, chunk.order)
+            for i in range(CHUNK_ORDERS):
+                _timing(out, i, chunk.order, chunk.previous, chunk.earlier_time[i], first + i == 0)
+                _size_and_side(out, i, chunk.order, chunk.previous)
+            for i in range(CHUNK_ORDERS):
+                _passive(out, i, chunk.order, chunk.previous, chunk.known[i])
+            for i in range(CHUNK_ORDERS):
+                _book(out, i, chunk.order, chunk.previous)
+                _path(out, i, chunk.order, mean_price)
+            for i in range(CHUNK_ORDERS):
+                _recurrence(out, i, chunk)
+                _return(out, i, chunk.order, chunk.last, chunk.lag[i])
             for k, place in enumerate(places):
-                for i in range(LANES):
+                for i in range(CHUNK_ORDERS):
                     columns[k, np.uint64(window * length + first + i)] = _signed_log(table[place, i])
 
 
@@ -147,9 +151,9 @@ def _size_and_side(out: Any, i: int, order: Any, previous: Any) -> None:
 
 
 @inlined
-def _recurrence(out: Any, i: int, block: Any) -> None:
-    out.instrument_orders[i], out.size_repeats[i] = block.orders[i], block.repeats[i]
-    out.instrument_net[i] = block.order.side[i] * block.net[i] / block.orders[i]
+def _recurrence(out: Any, i: int, chunk: Any) -> None:
+    out.instrument_orders[i], out.size_repeats[i] = chunk.orders[i], chunk.repeats[i]
+    out.instrument_net[i] = chunk.order.side[i] * chunk.net[i] / chunk.orders[i]
 
 
 @inlined

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from monitor.arrays import Array
-from monitor.behavior import pooled
-from monitor.behavior.encoders import DIMENSIONS
+from monitor.behavior import EMBEDDING_SIZE, pooled
 
 
 class Network(nn.Module):
@@ -22,7 +21,7 @@ class Lstm(Network):
     def __init__(self, features: int) -> None:
         super().__init__()
         self.first = nn.LSTM(features, 100, batch_first=True)
-        self.second = nn.LSTM(100, DIMENSIONS, batch_first=True)
+        self.second = nn.LSTM(100, EMBEDDING_SIZE, batch_first=True)
         for layer in (self.first, self.second):
             # Forget gates start open, with memories of 2 to 50 orders, so that the last output sees the whole window.
             _, forget, _, _ = layer.get_parameter("bias_ih_l0").data.chunk(4)
@@ -55,11 +54,11 @@ class Pooled(Network):
 
         self.patterns, self.thresholds = initial(features, features, patterns), initial(features, patterns)
         self.hidden, self.hidden_bias = initial(patterns, patterns, hidden), initial(patterns, hidden)
-        self.output, self.output_bias = initial(hidden, hidden, DIMENSIONS), initial(hidden, DIMENSIONS)
+        self.output, self.output_bias = initial(hidden, hidden, EMBEDDING_SIZE), initial(hidden, EMBEDDING_SIZE)
         self.mean, self.variance = nn.Buffer(torch.zeros(patterns)), nn.Buffer(torch.ones(patterns))
         self.whitening = nn.Buffer(torch.eye(patterns))
-        self.from_learned = nn.Buffer(torch.eye(DIMENSIONS))
-        self.from_general = nn.Buffer(torch.zeros(patterns, DIMENSIONS))
+        self.from_learned = nn.Buffer(torch.eye(EMBEDDING_SIZE))
+        self.from_general = nn.Buffer(torch.zeros(patterns, EMBEDDING_SIZE))
 
     @property
     def weights(self) -> dict[str, Tensor]:

@@ -9,8 +9,8 @@ import polars as pl
 from monitor.arrays import Array, compiled, inlined
 from monitor.behavior.fills import Fills, as_arrays
 from monitor.behavior.repeats import DUPLICATE, NEW, REPLAYED, Repeats
-from monitor.config import Config
 from monitor.events import SECOND
+from monitor.settings.config import Config
 from monitor.state import State
 
 ORDER = np.dtype(

@@ -61,7 +61,7 @@ class Placed(NamedTuple):
         return Counter({reason: int(counts[code]) for code, reason in REASONS.items() if counts[code]})
 
 
-class Atlas:
+class StackedMaps:
     """A model's maps, stacked so that books of many instruments are placed in one pass. They have one shape."""
 
     def __init__(self, maps: Mapping[str, BookMap]) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from monitor.arrays import Array
 from monitor.books.buckets import NO_MAP, USABLE, depth_and_imbalance
-from monitor.books.map import Atlas, BookMap, keys_of
+from monitor.books.map import BookMap, StackedMaps, keys_of
 from monitor.books.timeline import NEVER, Timeline
 from monitor.events import TOP_OF_BOOK, Batch
 from monitor.settings.base import nanoseconds
@@ -30,7 +30,7 @@ class Market:
     """What a fill is joined to depends only on the quotes and books added before it, not on their batches."""
 
     def __init__(self, maps: Mapping[str, BookMap], settings: BookSettings) -> None:
-        self._atlas = Atlas(maps)
+        self._maps = StackedMaps(maps)
         self._max_age = nanoseconds(settings.max_age)
         self._quotes, self._books = Timeline(), Timeline()
 
@@ -44,7 +44,7 @@ class Market:
     def add_books(self, books: pl.DataFrame) -> Batch:
         """The books that got a neuron, as `NEURONS`. One without a map still gives fills their quotes."""
         instruments, times = _keys(books)
-        placed = self._atlas.place(books, instruments)
+        placed = self._maps.place(books, instruments)
         values = np.column_stack([placed.top, np.full(len(books), np.nan)])
         values[placed.rows, -1] = placed.neurons
         quoted = np.flatnonzero((placed.status == USABLE) | (placed.status == NO_MAP))

@@ -7,9 +7,9 @@ import sys
 
 import typer
 
-from monitor import process
 from monitor.errors import MonitorError
-from monitor.terminal import printable
+from monitor.ops import process
+from monitor.ops.terminal import printable
 
 COMMANDS = ("demo", "simulate", "check", "train", "evaluate", "replay", "publish", "run", "explain", "serve")
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from monitor import terminal
 from monitor.cli import options
-from monitor.config import load_config
 from monitor.errors import MonitorError
 from monitor.events import Kind
+from monitor.ops import terminal
+from monitor.settings.config import load_config
 
 if TYPE_CHECKING:
-    from monitor.check import Findings
+    from monitor.ops.check import Findings
 
 
 def check(
@@ -28,8 +28,8 @@ def check(
     config_file: options.ConfigFile = None,
 ) -> None:
     """Show how files, or a sample of a topic, are read. It needs no model and writes nothing."""
-    from monitor.check import Findings
     from monitor.formats import kind_of
+    from monitor.ops.check import Findings
 
     config = load_config(config_file, {"input.format": input_format, "kafka.bootstrap_servers": servers})
     if bool(files or books or quotes) == bool(topic):
@@ -52,7 +52,7 @@ def check(
 
 def _check(findings: "Findings", paths: list[Path], topic: str | None, summaries: list[Any], quiet: bool) -> None:
     from monitor.formats import read_files, streaming_if_possible
-    from monitor.formats.columns import MissingColumnsError
+    from monitor.formats.mapping.columns import MissingColumnsError
 
     kind, config = findings.kind, findings.config
     try:

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from monitor import terminal
 from monitor.cli import options
-from monitor.config import load_config
+from monitor.ops import terminal
+from monitor.settings.config import load_config
 
 
 def evaluate(
@@ -29,8 +29,8 @@ def evaluate(
     config_file: options.ConfigFile = None,
 ) -> None:
     """Score a model on days that it has not seen, and describe its clusters and agents."""
-    from monitor.feeds import Files
     from monitor.model import load_model
+    from monitor.replay.feeds import Files
 
     flags = {"training.horizon": horizon, "clusters.tsne_windows": tsne}
     config = load_config(config_file, flags | {"model": model_folder, "input.format": input_format})
@@ -39,8 +39,8 @@ def evaluate(
     if out:
         out.mkdir(parents=True, exist_ok=True)
 
-    from offline.evaluation import Scope, evaluate_model
-    from offline.printing import print_evaluation
+    from monitor.cli.printing import print_evaluation
+    from offline.evaluation.pipeline import Scope, evaluate_model
 
     files = Files(orders or (), quotes or (), books or ())
     results, windows = evaluate_model(model, files, config, Scope(config.training.horizon, rivals, all_days))
@@ -49,7 +49,7 @@ def evaluate(
     else:
         print_evaluation(results, agent or ())
     if out:
-        from monitor.report import write_model_report
+        from monitor.web import write_model_report
 
         (out / "evaluation.json").write_text(json.dumps(results))
         write_model_report(model, out, model.configure(config), windows)

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from monitor import terminal
 from monitor.cli import options
-from monitor.config import load_config
 from monitor.errors import MonitorError
-from monitor.kafka.stopping import Stop
+from monitor.ops import terminal
+from monitor.ops.stopping import Stop
+from monitor.settings.config import load_config
 
 
 class EventKind(StrEnum):

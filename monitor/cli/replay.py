@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from monitor import terminal
 from monitor.cli import options
-from monitor.config import load_config
+from monitor.ops import terminal
+from monitor.settings.config import load_config
 
 
 def replay(
@@ -25,8 +25,8 @@ def replay(
     """Run files through a model, and write windows, alerts and a report."""
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # The matrices are small: more threads would only spin.
     from monitor import replay as replaying
-    from monitor.feeds import Files
     from monitor.model import load_model
+    from monitor.replay.feeds import Files
     from monitor.replay.summary import summary_lines
 
     config = load_config(config_file, {"model": model_folder, "input.format": input_format})
@@ -41,7 +41,7 @@ def replay(
         files = Files(orders or (), quotes or (), books or ())
         summary = replaying.replay(files, model, config, out, warm_start, Progress())
         if report:
-            from monitor.report import write_replay_report
+            from monitor.web import write_replay_report
 
             bars.update(task, description="Writing the report", total=None)
             write_replay_report(out, model.configure(config))

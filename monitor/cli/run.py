@@ -11,9 +11,9 @@ from zoneinfo import ZoneInfo
 from typer import Option
 
 from monitor.cli import options
-from monitor.config import load_config
 from monitor.errors import MonitorError
-from monitor.kafka.stopping import Stop
+from monitor.ops.stopping import Stop
+from monitor.settings.config import load_config
 
 if TYPE_CHECKING:
     from monitor.events import Kind
@@ -50,16 +50,16 @@ def run(
         raise MonitorError("fills, quotes and books each need a topic of their own")
     name = name or next(iter(inputs.values()))
 
-    from monitor import logs
     from monitor.engine import load_warm_start
     from monitor.kafka.clients import connect
     from monitor.kafka.job import Job
-    from monitor.kafka.rehearsal import rehearse
+    from monitor.kafka.preload import preload
     from monitor.kafka.topics import explaining_permissions, patiently, prepare
     from monitor.kafka.worker import Worker
-    from monitor.metrics import Metrics
     from monitor.model import load_model
-    from monitor.service import Health, Service
+    from monitor.ops import logs
+    from monitor.ops.metrics import Metrics
+    from monitor.web.service import Health, Service
 
     logs.setup(config.service, config)
     model = load_model(config.model)
@@ -73,13 +73,13 @@ def run(
     metrics = Metrics(model, config, health)
     with explaining_permissions(name, inputs), connect(config.kafka) as client:
         topics = prepare(client, name, inputs)
-        stops = patiently(lambda: client.offsets(topics.places, "end")) if stop_at_end else None
+        stops = patiently(lambda: client.offsets(topics.tps, "end")) if stop_at_end else None
         warm = load_warm_start(warm_start, model, config) if warm_start else None
         with Service(config.service, metrics.routes, health) as service:
             worker_id = config.kafka.worker_id or re.sub(r"[^\w.-]", "-", f"{socket.gethostname()}-{service.port}")
             job = Job(client, topics, model, config, worker_id, stop, health, metrics, first, stops, warm)
             if topic:
-                rehearse(job)
+                preload(job)
             Worker(job).run()
     counts = job.tally.summary() | {"join_timeouts": job.tally.counts["join_timeouts"]}
     log.info("stopped; committed %s", ", ".join(f"{name}={n}" for name, n in counts.items() if isinstance(n, int)))

@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Option
 
 from monitor.cli import options
-from monitor.config import load_config
 from monitor.errors import MonitorError
-from monitor.kafka.stopping import Stop
+from monitor.ops.stopping import Stop
+from monitor.settings.config import load_config
 
 PORTS = range(9208, 9272)  # Not those that workers take.
 PAUSE = 0.5
@@ -36,11 +36,11 @@ def serve(
     flags = {"model": model_folder, "service.host": host, "service.port": port, "kafka.bootstrap_servers": servers}
     config = load_config(config_file, flags)
 
-    from monitor import logs
     from monitor.kafka.outputs import OutputReader
     from monitor.model import MANIFEST, load_model
-    from monitor.report.live import FolderPage, LivePage
-    from monitor.service import Health, Service
+    from monitor.ops import logs
+    from monitor.web.live import FolderPage, LivePage
+    from monitor.web.service import Health, Service
 
     logs.setup(config.service, config)
     if folder:

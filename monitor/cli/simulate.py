@@ -4,8 +4,8 @@ from typing import Annotated
 from typer import Option
 
 from monitor.cli.options import ConfigFile
-from monitor.config import load_config
-from monitor.terminal import out, printable, progress
+from monitor.ops.terminal import out, printable, progress
+from monitor.settings.config import load_config
 
 
 def simulate(

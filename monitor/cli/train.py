@@ -8,10 +8,10 @@ from typing import Annotated
 
 from typer import Option
 
-from monitor import terminal
 from monitor.cli import options
-from monitor.config import load_config
 from monitor.errors import MonitorError
+from monitor.ops import terminal
+from monitor.settings.config import load_config
 
 
 def train(
@@ -46,14 +46,14 @@ def train(
         raise MonitorError("clusters are found, named and calibrated on orders: give the files of orders too")
     _require_writable(config.model)
 
-    from monitor.feeds import Files
     from monitor.model import load_model, save_model
+    from monitor.replay.feeds import Files
 
     follow = load_model(earlier) if earlier else None
     keep = (follow or load_model(config.model)) if keep_encoder else None
 
-    from offline.pipeline import Plan, train_model
-    from offline.printing import print_training
+    from monitor.cli.printing import print_training
+    from offline.training.pipeline import Plan, train_model
 
     checkpoints = config.model / ".checkpoints"
     plan = Plan(before.date() if before else None, follow, keep, checkpoints)
@@ -65,7 +65,7 @@ def train(
     terminal.out.print(terminal.printable(f"Saved model {model.id} in {config.model}"))
     print_training(model, config)
     if report:
-        from monitor.report import write_model_report
+        from monitor.web import write_model_report
 
         write_model_report(model, config.model, model.configure(config), windows)
         terminal.out.print(terminal.printable(f"Open {page}"))

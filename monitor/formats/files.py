@@ -8,17 +8,17 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from monitor.config import Config
 from monitor.events import Batch, Kind
-from monitor.formats import lobster
-from monitor.formats.columns import MissingColumnsError
 from monitor.formats.limits import LATEST
+from monitor.formats.mapping.columns import MissingColumnsError
 from monitor.formats.opening import BATCH_ROWS, open_source
 from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import OutOfOrderError, Sorter, streamed
 from monitor.formats.sources import Source, find_sources
-from monitor.formats.table_parquet import ParquetTable
-from monitor.tally import Tally
+from monitor.formats.tables.parquet import ParquetTable
+from monitor.formats.tally import Tally
+from monitor.formats.vendors import lobster
+from monitor.settings.config import Config
 
 # A large input that is mostly rejected is stopped here: sorting would let nothing out until all was parsed.
 _ROWS_TO_GIVE_UP = 200_000

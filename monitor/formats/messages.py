@@ -7,17 +7,18 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Array
-from monitor.config import Config
 from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind
-from monitor.formats import fix, hyperliquid, table_json, tardis
-from monitor.formats.mapping import mapping_of, own_mapping
+from monitor.formats.mapping.events import mapping_of, own_mapping
+from monitor.formats.parsing.spans import Spans, Values
 from monitor.formats.rows import Where, open_records
 from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import joined
-from monitor.formats.spans import Spans, Values
+from monitor.formats.tables import json
+from monitor.formats.vendors import fix, hyperliquid, tardis
+from monitor.settings.config import Config
 
 if TYPE_CHECKING:
-    from monitor.formats.avro import Registry
+    from monitor.formats.tables.avro import Registry
 
 # Opens every message that we write, and is its version. Such a message is read as ours whatever the format and the
 # mapping, so one configuration serves `publish` and the `run` behind it.
@@ -54,7 +55,7 @@ class Decoder:
     def _decode(self, records: Spans, where: Where) -> Batch:
         if self._is_own or (ours := records.start_with(_MARK.encode())).all():
             rows, records = open_records(records, where)
-            return table_json.decode(records, rows, self._kind, own_mapping(self._kind))
+            return json.decode(records, rows, self._kind, own_mapping(self._kind))
         if not ours.any():
             return self._decode_theirs(records, where)
         batch = joined([self._decode_some(records, some, where) for some in (ours, ~ours)])
@@ -80,10 +81,10 @@ class Decoder:
             return fix.decode(records, rows, self._settings.fix, is_log=False)
         if name == "tardis" and kind != "fills":
             return tardis.decode(records, rows, kind, self._mapping)
-        return table_json.decode(records, rows, kind, self._mapping)
+        return json.decode(records, rows, kind, self._mapping)
 
     @functools.cached_property
     def _registry(self) -> "Registry":
-        from monitor.formats.avro import Registry  # Its libraries are slow to import.
+        from monitor.formats.tables.avro import Registry  # Its libraries are slow to import.
 
         return Registry(self._settings.registry)

@@ -7,18 +7,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from monitor.config import Config
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
-from monitor.formats import fix, hyperliquid, lobster, table_csv, table_json, tardis
-from monitor.formats.columns import MissingColumnsError
-from monitor.formats.json_values import paths_in
 from monitor.formats.limits import MAX_RECORD_BYTES
-from monitor.formats.mapping import from_folders, lacking, mapping_of, repeated, to_events
+from monitor.formats.mapping.columns import MissingColumnsError
+from monitor.formats.mapping.events import from_folders, lacking, mapping_of, repeated, to_events
+from monitor.formats.parsing.json_values import paths_in
+from monitor.formats.parsing.spans import Spans
 from monitor.formats.rows import Rows, numbered, open_records
 from monitor.formats.sources import Lines, Source, head
-from monitor.formats.spans import Spans
-from monitor.formats.table_parquet import ParquetTable
+from monitor.formats.tables import csv, json
+from monitor.formats.tables.parquet import ParquetTable
+from monitor.formats.vendors import fix, hyperliquid, lobster, tardis
+from monitor.settings.config import Config
 from monitor.settings.input import Mapping
 
 BATCH_ROWS: dict[Kind, int] = {"fills": 250_000, "quotes": 250_000, "books": 10_000}
@@ -95,8 +96,8 @@ class _File:
         if self.mapping.format == "lobster" and re.fullmatch(rb"[-\d.,]+", written[0]):
             name = "TICKER_2012-06-21_34200000_57600000_orderbook_10.csv"
             raise MonitorError(f"{self.source.name}: LOBSTER's date is in the file's name: keep it like {name}")
-        layout = table_csv.find_layout(first, self.kind, self.mapping)
-        return Opened("CSV", table_csv.read(self.source, self._lines(), layout, self.kind, self.mapping), layout.names)
+        layout = csv.find_layout(first, self.kind, self.mapping)
+        return Opened("CSV", csv.read(self.source, self._lines(), layout, self.kind, self.mapping), layout.names)
 
     def json_table(self, name: str, blocks: Blocks, unit: str) -> Opened:
         """The first block must have the columns; after it, a row that lacks one is only rejected."""
@@ -104,7 +105,7 @@ class _File:
         constants = from_folders(self.source.partitions, self.kind, self.mapping)
 
         def decode(records: Spans, rows: Rows) -> Batch:
-            cells = table_json.find_cells(records, rows, self.kind, self.mapping)
+            cells = json.find_cells(records, rows, self.kind, self.mapping)
             cells = repeated(constants, rows) | cells
             if not names:
                 written = (records.data[a:b] for a, b in zip(records.starts[:50], records.ends[:50], strict=True))
@@ -130,10 +131,10 @@ class _File:
             text = (block.replace(b"\x018=FIX", b"\x01\n8=FIX") for block in self._text())
             decode = functools.partial(fix.decode, settings=self.config.input.fix, is_log=True)
             return self._decoded(Lines(text, BATCH_ROWS[kind]), "line", decode)
-        layout = table_csv.find_layout(first, kind, self.mapping)
+        layout = csv.find_layout(first, kind, self.mapping)
         mapping = tardis.mapping_for(name, layout.names, kind, self.mapping)
         if "local_timestamp" in layout.names:
-            return table_csv.read(self.source, self._lines(), layout, kind, mapping)
+            return csv.read(self.source, self._lines(), layout, kind, mapping)
         return self._decoded(self._lines(), "line", functools.partial(tardis.decode, kind=kind, given=self.mapping))
 
     def _decoded(self, blocks: Blocks, unit: str, decode: Callable[[Spans, Rows], Batch]) -> Iterator[Batch]:

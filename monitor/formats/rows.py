@@ -10,7 +10,7 @@ import polars as pl
 from monitor.arrays import Array
 from monitor.events import REJECTED, Batch
 from monitor.formats.limits import MAX_RECORD_BYTES
-from monitor.formats.spans import Spans
+from monitor.formats.parsing.spans import Spans
 
 Where = Callable[[int], str]
 Mask = Array | pl.Series

@@ -21,8 +21,8 @@ import pyarrow as pa
 
 from monitor.errors import MonitorError
 from monitor.formats.limits import FREE_BYTES, MAX_EXPANSION, MAX_RECORD_BYTES
-from monitor.formats.spans import Spans
-from monitor.words import places_of
+from monitor.formats.parsing.spans import Spans
+from monitor.formats.parsing.swar import places_of
 
 BLOCK_BYTES = 6 << 20  # Larger ones fall out of the processor's cache.
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"BZh91AY": "bz2"}

@@ -9,15 +9,15 @@ from datetime import timedelta
 from itertools import islice
 
 from monitor.books.market import Market
-from monitor.config import Config
 from monitor.events import Batch, Kind
 from monitor.formats import Decoder
 from monitor.kafka.clients.protocol import Committed
-from monitor.kafka.messages import Messages, Place
+from monitor.kafka.messages import Messages, TopicPartition
 from monitor.kafka.state import Note
 from monitor.kafka.stream import Stream
 from monitor.kafka.waiting import AFTER_ALL, BEFORE_ALL
 from monitor.settings.base import nanoseconds
+from monitor.settings.config import Config
 
 # Events kept for a partition of fills that is silent, and may yet deliver old ones. A restart reads them again.
 MAX_HELD: dict[Kind, int] = {"quotes": 2_000_000, "books": 200_000}
@@ -29,7 +29,7 @@ class Delivery:
     """`fresh`: this worker owns the partition, and has not written these messages' results before."""
 
     kind: Kind
-    place: Place
+    tp: TopicPartition
     batch: Batch
     placed: Batch | None
     fresh: bool
@@ -38,17 +38,19 @@ class Delivery:
 class Feed:
     """`reached` is the time up to which fills can be joined: all that the feed holds before it has been read."""
 
-    def __init__(self, kind: Kind, stream: Stream, owned: Mapping[Place, int], market: Market, config: Config) -> None:
+    def __init__(
+        self, kind: Kind, stream: Stream, owned: Mapping[TopicPartition, int], market: Market, config: Config
+    ) -> None:
         self.kind, self.stream, self.reached = kind, stream, BEFORE_ALL
         self._owned, self._market = dict(owned), market
-        self._decoders = {place: Decoder(kind, config) for place in stream.positions}
+        self._decoders = {tp: Decoder(kind, config) for tp in stream.positions}
         self._max_age = nanoseconds(config.books.max_age)
         self._memory = self._max_age + nanoseconds(config.input.books.every or timedelta(0))
         self._latest = dict.fromkeys(stream.positions, BEFORE_ALL)
         self._held: list[tuple[int, int]] = []  # a heap of runs of messages: last time, events
         self._held_events = 0
-        self._needed: dict[Place, deque[tuple[int, int]]] = {
-            place: deque() for place in stream.positions
+        self._needed: dict[TopicPartition, deque[tuple[int, int]]] = {
+            tp: deque() for tp in stream.positions
         }  # last time, offset
         self.delivered = time.monotonic()
 
@@ -62,26 +64,26 @@ class Feed:
         return min(self.stream.current.values())
 
     def poll(self, awaited: bool) -> list[Delivery]:
-        self.stream.hold([place for place, latest in self._latest.items() if self.full and latest > self.reached])
+        self.stream.hold([tp for tp, latest in self._latest.items() if self.full and latest > self.reached])
         found = self.stream.poll(limit=BATCHES[self.kind])
         deliveries = [self._deliver(part, fresh) for messages in found for part, fresh in self._split(messages)]
         if found or awaited:
             # A partition that is at its end now cannot hold anything older than what the others have just given.
             self.stream.look()
-        behind = [latest for place, latest in self._latest.items() if self.stream.behind(place)]
+        behind = [latest for tp, latest in self._latest.items() if self.stream.behind(tp)]
         self.reached = min(behind, default=AFTER_ALL if self.stream.bounded else max(self._latest.values()))
         return deliveries
 
-    def written(self, model_id: str) -> dict[Place, Committed]:
+    def written(self, model_id: str) -> dict[TopicPartition, Committed]:
         """The offsets to commit for the partitions that this worker owns."""
         return {
-            place: Note(model_id, read_from=self._rewound(place)).beside(max(offset, self.stream.positions[place]))
-            for place, offset in self._owned.items()
+            tp: Note(model_id, read_from=self._rewound(tp)).beside(max(offset, self.stream.positions[tp]))
+            for tp, offset in self._owned.items()
         }
 
     def rewind(self) -> list[tuple[str, int, int]]:
         """Where a later owner of this worker's fills must start reading, to make the same joins."""
-        return [(*place, self._rewound(place)) for place in self._needed]
+        return [(*tp, self._rewound(tp)) for tp in self._needed]
 
     def horizon(self, fills_passed: int, may_shed: bool) -> int:
         """No fill that is still to come is older than this. Late ones get a margin of `max_age`."""
@@ -99,24 +101,24 @@ class Feed:
             while kept and min(run[0] for run in islice(kept, 2)) < before - self._memory:
                 kept.popleft()
 
-    def _rewound(self, place: Place) -> int:
-        return self._needed[place][0][1] if self._needed[place] else self.stream.positions[place]
+    def _rewound(self, tp: TopicPartition) -> int:
+        return self._needed[tp][0][1] if self._needed[tp] else self.stream.positions[tp]
 
     def _split(self, messages: Messages) -> Iterator[tuple[Messages, bool]]:
-        old = messages.count_before(self._owned[messages.place]) if messages.place in self._owned else len(messages)
+        old = messages.count_before(self._owned[messages.tp]) if messages.tp in self._owned else len(messages)
         return ((part, fresh) for part, fresh in ((messages[:old], False), (messages[old:], True)) if part)
 
     def _deliver(self, messages: Messages, fresh: bool) -> Delivery:
-        batch, placed = self._decoders[messages.place].decode(messages.values, messages.where), None
+        batch, placed = self._decoders[messages.tp].decode(messages.values, messages.where), None
         if len(batch.events):
             if self.kind == "books":
                 placed = self._market.add_books(batch.events)
             else:
                 self._market.add_quotes(batch.events)
             # The last time and not the greatest, so that the next message undoes an absurd one.
-            last_time = self._latest[messages.place] = batch.events["time"][-1]
+            last_time = self._latest[messages.tp] = batch.events["time"][-1]
             heapq.heappush(self._held, (last_time, len(batch.events)))
             self._held_events += len(batch.events)
-            self._needed[messages.place].append((last_time, messages.offset(0)))
+            self._needed[messages.tp].append((last_time, messages.offset(0)))
             self.delivered = time.monotonic()
-        return Delivery(self.kind, messages.place, batch, placed, fresh)
+        return Delivery(self.kind, messages.tp, batch, placed, fresh)

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from monitor.config import Config
 from monitor.engine import Engine
+from monitor.formats.tally import Tally
 from monitor.kafka.clients.protocol import Client
-from monitor.kafka.messages import Place
-from monitor.kafka.stopping import Stop
+from monitor.kafka.messages import TopicPartition
 from monitor.kafka.topics import Start, Topics
-from monitor.metrics import Metrics
 from monitor.model import Model
-from monitor.service import Health
-from monitor.tally import Tally
+from monitor.ops.metrics import Metrics
+from monitor.ops.stopping import Stop
+from monitor.settings.config import Config
+from monitor.web.service import Health
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Job:
     health: Health
     metrics: Metrics
     start: Start = "earliest"
-    stops: dict[Place, int] | None = None  # the offsets of --stop-at-end
+    stops: dict[TopicPartition, int] | None = None  # the offsets of --stop-at-end
     warm: Engine | None = None
     tally: Tally = field(default_factory=Tally)  # what this worker has committed
 

@@ -9,7 +9,7 @@ from monitor.events import Kind
 from monitor.kafka.clients.protocol import Committed
 from monitor.kafka.feeds import Delivery, Feed
 from monitor.kafka.job import Job
-from monitor.kafka.messages import Place
+from monitor.kafka.messages import TopicPartition
 from monitor.kafka.partition import Partition
 from monitor.kafka.state import note_of
 from monitor.kafka.stream import BATCH, Stream
@@ -25,15 +25,17 @@ class Joins:
         self.market = Market(job.model.maps, job.config.books)
         self.feeds: list[Feed] = []
 
-    def open(self, mine: Collection[Place], committed: dict[Place, Committed], fills: Collection[Partition]) -> None:
+    def open(
+        self, mine: Collection[TopicPartition], committed: dict[TopicPartition, Committed], fills: Collection[Partition]
+    ) -> None:
         job = self._job
-        for kind, places in job.topics.inputs.items():
-            read = [place for place in places if fills or place in mine]
+        for kind, tps in job.topics.inputs.items():
+            read = [tp for tp in tps if fills or tp in mine]
             if kind != "fills" and read:
-                owned = self._unwritten(kind, [place for place in places if place in mine], committed)
+                owned = self._unwritten(kind, [tp for tp in tps if tp in mine], committed)
                 needed = self._needed(read, fills) if fills else owned
                 resumed = self._thinned_from(owned, committed) if job.config.input.books.every else owned
-                starts = {place: min(needed[place], resumed.get(place, AFTER_ALL)) for place in read}
+                starts = {tp: min(needed[tp], resumed.get(tp, AFTER_ALL)) for tp in read}
                 self.feeds.append(Feed(kind, Stream(job.client, starts, job.stops), owned, self.market, job.config))
 
     def poll(self, partitions: Collection[Partition], fills: Stream) -> list[Delivery]:
@@ -41,9 +43,7 @@ class Joins:
         deliveries, horizons = [], []
         passed = min((partition.waiting.passed for partition in partitions), default=AFTER_ALL)
         for feed in self.feeds:
-            ahead = any(
-                p.waiting.first_time <= feed.reached if p.waiting else fills.behind(p.place) for p in partitions
-            )
+            ahead = any(p.waiting.first_time <= feed.reached if p.waiting else fills.behind(p.tp) for p in partitions)
             horizons.append(feed.horizon(passed, may_shed=not ahead))
             if not (ahead and feed.full):
                 deliveries += feed.poll(awaited=any(partition.waiting for partition in partitions))
@@ -71,31 +71,35 @@ class Joins:
         for feed in self.feeds:
             feed.stream.close()
 
-    def _unwritten(self, kind: Kind, places: list[Place], committed: dict[Place, Committed]) -> dict[Place, int]:
-        job, new = self._job, [place for place in places if place not in committed]
+    def _unwritten(
+        self, kind: Kind, tps: list[TopicPartition], committed: dict[TopicPartition, Committed]
+    ) -> dict[TopicPartition, int]:
+        job, new = self._job, [tp for tp in tps if tp not in committed]
         if kind == "books":
-            ends = job.client.offsets([job.topics.output("neurons", place) for place in new], "end")
-            for place in new:
+            ends = job.client.offsets([job.topics.output("neurons", tp) for tp in new], "end")
+            for tp in new:
                 # A partition's first commit writes no neuron, so any neuron shows that there was an offset.
-                if ends.get(Place(f"{job.topics.name}.neurons", place.partition)):
+                if ends.get(TopicPartition(f"{job.topics.name}.neurons", tp.partition)):
                     raise MonitorError(
-                        f"the offset of group {job.topics.name} in {place} has expired or was deleted: "
+                        f"the offset of group {job.topics.name} in {tp} has expired or was deleted: "
                         "set one with kafka-consumer-groups.sh --reset-offsets, or start again with a new --name"
                     )
-        known = {place: committed[place].offset for place in places if place in committed}
+        known = {tp: committed[tp].offset for tp in tps if tp in committed}
         return known | first_offsets(job.client, new, job.start)
 
-    def _thinned_from(self, owned: dict[Place, int], committed: dict[Place, Committed]) -> dict[Place, int]:
+    def _thinned_from(
+        self, owned: dict[TopicPartition, int], committed: dict[TopicPartition, Committed]
+    ) -> dict[TopicPartition, int]:
         """Whether a book is sampled depends on the one before it, so an owner starts earlier."""
         earliest = self._job.client.offsets(owned, "earliest")
-        notes = {place: note for place in owned if (note := note_of(committed.get(place)))}
+        notes = {tp: note for tp in owned if (note := note_of(committed.get(tp)))}
         return owned | {p: min(owned[p], max(earliest[p], note.read_from)) for p, note in notes.items()}
 
-    def _needed(self, places: list[Place], partitions: Collection[Partition]) -> dict[Place, int]:
+    def _needed(self, tps: list[TopicPartition], partitions: Collection[Partition]) -> dict[TopicPartition, int]:
         """The oldest offsets that these partitions' joins need, as far as the feed still has them."""
         job, start = self._job, self._job.start
         if start != "earliest":
             start = (datetime.now(UTC) if start == "latest" else start) - job.config.books.max_age
-        fresh, earliest = first_offsets(job.client, places, start), job.client.offsets(places, "earliest")
-        saved = [{Place(topic, number): at for topic, number, at in p.checkpoint.feeds} for p in partitions]
-        return {p: max(earliest[p], min(offsets.get(p, fresh[p]) for offsets in saved)) for p in places}
+        fresh, earliest = first_offsets(job.client, tps, start), job.client.offsets(tps, "earliest")
+        saved = [{TopicPartition(topic, number): at for topic, number, at in p.checkpoint.feeds} for p in partitions]
+        return {p: max(earliest[p], min(offsets.get(p, fresh[p]) for offsets in saved)) for p in tps}

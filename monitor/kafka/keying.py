@@ -7,7 +7,7 @@ import polars as pl
 
 from monitor.errors import MonitorError
 from monitor.kafka.clients.protocol import Client, Writer
-from monitor.kafka.messages import Messages, Place
+from monitor.kafka.messages import Messages, TopicPartition
 from monitor.kafka.state import CHUNK
 from monitor.kafka.stream import Stream
 from monitor.kafka.topics import rekeying_advice
@@ -25,7 +25,7 @@ class Keying:
     So the first fill of an agent in a partition is noted in `NAME.agents`, which every worker reads.
     """
 
-    def __init__(self, client: Client, topic: str, claims: Place) -> None:
+    def __init__(self, client: Client, topic: str, claims: TopicPartition) -> None:
         self._topic, self._claims, self._key_is_agent = topic, claims, client.settings.key_is_agent
         self._agents: defaultdict[int, set[str]] = defaultdict(set)
         self._met: defaultdict[int, Names] = defaultdict(Names)  # Finds the new ones with no Python call an agent.
@@ -42,7 +42,7 @@ class Keying:
                 f"{messages.where(fills['message'][row])} {found}. A topic of several partitions must be keyed by "
                 f"agent, or windows would be split: {rekeying_advice(self._topic)}"
             )
-        partition = messages.place.partition
+        partition = messages.tp.partition
         met, before = self._met[partition], len(self._met[partition])
         met.add(fills["agent"])
         if new := set(met.listed(slice(before, None))) - self._agents[partition]:

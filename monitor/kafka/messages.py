@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from monitor.arrays import Array
 
-SIP = 2000  # Records taken from a client at a time, to be read and freed while the processor's cache holds them.
-MOST_BYTES = 48 << 20  # Of values in one poll, give or take a sip.
-_STAMPS = 8  # Time stamps read of each run of records.
+# A batch is gathered from small polls, so that each poll's records are freed while still in the processor's cache.
+MAX_POLL_RECORDS = 2000
+MAX_BATCH_BYTES = 48 << 20  # The poll that passes this size ends the batch.
+_TIMESTAMP_SAMPLES = 8  # Reading a time stamp runs Python, so only this many are read from each poll.
 
 
-class Place(NamedTuple):
+class TopicPartition(NamedTuple):
     topic: str
     partition: int
 
@@ -36,7 +37,7 @@ class Fields(NamedTuple):
 class Messages:
     """Consecutive messages of one partition."""
 
-    place: Place
+    tp: TopicPartition
     keys: pa.ChunkedArray
     values: pa.ChunkedArray
     offsets: Array
@@ -44,7 +45,7 @@ class Messages:
     """Kafka's, in seconds since the epoch. Of many, only some are read, and each stands for the few after it."""
 
     @classmethod
-    def of(cls, place: Place, records: Sequence[Any], fields: Fields) -> Self:
+    def of(cls, tp: TopicPartition, records: Sequence[Any], fields: Fields) -> Self:
         """From one record or more."""
         keys, values = (
             pa.chunked_array([pa.array(list(map(field, records)), pa.large_binary())])
@@ -55,14 +56,14 @@ class Messages:
             offsets = np.arange(first, first + count)
         else:
             offsets = np.fromiter(map(fields.offset, records), np.int64, count)
-        step = 1 + count // _STAMPS
+        step = 1 + count // _TIMESTAMP_SAMPLES
         timestamps = np.array(list(map(fields.milliseconds, records[::step]))) / 1000
-        return cls(place, keys, values, offsets, timestamps.repeat(step)[:count])
+        return cls(tp, keys, values, offsets, timestamps.repeat(step)[:count])
 
     @classmethod
     def joined(cls, runs: Sequence[Self]) -> Self:
         return cls(
-            runs[0].place,
+            runs[0].tp,
             pa.chunked_array([chunk for run in runs for chunk in run.keys.chunks], pa.large_binary()),
             pa.chunked_array([chunk for run in runs for chunk in run.values.chunks], pa.large_binary()),
             np.concatenate([run.offsets for run in runs]),
@@ -73,7 +74,7 @@ class Messages:
         return len(self.offsets)
 
     def __getitem__(self, part: slice) -> Self:
-        return type(self)(self.place, self.keys[part], self.values[part], self.offsets[part], self.timestamps[part])
+        return type(self)(self.tp, self.keys[part], self.values[part], self.offsets[part], self.timestamps[part])
 
     def offset(self, index: int) -> int:
         return int(self.offsets[index])
@@ -82,17 +83,17 @@ class Messages:
         return int(self.offsets.searchsorted(offset))
 
     def where(self, index: int) -> str:
-        return f"{self.place}, offset {self.offset(index)}"
+        return f"{self.tp}, offset {self.offset(index)}"
 
 
-def by_place(sips: Iterable[Iterable[Messages]]) -> list[Messages]:
-    """One item a partition, from as many sips as make a batch of bounded size."""
-    found: defaultdict[Place, list[Messages]] = defaultdict(list)
+def by_partition(polls: Iterable[Iterable[Messages]]) -> list[Messages]:
+    """One item a partition, from as many polls as make a batch of bounded size."""
+    found: defaultdict[TopicPartition, list[Messages]] = defaultdict(list)
     size = 0
-    for runs in sips:
+    for runs in polls:
         for run in runs:
-            found[run.place].append(run)
+            found[run.tp].append(run)
             size += run.values.get_total_buffer_size()
-        if size >= MOST_BYTES:
+        if size >= MAX_BATCH_BYTES:
             break
     return list(map(Messages.joined, found.values()))

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Self
 import polars as pl
 
 from monitor.alerts.schema import ALERTS
-from monitor.config import Config
 from monitor.errors import MonitorError
 from monitor.events import REJECTED, Batch, as_iso
 from monitor.kafka.clients import connect
 from monitor.kafka.clients.protocol import Writer
-from monitor.kafka.messages import Place
+from monitor.kafka.messages import TopicPartition
 from monitor.kafka.stream import Stream
 from monitor.kafka.topics import Topics, checked_name
+from monitor.settings.config import Config
 
 if TYPE_CHECKING:
     from monitor.engine import Results
@@ -26,7 +26,7 @@ _TIME = pl.Datetime("ns", "UTC")
 
 
 def write_results(
-    writer: Writer, topics: Topics, source: Place, results: Iterable["Results"], batches: Iterable[Batch]
+    writer: Writer, topics: Topics, source: TopicPartition, results: Iterable["Results"], batches: Iterable[Batch]
 ) -> None:
     for result in results:
         write_rows(writer, topics.output("windows", source), result.windows, "agent")
@@ -35,20 +35,20 @@ def write_results(
         write_rejected(writer, topics.output("rejected", source), batch.rejected)
 
 
-def write_feed(writer: Writer, topics: Topics, source: Place, batch: Batch, placed: Batch | None) -> None:
+def write_feed(writer: Writer, topics: Topics, source: TopicPartition, batch: Batch, placed: Batch | None) -> None:
     if placed:
         write_rows(writer, topics.output("neurons", source), placed.events, "instrument")
     write_rejected(writer, topics.output("rejected", source), batch.rejected)
 
 
-def write_rejected(writer: Writer, place: Place, rejected: pl.DataFrame) -> None:
-    write_rows(writer, place, rejected, "reason")
+def write_rejected(writer: Writer, tp: TopicPartition, rejected: pl.DataFrame) -> None:
+    write_rows(writer, tp, rejected, "reason")
 
 
-def write_rows(writer: Writer, place: Place, rows: pl.DataFrame, key: str) -> None:
+def write_rows(writer: Writer, tp: TopicPartition, rows: pl.DataFrame, key: str) -> None:
     if len(rows):
         values = rows.with_columns(as_iso(pl.col(_TIME))).write_ndjson().encode().splitlines()
-        writer.send(place.topic, rows[key].cast(pl.Binary).to_list(), values, place.partition)
+        writer.send(tp.topic, rows[key].cast(pl.Binary).to_list(), values, tp.partition)
 
 
 def announce(alerts: pl.DataFrame) -> None:
@@ -78,13 +78,13 @@ class OutputReader:
         with ExitStack() as stack:
             client = stack.enter_context(connect(config.kafka))
             topics = [f"{checked_name(name)}.{suffix}" for suffix in only]
-            places = [Place(topic, number) for topic in topics for number in range(client.partitions(topic))]
-            if not places:
+            tps = [TopicPartition(topic, number) for topic in topics for number in range(client.partitions(topic))]
+            if not tps:
                 raise MonitorError(
                     f"there is no topic {topics[0]} at {config.kafka.bootstrap_servers}: "
                     "start `monitor run` first, or give the --name that it runs under"
                 )
-            self._stream = stack.enter_context(closing(Stream(client, client.offsets(places, "earliest"))))
+            self._stream = stack.enter_context(closing(Stream(client, client.offsets(tps, "earliest"))))
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -100,7 +100,7 @@ class OutputReader:
     def poll(self, timeout: float) -> Outputs:
         lines: defaultdict[str, list[bytes]] = defaultdict(list)
         for messages in self._stream.poll(timeout):
-            lines[messages.place.topic.rpartition(".")[2]] += filter(None, messages.values.to_pylist())
+            lines[messages.tp.topic.rpartition(".")[2]] += filter(None, messages.values.to_pylist())
         try:
             return Outputs(
                 windows=_typed(lines["windows"]),

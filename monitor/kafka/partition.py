@@ -9,14 +9,14 @@ import polars as pl
 from monitor.books.market import Market
 from monitor.engine import Engine, Results
 from monitor.events import Batch
-from monitor.feeds import filled_columns
 from monitor.formats import Decoder
 from monitor.kafka import state
 from monitor.kafka.clients.protocol import Committed, Writer
 from monitor.kafka.job import Job
 from monitor.kafka.keying import Keying
-from monitor.kafka.messages import Messages, Place
+from monitor.kafka.messages import Messages, TopicPartition
 from monitor.kafka.waiting import Waiting
+from monitor.replay.feeds import filled_columns
 
 
 @dataclass
@@ -32,8 +32,8 @@ class Work:
 class Partition:
     """While `work` is not None the engine is ahead of Kafka, and worthless unless the commit succeeds."""
 
-    def __init__(self, job: Job, place: Place, engine: Engine, checkpoint: state.Checkpoint) -> None:
-        self.place, self.engine, self.checkpoint = place, engine, checkpoint
+    def __init__(self, job: Job, tp: TopicPartition, engine: Engine, checkpoint: state.Checkpoint) -> None:
+        self.tp, self.engine, self.checkpoint = tp, engine, checkpoint
         self._job, self._decoder = job, Decoder("fills", job.config)
         self._needs_snapshot = not checkpoint.serial or checkpoint.model != job.model.id
         self.work: Work | None = None
@@ -82,14 +82,14 @@ class Partition:
         self.finished = True
 
     def save(self, writer: Writer, offset: int, feeds: list[tuple[str, int, int]]) -> Committed:
-        checkpoint, place = self.checkpoint, self._job.topics.output("state", self.place)
+        checkpoint, tp = self.checkpoint, self._job.topics.output("state", self.tp)
         checkpoint.offset, checkpoint.feeds, checkpoint.model = offset, feeds, self._job.model.id
         if self._needs_snapshot or checkpoint.snapshot_due:
-            end = self._job.client.offsets([place], "high_watermark")[place]
-            state.write_snapshot(writer, place, checkpoint, self.engine, end)
+            end = self._job.client.offsets([tp], "high_watermark")[tp]
+            state.write_snapshot(writer, tp, checkpoint, self.engine, end)
         elif self.started().results:
-            state.write_changes(writer, place, checkpoint, self.engine)
-        state.write_checkpoint(writer, place, checkpoint)
+            state.write_changes(writer, tp, checkpoint, self.engine)
+        state.write_checkpoint(writer, tp, checkpoint)
         self._needs_snapshot, self.saved = False, time.monotonic()
         return checkpoint.committed
 

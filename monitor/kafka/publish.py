@@ -8,15 +8,15 @@ from pathlib import Path
 
 import polars as pl
 
-from monitor.config import Config
 from monitor.events import SECOND, Batch, Kind
 from monitor.formats import encode, kind_of, read_files
+from monitor.formats.tally import Tally
 from monitor.kafka.clients.protocol import Client, Writer
-from monitor.kafka.messages import Place
+from monitor.kafka.messages import TopicPartition
 from monitor.kafka.outputs import write_rejected
-from monitor.kafka.stopping import Stop
 from monitor.kafka.topics import ensure_topic
-from monitor.tally import Tally
+from monitor.ops.stopping import Stop
+from monitor.settings.config import Config
 
 TICK_SECONDS = 0.01
 MAX_PAUSE_SECONDS = 5  # With a speed, nights and other gaps are cut to this.
@@ -113,7 +113,7 @@ class _Source:
         self._tally.stop_if_mostly_rejected()
         if len(batch.rejected):
             ensure_topic(self._client, f"{self._topic}.rejected", 1)
-            write_rejected(self._writer, Place(f"{self._topic}.rejected", 0), batch.rejected)
+            write_rejected(self._writer, TopicPartition(f"{self._topic}.rejected", 0), batch.rejected)
         return batch.events
 
 

@@ -5,19 +5,19 @@ from contextlib import closing
 
 import polars as pl
 
-from monitor.config import Config
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
 from monitor.formats import Decoder
+from monitor.formats.tally import Tally
 from monitor.kafka.clients.protocol import Assignment, Client, Committed, Group, Writer
-from monitor.kafka.messages import Place
+from monitor.kafka.messages import TopicPartition
 from monitor.kafka.outputs import write_rejected
 from monitor.kafka.publish import send_events
-from monitor.kafka.stopping import Stop
 from monitor.kafka.stream import BATCH, Stream
-from monitor.kafka.topics import ensure_topic, places_of
+from monitor.kafka.topics import ensure_topic, partitions_of
 from monitor.kafka.waiting import AFTER_ALL, Waiting
-from monitor.tally import Tally
+from monitor.ops.stopping import Stop
+from monitor.settings.config import Config
 
 CHECK_SECONDS = 5
 
@@ -26,12 +26,12 @@ def rekey(client: Client, source: str, target: str, kind: Kind, config: Config, 
     """One process does it, since it must see all partitions. A second one fences the first and carries on."""
     if source == target:
         raise MonitorError("--from-topic and --topic must differ")
-    places, name = places_of(client, source), f"{target}.rekey"
-    stops = client.offsets(places, "end") if to_end else None
+    tps, name = partitions_of(client, source), f"{target}.rekey"
+    stops = client.offsets(tps, "end") if to_end else None
     ensure_topic(client, target, client.settings.partitions)
     ensure_topic(client, f"{target}.rejected", 1)
     with closing(client.writer(name)) as writer, closing(client.group(name)) as group:
-        starts = _starts(client, writer, group, places, target)
+        starts = _starts(client, writer, group, tps, target)
         with closing(Stream(client, starts, stops)) as stream:
             merger, checked = _Merger(stream, kind, config), time.monotonic()
             while not (stop.requested or (to_end and stream.caught_up and merger.committed == stream.positions)):
@@ -39,24 +39,26 @@ def rekey(client: Client, source: str, target: str, kind: Kind, config: Config, 
                 merger.commit(merger.due(), writer, target, group.outsider())
                 if began - checked > CHECK_SECONDS:
                     checked = began
-                    if client.partitions(source) > len(places):
+                    if client.partitions(source) > len(tps):
                         raise MonitorError(f"topic {source} has grown: start this command again, to read all of it")
                 time.sleep(max(0.0, began + client.settings.commit_interval.total_seconds() - time.monotonic()))
     merger.tally.stop_if_mostly_rejected(at_end=True)
     return merger.tally
 
 
-def _starts(client: Client, writer: Writer, group: Group, places: list[Place], target: str) -> dict[Place, int]:
+def _starts(
+    client: Client, writer: Writer, group: Group, tps: list[TopicPartition], target: str
+) -> dict[TopicPartition, int]:
     """The first commit copies nothing, so a target with messages and no offsets means that they were lost."""
-    committed = group.committed(places)
-    if not committed and any(client.offsets(places_of(client, target), "high_watermark").values()):
+    committed = group.committed(tps)
+    if not committed and any(client.offsets(partitions_of(client, target), "high_watermark").values()):
         raise MonitorError(
-            f"topic {target} has messages, but group {target}.rekey has no offset in {places[0].topic} (it may have "
+            f"topic {target} has messages, but group {target}.rekey has no offset in {tps[0].topic} (it may have "
             "expired), so copying could repeat fills: choose a new --topic, or set the group's offsets"
         )
-    starts = client.offsets(places, "earliest") | {place: entry.offset for place, entry in committed.items()}
+    starts = client.offsets(tps, "earliest") | {tp: entry.offset for tp, entry in committed.items()}
     writer.begin()
-    writer.commit({place: Committed(offset) for place, offset in starts.items()}, group.outsider())
+    writer.commit({tp: Committed(offset) for tp, offset in starts.items()}, group.outsider())
     return starts
 
 
@@ -64,33 +66,33 @@ class _Merger:
     def __init__(self, stream: Stream, kind: Kind, config: Config) -> None:
         self._stream, self._kind, self._quiet = stream, kind, config.kafka.quiet_time.total_seconds()
         # Messages are decoded for their times and again when they go, and a decoder may remember what it has seen.
-        self._timers = {place: Decoder(kind, config) for place in stream.positions}
-        self._decoders = {place: Decoder(kind, config) for place in stream.positions}
-        self._waiting = {place: Waiting() for place in stream.positions}
+        self._timers = {tp: Decoder(kind, config) for tp in stream.positions}
+        self._decoders = {tp: Decoder(kind, config) for tp in stream.positions}
+        self._waiting = {tp: Waiting() for tp in stream.positions}
         self.committed, self.tally = dict(stream.positions), Tally()
 
     def due(self) -> list[Batch]:
         """Read on, and give the messages before which no partition can still hold an earlier one."""
         stream = self._stream
         for messages in stream.poll():
-            batch = self._timers[messages.place].decode(messages.values, messages.where)
-            self._waiting[messages.place].add(messages, batch, time.monotonic())
+            batch = self._timers[messages.tp].decode(messages.values, messages.where)
+            self._waiting[messages.tp].add(messages, batch, time.monotonic())
         if any(self._waiting.values()):
             stream.look()
-        until = min((self._passed(place) for place in self._waiting), default=AFTER_ALL)
+        until = min((self._passed(tp) for tp in self._waiting), default=AFTER_ALL)
         batches = []
-        for place, waiting in self._waiting.items():
+        for tp, waiting in self._waiting.items():
             if count := waiting.count_until(until):
                 messages, _ = waiting.take(count)
-                batches.append(self._decoders[place].decode(messages.values, messages.where))
+                batches.append(self._decoders[tp].decode(messages.values, messages.where))
         stream.hold([p for p, waiting in self._waiting.items() if len(waiting) >= BATCH and self._passed(p) > until])
         return batches
 
-    def _passed(self, place: Place) -> int:
+    def _passed(self, tp: TopicPartition) -> int:
         """The time up to which this partition has given everything. An instant's fills go out together."""
-        stream, waiting = self._stream, self._waiting[place]
-        settled = AFTER_ALL if stream.bounded else waiting.first_time_after(stream.current[place] - self._quiet) - 1
-        if stream.behind(place):
+        stream, waiting = self._stream, self._waiting[tp]
+        settled = AFTER_ALL if stream.bounded else waiting.first_time_after(stream.current[tp] - self._quiet) - 1
+        if stream.behind(tp):
             return min(settled, waiting.reached - 1)
         return settled
 
@@ -103,8 +105,8 @@ class _Merger:
         self.tally.stop_if_mostly_rejected()
         writer.begin()
         for batch in batches:
-            write_rejected(writer, Place(f"{target}.rejected", 0), batch.rejected)
+            write_rejected(writer, TopicPartition(f"{target}.rejected", 0), batch.rejected)
         if frames := [batch.events.drop("message") for batch in batches if len(batch.events)]:
             send_events(writer, target, pl.concat(frames, how="diagonal").sort("time", maintain_order=True), self._kind)
-        writer.commit({place: Committed(offset) for place, offset in offsets.items()}, assignment)
+        writer.commit({tp: Committed(offset) for tp, offset in offsets.items()}, assignment)
         self.committed = offsets

@@ -7,21 +7,21 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from monitor.engine import require_columns
+from monitor.formats.tally import Tally
 from monitor.kafka import outputs
 from monitor.kafka.clients.protocol import Assignment, Committed, Writer
 from monitor.kafka.feeds import Delivery
 from monitor.kafka.job import Job
 from monitor.kafka.joins import Joins
 from monitor.kafka.keying import Keying
-from monitor.kafka.messages import Place
+from monitor.kafka.messages import TopicPartition
 from monitor.kafka.partition import Partition, Work
 from monitor.kafka.stream import BATCH, Stream
 from monitor.kafka.topics import check_partition_counts
-from monitor.tally import Tally
 
 LAG_SECONDS = 1
 UPKEEP_SECONDS = 5
-REWIND_SECONDS = 30  # How stale a silent partition's place in the feeds may grow.
+REWIND_SECONDS = 30  # How stale a silent partition's position in the feeds may grow.
 
 
 class Session:
@@ -30,19 +30,19 @@ class Session:
         job: Job,
         writer: Writer,
         assignment: Assignment,
-        partitions: dict[Place, Partition],
-        committed: dict[Place, Committed],
+        partitions: dict[TopicPartition, Partition],
+        committed: dict[TopicPartition, Committed],
     ) -> None:
         self._job, self._writer, self._assignment, self._partitions = job, writer, assignment, partitions
         self._read = Tally()  # Counted before the commit, so that a wrong format consumes nothing.
-        self._feed_offsets: dict[Place, Committed] = {}
+        self._feed_offsets: dict[TopicPartition, Committed] = {}
         self._upkept = -float("inf")
         self._keying: Keying | None = None
         with ExitStack() as stack:
-            starts = {place: partition.checkpoint.offset for place, partition in partitions.items()}
+            starts = {tp: partition.checkpoint.offset for tp, partition in partitions.items()}
             self._fills = stack.enter_context(closing(Stream(job.client, starts, job.stops)))
             self._joins = stack.enter_context(closing(Joins(job)))
-            self._joins.open(assignment.places, committed, partitions.values())
+            self._joins.open(assignment.tps, committed, partitions.values())
             if partitions and "agents" in job.topics.outputs:
                 first = job.topics.inputs["fills"][0]
                 self._keying = Keying(job.client, first.topic, job.topics.output("agents", first))
@@ -63,13 +63,13 @@ class Session:
         now, fills, partitions = time.monotonic(), self._fills, self._partitions.values()
         if now - fills.looked > LAG_SECONDS:
             self._look_around()
-        elif any(partition.flush_due(now) and not fills.behind(partition.place) for partition in partitions):
+        elif any(partition.flush_due(now) and not fills.behind(partition.tp) for partition in partitions):
             fills.look()
         deliveries = self._read_with_feeds() if self._joins.feeds else self._read_fills()
         for partition in partitions:
             if not fills.bounded:
-                partition.flush_quiet(fills.current[partition.place])
-            elif not (partition.finished or partition.waiting or fills.behind(partition.place)):
+                partition.flush_quiet(fills.current[partition.tp])
+            elif not (partition.finished or partition.waiting or fills.behind(partition.tp)):
                 partition.finish()
         self._check(deliveries)
         self._commit(deliveries)
@@ -82,20 +82,20 @@ class Session:
 
     def _read_fills(self) -> list[Delivery]:
         for messages in self._fills.poll():
-            self._partitions[messages.place].process(messages, None, self._keying, None)
+            self._partitions[messages.tp].process(messages, None, self._keying, None)
         return []
 
     def _read_with_feeds(self) -> list[Delivery]:
         partitions = self._partitions.values()
         for messages in self._fills.poll():
-            self._partitions[messages.place].wait(messages)
+            self._partitions[messages.tp].wait(messages)
         deliveries = self._joins.poll(partitions, self._fills)
         for partition in partitions:
             ready, timed_out = self._joins.ready(partition.waiting)
             if ready:
                 partition.process(*partition.waiting.take(ready), self._keying, self._joins.market)
                 partition.started().join_timeouts += timed_out
-        self._fills.hold([partition.place for partition in partitions if len(partition.waiting) >= BATCH])
+        self._fills.hold([partition.tp for partition in partitions if len(partition.waiting) >= BATCH])
         return deliveries
 
     def _check(self, deliveries: list[Delivery]) -> None:
@@ -113,24 +113,24 @@ class Session:
     def _commit(self, deliveries: list[Delivery]) -> None:
         job, writer, rewind = self._job, self._writer, self._joins.rewind()
         changed = [partition for partition in self._partitions.values() if self._has_news(partition, rewind)]
-        feed_offsets = {place: at for feed in self._joins.feeds for place, at in feed.written(job.model.id).items()}
+        feed_offsets = {tp: at for feed in self._joins.feeds for tp, at in feed.written(job.model.id).items()}
         if changed or feed_offsets != self._feed_offsets:
             offsets = dict(feed_offsets)
             writer.begin()
             for partition in changed:
                 work = partition.started()
-                outputs.write_results(writer, job.topics, partition.place, work.results, work.batches)
-                offsets[partition.place] = partition.save(writer, self._offset(partition), rewind)
+                outputs.write_results(writer, job.topics, partition.tp, work.results, work.batches)
+                offsets[partition.tp] = partition.save(writer, self._offset(partition), rewind)
             for delivery in deliveries:
                 if delivery.fresh:
-                    outputs.write_feed(writer, job.topics, delivery.place, delivery.batch, delivery.placed)
+                    outputs.write_feed(writer, job.topics, delivery.tp, delivery.batch, delivery.placed)
             if self._keying:
                 self._keying.write(writer)
             writer.commit(offsets, self._assignment)
             self._feed_offsets = feed_offsets
         for partition in changed:
             work, partition.work = partition.started(), None
-            self._report_work(partition.place, work)
+            self._report_work(partition.tp, work)
         for delivery in deliveries:
             self._report_delivery(delivery)
 
@@ -140,16 +140,16 @@ class Session:
         return stale or partition.work is not None or self._offset(partition) != checkpoint.offset
 
     def _offset(self, partition: Partition) -> int:
-        return partition.waiting.first_offset if partition.waiting else self._fills.positions[partition.place]
+        return partition.waiting.first_offset if partition.waiting else self._fills.positions[partition.tp]
 
-    def _report_work(self, place: Place, work: Work) -> None:
+    def _report_work(self, tp: TopicPartition, work: Work) -> None:
         metrics, tally = self._job.metrics, self._job.tally
         for batch in work.batches:
             metrics.observe_input(batch, "fills")
             tally.read(batch)
         for results in work.results:
             outputs.announce(results.alerts)
-            metrics.observe_results(results, place.partition)
+            metrics.observe_results(results, tp.partition)
             tally.counts += results.counts
         if work.timestamps:
             metrics.observe_latency(time.time() - np.array(work.timestamps))
@@ -163,14 +163,14 @@ class Session:
         if delivery.fresh:
             tally.read(delivery.batch, delivery.kind)
             if delivery.placed:
-                metrics.observe_neurons(delivery.placed, delivery.place.partition)
+                metrics.observe_neurons(delivery.placed, delivery.tp.partition)
                 tally.skip(delivery.placed.skipped, delivery.kind)
 
     def _look_around(self) -> None:
         metrics = self._job.metrics
         self._fills.look()
-        for place, partition in self._partitions.items():
-            metrics.set_lag(place.partition, self._fills.ends[place] - self._offset(partition))
+        for tp, partition in self._partitions.items():
+            metrics.set_lag(tp.partition, self._fills.ends[tp] - self._offset(partition))
         if self._keying:
             self._keying.read()
         if time.monotonic() - self._upkept > UPKEEP_SECONDS:

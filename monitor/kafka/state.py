@@ -11,7 +11,7 @@ import msgspec
 from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.kafka.clients.protocol import Committed, Writer
-from monitor.kafka.messages import Messages, Place
+from monitor.kafka.messages import Messages, TopicPartition
 
 FORMAT = 1
 CHUNK = 900_000
@@ -65,31 +65,31 @@ class Checkpoint(msgspec.Struct):
         return self.changes >= MAX_CHANGES or self.change_bytes > max(self.snapshot_bytes, MIN_CHANGE_BYTES)
 
 
-def write_snapshot(writer: Writer, place: Place, checkpoint: Checkpoint, engine: Engine, end: int) -> None:
+def write_snapshot(writer: Writer, tp: TopicPartition, checkpoint: Checkpoint, engine: Engine, end: int) -> None:
     """`end` is the state partition's end before this transaction."""
     before, checkpoint.records = checkpoint.records, 0
-    checkpoint.snapshot_bytes = _write_pieces(writer, place, checkpoint, engine.snapshot())
+    checkpoint.snapshot_bytes = _write_pieces(writer, tp, checkpoint, engine.snapshot())
     checkpoint.snapshot_offset, checkpoint.changes, checkpoint.change_bytes = end, 0, 0
     surplus = [b"%d" % number for number in range(checkpoint.records, before)]
-    writer.send(place.topic, surplus, [None] * len(surplus), place.partition)
+    writer.send(tp.topic, surplus, [None] * len(surplus), tp.partition)
 
 
-def write_changes(writer: Writer, place: Place, checkpoint: Checkpoint, engine: Engine) -> None:
-    checkpoint.change_bytes += _write_pieces(writer, place, checkpoint, engine.changes())
+def write_changes(writer: Writer, tp: TopicPartition, checkpoint: Checkpoint, engine: Engine) -> None:
+    checkpoint.change_bytes += _write_pieces(writer, tp, checkpoint, engine.changes())
     checkpoint.changes += 1
 
 
-def write_checkpoint(writer: Writer, place: Place, checkpoint: Checkpoint) -> None:
+def write_checkpoint(writer: Writer, tp: TopicPartition, checkpoint: Checkpoint) -> None:
     checkpoint.serial += 1
-    writer.send(place.topic, [CHECKPOINT], [msgspec.json.encode(checkpoint)], place.partition)
+    writer.send(tp.topic, [CHECKPOINT], [msgspec.json.encode(checkpoint)], tp.partition)
 
 
-def _write_pieces(writer: Writer, place: Place, checkpoint: Checkpoint, pieces: Iterable[bytes]) -> int:
+def _write_pieces(writer: Writer, tp: TopicPartition, checkpoint: Checkpoint, pieces: Iterable[bytes]) -> int:
     size = 0
     for piece in pieces:
         for start in range(0, len(piece), CHUNK):
             record = bytes([start + CHUNK >= len(piece)]) + memoryview(piece)[start : start + CHUNK]
-            writer.send(place.topic, [b"%d" % checkpoint.records], [record], place.partition)
+            writer.send(tp.topic, [b"%d" % checkpoint.records], [record], tp.partition)
             checkpoint.records += 1
         if (size + len(piece)) // MIN_CHANGE_BYTES > size // MIN_CHANGE_BYTES:
             writer.flush()  # A large snapshot must not sit in memory a second time.
@@ -115,7 +115,7 @@ class Restorer:
                 elif value:
                     self._apply(key, value)
         except (MonitorError, msgspec.DecodeError) as error:
-            raise MonitorError(f"{messages.place}: {error}") from None
+            raise MonitorError(f"{messages.tp}: {error}") from None
 
     def engine(self) -> Engine | None:
         """None if records that the checkpoint counts are missing."""

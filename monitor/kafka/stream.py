@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 
 from monitor.kafka.clients.protocol import Client, expired
-from monitor.kafka.messages import Messages, Place
+from monitor.kafka.messages import Messages, TopicPartition
 
 BATCH = 100_000  # Messages: enough that a batch's fixed costs vanish under a backlog.
 
@@ -12,18 +12,20 @@ BATCH = 100_000  # Messages: enough that a batch's fixed costs vanish under a ba
 class Stream:
     """With `stops`, a partition ends at that offset, whatever is written later.
 
-    `current[place]` is the latest `time.monotonic()` at which everything then in the partition has been read.
+    `current[tp]` is the latest `time.monotonic()` at which everything then in the partition has been read.
     """
 
-    def __init__(self, client: Client, starts: Mapping[Place, int], stops: Mapping[Place, int] | None = None) -> None:
-        for place, first in client.offsets(starts, "earliest").items():
-            if starts[place] < first:
-                raise expired(place, starts[place])
+    def __init__(
+        self, client: Client, starts: Mapping[TopicPartition, int], stops: Mapping[TopicPartition, int] | None = None
+    ) -> None:
+        for tp, first in client.offsets(starts, "earliest").items():
+            if starts[tp] < first:
+                raise expired(tp, starts[tp])
         self.positions = dict(starts)
-        self.ends = client.offsets(starts, "end") if stops is None else {place: stops[place] for place in starts}
+        self.ends = client.offsets(starts, "end") if stops is None else {tp: stops[tp] for tp in starts}
         self.current = dict.fromkeys(starts, -float("inf"))
         self.bounded, self.looked = stops is not None, time.monotonic()
-        self._goals: dict[Place, tuple[int, float]] = {}
+        self._goals: dict[TopicPartition, tuple[int, float]] = {}
         self._client, self._reader = client, client.reader()
         self.hold(())
 
@@ -32,16 +34,16 @@ class Stream:
         self.looked = time.monotonic()
         if not self.bounded:
             self.ends = self._client.offsets(self.ends, "end")
-            self._goals = {place: (end, self.looked) for place, end in self.ends.items()} | self._goals
+            self._goals = {tp: (end, self.looked) for tp, end in self.ends.items()} | self._goals
             self._note_goals()
 
     def poll(self, timeout: float = 0, limit: int = BATCH) -> list[Messages]:
         found = self._reader.poll(limit, timeout)
-        for place, position in self._reader.positions.items():
-            self.positions[place] = min(position, self.ends[place]) if self.bounded else position
+        for tp, position in self._reader.positions.items():
+            self.positions[tp] = min(position, self.ends[tp]) if self.bounded else position
         if self.bounded:
-            found = [m if self.behind(m.place) else m[: m.count_before(self.ends[m.place])] for m in found]
-            self._reader.remove([place for place in self._reader.positions if not self.behind(place)])
+            found = [m if self.behind(m.tp) else m[: m.count_before(self.ends[m.tp])] for m in found]
+            self._reader.remove([tp for tp in self._reader.positions if not self.behind(tp)])
         self._note_goals()
         return [messages for messages in found if messages]
 
@@ -50,16 +52,16 @@ class Stream:
         while not self.caught_up:
             yield from self.poll(0.25)
 
-    def hold(self, places: Collection[Place]) -> None:
+    def hold(self, tps: Collection[TopicPartition]) -> None:
         """Fetch from all partitions but these."""
-        wanted = {p for p in self.positions if p not in places and (self.behind(p) or not self.bounded)}
+        wanted = {p for p in self.positions if p not in tps and (self.behind(p) or not self.bounded)}
         if unwanted := self._reader.positions.keys() - wanted:
             self._reader.remove(unwanted)
         if missing := wanted - self._reader.positions.keys():
-            self._reader.add({place: self.positions[place] for place in missing})
+            self._reader.add({tp: self.positions[tp] for tp in missing})
 
-    def behind(self, place: Place) -> bool:
-        return self.positions[place] < self.ends[place]
+    def behind(self, tp: TopicPartition) -> bool:
+        return self.positions[tp] < self.ends[tp]
 
     @property
     def caught_up(self) -> bool:
@@ -69,7 +71,7 @@ class Stream:
         self._reader.close()
 
     def _note_goals(self) -> None:
-        for place, (end, when) in list(self._goals.items()):
-            if self.positions[place] >= end:
-                self.current[place] = when
-                del self._goals[place]
+        for tp, (end, when) in list(self._goals.items()):
+            if self.positions[tp] >= end:
+                self.current[tp] = when
+                del self._goals[tp]

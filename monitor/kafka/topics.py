@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 from monitor.errors import MonitorError
 from monitor.events import Kind
 from monitor.kafka.clients.protocol import Client, DeniedError, InterruptedKafkaError, milliseconds
-from monitor.kafka.messages import Place
+from monitor.kafka.messages import TopicPartition
 
 Start = Literal["earliest", "latest"] | datetime
 _Answer = TypeVar("_Answer")
@@ -34,26 +34,26 @@ class Topics:
     """`inputs` holds the partitions of each input topic, and `outputs` the partition count of each NAME.suffix."""
 
     name: str
-    inputs: dict[Kind, list[Place]]
+    inputs: dict[Kind, list[TopicPartition]]
     outputs: dict[str, int]
 
-    def output(self, suffix: str, source: Place) -> Place:
+    def output(self, suffix: str, source: TopicPartition) -> TopicPartition:
         """Output goes to the partition with its input's number, so it keeps its order whatever the partitioner."""
-        return Place(f"{self.name}.{suffix}", source.partition % self.outputs[suffix])
+        return TopicPartition(f"{self.name}.{suffix}", source.partition % self.outputs[suffix])
 
     @property
-    def places(self) -> list[Place]:
-        return [place for places in self.inputs.values() for place in places]
+    def tps(self) -> list[TopicPartition]:
+        return [tp for tps in self.inputs.values() for tp in tps]
 
 
-def places_of(client: Client, topic: str) -> list[Place]:
+def partitions_of(client: Client, topic: str) -> list[TopicPartition]:
     count = client.partitions(checked_name(topic))
     if not count:
         raise MonitorError(
             f"there is no topic {topic} at {client.settings.bootstrap_servers}: "
             "check its name, or create it with `monitor publish`"
         )
-    return [Place(topic, number) for number in range(count)]
+    return [TopicPartition(topic, number) for number in range(count)]
 
 
 def checked_name(name: str) -> str:
@@ -70,10 +70,10 @@ def ensure_topic(client: Client, topic: str, partitions: int, options: dict[str,
     client.create_topic(topic, partitions, options or retention)
 
     def served() -> int:
-        places = [Place(topic, number) for number in range(client.partitions(topic))]
-        if not client.offsets(places, "end"):
+        tps = [TopicPartition(topic, number) for number in range(client.partitions(topic))]
+        if not client.offsets(tps, "end"):
             raise InterruptedKafkaError(f"topic {topic} was created, but the brokers do not list it")
-        return len(places)
+        return len(tps)
 
     return patiently(served)
 
@@ -90,8 +90,8 @@ def patiently(request: Callable[[], _Answer]) -> _Answer:
 
 def prepare(client: Client, name: str, inputs: dict[Kind, str]) -> Topics:
     """Find the inputs, and create what `monitor run` writes."""
-    places = {kind: places_of(client, topic) for kind, topic in inputs.items()}
-    fills, books = len(places.get("fills", ())), len(places.get("books", ()))
+    tps = {kind: partitions_of(client, topic) for kind, topic in inputs.items()}
+    fills, books = len(tps.get("fills", ())), len(tps.get("books", ()))
     wanted = {"windows": fills, "alerts": fills, "neurons": books, "rejected": 1, "state": fills, "agents": fills > 1}
     options = {"state": STATE_OPTIONS, "agents": KEPT_FOR_GOOD}
     outputs = {
@@ -103,26 +103,26 @@ def prepare(client: Client, name: str, inputs: dict[Kind, str]) -> Topics:
         raise _repartitioned(inputs["fills"], outputs["state"], fills)
     if fills and patiently(lambda: client.topic_option(f"{name}.state", "cleanup.policy")) != "compact":
         raise MonitorError(f"topic {name}.state would lose state as it ages: set its cleanup.policy to compact")
-    return Topics(name, places, outputs)
+    return Topics(name, tps, outputs)
 
 
 def check_partition_counts(client: Client, topics: Topics) -> None:
-    for kind, places in topics.inputs.items():
-        topic = places[0].topic
+    for kind, tps in topics.inputs.items():
+        topic = tps[0].topic
         count = client.partitions(topic)
         if not count:  # A broker that is starting may say so too.
             raise InterruptedKafkaError(f"topic {topic} has vanished")
-        if count != len(places) and kind == "fills":
-            raise _repartitioned(topic, len(places), count)
-        if count != len(places):
+        if count != len(tps) and kind == "fills":
+            raise _repartitioned(topic, len(tps), count)
+        if count != len(tps):
             raise MonitorError(f"topic {topic} now has {count} partitions: restart the workers, to read them all")
 
 
-def first_offsets(client: Client, places: list[Place], start: Start) -> dict[Place, int]:
+def first_offsets(client: Client, tps: list[TopicPartition], start: Start) -> dict[TopicPartition, int]:
     if isinstance(start, datetime):
-        ends = client.offsets(places, "end")
-        return {place: ends[place] if at < 0 else at for place, at in client.offsets(places, start).items()}
-    return client.offsets(places, "earliest" if start == "earliest" else "end")
+        ends = client.offsets(tps, "end")
+        return {tp: ends[tp] if at < 0 else at for tp, at in client.offsets(tps, start).items()}
+    return client.offsets(tps, "earliest" if start == "earliest" else "end")
 
 
 def rekeying_advice(topic: str) -> str:

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from monitor.errors import MonitorError
 from monitor.kafka.clients.protocol import Assignment, Committed, InterruptedKafkaError, ReplacedError, Writer
 from monitor.kafka.job import Job
-from monitor.kafka.messages import Place
+from monitor.kafka.messages import TopicPartition
 from monitor.kafka.partition import Partition
 from monitor.kafka.restore import restore
 from monitor.kafka.session import Session
@@ -26,8 +26,8 @@ RETRY_SECONDS = 0.5
 class Worker:
     def __init__(self, job: Job) -> None:
         self._job, self._label = job, f"monitor-{job.model.id}"
-        self._partitions: dict[Place, Partition] = {}
-        self._places: frozenset[Place] = frozenset()
+        self._partitions: dict[TopicPartition, Partition] = {}
+        self._tps: frozenset[TopicPartition] = frozenset()
         self._complete = False
 
     def run(self) -> None:
@@ -49,7 +49,7 @@ class Worker:
     def _be_a_member(self) -> None:
         job = self._job
         with closing(job.client.group(job.topics.name, job.worker_id, self._label)) as self._group:
-            self._group.join([places[0].topic for places in job.topics.inputs.values()])
+            self._group.join([tps[0].topic for tps in job.topics.inputs.values()])
             while self._going():
                 try:
                     with closing(job.client.writer(f"{job.topics.name}.{job.worker_id}")) as writer:
@@ -87,15 +87,15 @@ class Worker:
         job.health.set_ready(False, "restoring state")
         check_partition_counts(job.client, job.topics)
         self._require_same_model()
-        committed = self._group.committed(assignment.places)
-        self._release(assignment.places, committed)
-        fills = [place for place in job.topics.inputs.get("fills", ()) if place in assignment.places]
-        missing = [place for place in fills if place not in self._partitions]
+        committed = self._group.committed(assignment.tps)
+        self._release(assignment.tps, committed)
+        fills = [tp for tp in job.topics.inputs.get("fills", ()) if tp in assignment.tps]
+        missing = [tp for tp in fills if tp not in self._partitions]
         self._partitions |= restore(job, self._group, missing, committed, wanted)
         if not wanted():
             return
         with closing(Session(job, writer, assignment, self._partitions, committed)) as session:
-            log.info("serving %s", ", ".join(map(str, sorted(assignment.places))) or "no partition: standing by")
+            log.info("serving %s", ", ".join(map(str, sorted(assignment.tps))) or "no partition: standing by")
             job.health.set_ready(True)
             while wanted():
                 began = time.monotonic()
@@ -106,25 +106,25 @@ class Worker:
                 else:
                     time.sleep(max(0.0, began + interval - time.monotonic()))
 
-    def _release(self, kept: frozenset[Place], committed: dict[Place, Committed]) -> None:
+    def _release(self, kept: frozenset[TopicPartition], committed: dict[TopicPartition, Committed]) -> None:
         """An engine survives a rebalance if it holds exactly what was last committed."""
-        for place, partition in list(self._partitions.items()):
-            if partition.work is None and committed.get(place) == partition.checkpoint.committed:
+        for tp, partition in list(self._partitions.items()):
+            if partition.work is None and committed.get(tp) == partition.checkpoint.committed:
                 partition.resume()
             else:
-                del self._partitions[place]
+                del self._partitions[tp]
         inputs, metrics = self._job.topics.inputs, self._job.metrics
-        for place in self._places - kept:
-            if place in inputs.get("fills", ()):
-                metrics.drop_partition(place.partition)
-            elif place in inputs.get("books", ()):
-                metrics.drop_book_partition(place.partition)
-        self._places = kept
+        for tp in self._tps - kept:
+            if tp in inputs.get("fills", ()):
+                metrics.drop_partition(tp.partition)
+            elif tp in inputs.get("books", ()):
+                metrics.drop_book_partition(tp.partition)
+        self._tps = kept
 
     def _all_at_end(self) -> bool:
         stops = self._job.stops or {}
         committed = self._group.committed(stops)
-        return all(place in committed and committed[place].offset >= stop for place, stop in stops.items())
+        return all(tp in committed and committed[tp].offset >= stop for tp, stop in stops.items())
 
     def _members(self) -> dict[str, str]:
         return patiently(lambda: self._job.client.members(self._job.topics.name))
@@ -145,7 +145,7 @@ class Worker:
     def _require_same_model(self) -> None:
         """If two models meet all the same (one had been paused, say), the one that wrote the state keeps it."""
         if strangers := self._strangers():
-            notes = map(note_of, self._group.committed(self._job.topics.places).values())
+            notes = map(note_of, self._group.committed(self._job.topics.tps).values())
             if {note.model if note else "" for note in notes} != {self._job.model.id}:
                 raise self._shared(strangers)
 

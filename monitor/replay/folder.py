@@ -12,8 +12,8 @@ import polars as pl
 
 from monitor.alerts.schema import ALERTS
 from monitor.errors import MonitorError
+from monitor.formats.tables.parquet_writer import ParquetFile
 from monitor.model import Model, save_model
-from monitor.parquet import ParquetFile
 
 FORMAT = 1
 # The summary comes last: readers take it as the sign of a finished replay.

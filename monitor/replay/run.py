@@ -8,15 +8,15 @@ from typing import Any
 
 import polars as pl
 
-from monitor.config import Config
 from monitor.engine import Engine, Results, load_warm_start, require_columns
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
-from monitor.feeds import Files, Listener, filled_columns, joined_fills
 from monitor.formats import streaming_if_possible
+from monitor.formats.tally import Tally
 from monitor.model import Model
+from monitor.replay.feeds import Files, Listener, filled_columns, joined_fills
 from monitor.replay.folder import Draft, drafting
-from monitor.tally import Tally
+from monitor.settings.config import Config
 
 
 class Observer(Listener):

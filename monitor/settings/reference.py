@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import yaml
 from pydantic import BaseModel
 
-from monitor.config import Config
+from monitor.settings.config import Config
 
 HEADER = """\
 # Every setting, at its default. `monitor` reads ./config.yaml if there is one, or the file named by --config;

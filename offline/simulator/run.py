@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from monitor.events import SECOND, as_datetime
-from monitor.parquet import ParquetFile
+from monitor.formats.tables.parquet_writer import ParquetFile
 from offline.simulator.agents import Population
 from offline.simulator.scenario import SESSION, STEPS_A_DAY, Change, Scenario, on_step, time_of
 from offline.simulator.trading import Trading

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from monitor.config import Config
 from monitor.engine import Engine
-from monitor.feeds import Files
 from monitor.formats import read_files
-from monitor.history import read_history
-from offline.detection import evaluate_detection
-from offline.pipeline import train_model
+from monitor.replay.feeds import Files
+from monitor.settings.config import Config
+from offline.evaluation.detection import evaluate_detection
+from offline.history import read_history
 from offline.simulator import Change, simulate, time_of
+from offline.training.pipeline import train_model
 
 CONFIG = Config()
 SEEDS = (1, 2, 3)

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from monitor.books.market import Market
 from monitor.events import QUOTES, SECOND, TOP_OF_BOOK
 from monitor.settings.books import BookSettings
-from offline.book_maps import train_maps
+from offline.training.book_maps import train_maps
 from tests.books.support import SMALL, random_books, table
 
 MAX_AGE = 10 * SECOND

@@ -5,8 +5,9 @@ from minisom import MiniSom
 
 from monitor.books.market import NEURONS, Market
 from monitor.settings.books import BookSettings
-from offline.book_maps import evaluate_maps, sampling, train_maps
-from offline.book_maps.training import describe, equal_volume_edges
+from offline.evaluation.book_maps import evaluate_maps
+from offline.training import book_sample
+from offline.training.book_maps import describe, equal_volume_edges, train_maps
 from tests.books.support import SMALL, plain_volumes, random_books, table
 
 
@@ -162,9 +163,9 @@ def test_only_the_busiest_instruments_with_enough_books_get_a_map():
 
 
 def test_too_many_books_are_sampled_evenly_and_spare_small_instruments(monkeypatch):
-    monkeypatch.setattr(sampling, "MAX_LEVELS", 2000)
+    monkeypatch.setattr(book_sample, "MAX_LEVELS", 2000)
     books = pl.concat([random_books(0, 30, "B", (5, 5)), random_books(0, 1000, "A", (5, 5))])
-    sample = sampling.training_books(books.iter_slices(50), SMALL, np.random.default_rng(0))
+    sample = book_sample.training_books(books.iter_slices(50), SMALL, np.random.default_rng(0))
     assert (len(sample["A"]), len(sample["B"])) == (170, 30)
     assert sample["A"]["time"].is_sorted()
     assert sample["A"]["time"].mean() == pytest.approx(500, abs=70)

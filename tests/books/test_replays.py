@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from monitor.config import load_config
 from monitor.events import TOP_OF_BOOK
-from monitor.feeds import Files
 from monitor.model import load_model
 from monitor.replay import replay
-from offline.pipeline import train_model
+from monitor.replay.feeds import Files
+from monitor.settings.config import load_config
+from offline.training.pipeline import train_model
 
 
 def windows_of(folder, model, fills, max_age="5m", **feeds):

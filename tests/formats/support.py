@@ -2,9 +2,9 @@ import json
 
 import polars as pl
 
-from monitor.config import Config
 from monitor.formats import Decoder, read_files
 from monitor.formats.sorting import joined
+from monitor.settings.config import Config
 
 T = 1_741_944_600_000_000_000  # 2025-03-14 09:30:00 UTC
 FILL = {"time": T, "agent": "a", "side": "buy", "quantity": 2, "price": 10.5}

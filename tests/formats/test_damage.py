@@ -14,7 +14,7 @@ from monitor.formats.sorting import joined
 from tests.formats.support import FILL, decode, frame, read, written
 from tests.formats.test_files import CLEAN, zipped
 from tests.formats.test_messages import BOOK
-from tests.formats.test_vendors import L2, NODE, TRADE, report
+from tests.formats.vendors.test_vendors import L2, NODE, TRADE, report
 
 TICKER = {"type": "book_ticker", "symbol": "X", "timestamp": "2025-03-14T09:30:00Z", "localTimestamp": 1, "bidPrice": 2}
 ODD = [None, "", " ", "x", "\\", "\ud800", -1, 0, 1e400, 2**64, "1.5e", "٣", True, [], [[]], [None], {}, {"px": {}}]

@@ -9,10 +9,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from monitor.config import Config
 from monitor.errors import MonitorError
 from monitor.formats import kind_of, opening, read_files, sources, streaming_if_possible
 from monitor.formats.sorting import OutOfOrderError
+from monitor.settings.config import Config
 from tests.formats.support import FILL, T, columns, frame, json_lines, read, reasons, written
 
 CLEAN = (

@@ -20,15 +20,15 @@ from polars.testing import assert_frame_equal
 from prometheus_client.parser import text_string_to_metric_families
 
 from monitor.alerts.schema import ALERTS
-from monitor.config import load_config
 from monitor.formats import read_files
 from monitor.kafka.clients import connect
 from monitor.kafka.clients.protocol import Committed
-from monitor.kafka.messages import Place
+from monitor.kafka.messages import TopicPartition
 from monitor.kafka.outputs import OutputReader, Outputs
 from monitor.kafka.publish import send_events
 from monitor.kafka.stream import Stream
-from monitor.kafka.topics import ensure_topic, patiently, places_of
+from monitor.kafka.topics import ensure_topic, partitions_of, patiently
+from monitor.settings.config import load_config
 
 CLIENTS = ["confluent-kafka", "kafka-python"]
 CLOSE = {"rel_tol": 1e-3, "abs_tol": 1e-3}
@@ -176,7 +176,7 @@ class Rig(ExitStack):
     def create(self, topic=None, partitions=4, options=None):
         """A topic whose partitions are ready for use."""
         ensure_topic(self.client, topic or self.topic, partitions, options)
-        return places_of(self.client, topic or self.topic)
+        return partitions_of(self.client, topic or self.topic)
 
     def publish(self, events, topic=None, kind="fills", partitions=4):
         """In one transaction, so that a slow machine cannot make a live worker see half of an order."""
@@ -200,21 +200,21 @@ class Rig(ExitStack):
 
     def messages(self, topic):
         """All committed messages, as a list of `Messages`."""
-        starts = self.client.offsets(places_of(self.client, topic), "earliest")
+        starts = self.client.offsets(partitions_of(self.client, topic), "earliest")
         with closing(Stream(self.client, starts, self.client.offsets(starts, "high_watermark"))) as stream:
             return list(stream.drain())
 
     def committed(self, topic=None):
         with closing(self.client.group(self.topic)) as group:
-            return group.committed(places_of(self.client, topic or self.topic))
+            return group.committed(partitions_of(self.client, topic or self.topic))
 
     def await_consumed(self, *workers, topic=None):
-        ends = self.client.offsets(places_of(self.client, topic or self.topic), "end")
+        ends = self.client.offsets(partitions_of(self.client, topic or self.topic), "end")
         with closing(self.client.group(self.topic)) as group:
 
             def consumed():
                 offsets = group.committed(ends)
-                return all(place in offsets and offsets[place].offset >= end for place, end in ends.items())
+                return all(tp in offsets and offsets[tp].offset >= end for tp, end in ends.items())
 
             until(consumed, "all input to be committed", workers)
 
@@ -227,7 +227,7 @@ class Rig(ExitStack):
         return Outputs(*(pl.concat(frames, how="diagonal") for frames in parts))
 
     def state(self, partition=0):
-        return Place(f"{self.topic}.state", partition)
+        return TopicPartition(f"{self.topic}.state", partition)
 
 
 def read_events(path, kind="fills"):

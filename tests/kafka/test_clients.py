@@ -5,12 +5,12 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import TopicPartition as ClientPartition
 
 from monitor.errors import MonitorError
 from monitor.kafka.clients import connect
 from monitor.kafka.clients.protocol import Committed, InterruptedKafkaError
-from monitor.kafka.messages import SIP, Place
+from monitor.kafka.messages import MAX_POLL_RECORDS, TopicPartition
 from monitor.kafka.stream import Stream
 from tests.kafka.rig import CLIENTS, done, until
 
@@ -21,11 +21,11 @@ def client(bare_rig, client_name):
         yield connected
 
 
-def read_all(client, places):
+def read_all(client, tps):
     found = defaultdict(list)
-    with closing(Stream(client, dict.fromkeys(places, 0), client.offsets(places, "high_watermark"))) as stream:
+    with closing(Stream(client, dict.fromkeys(tps, 0), client.offsets(tps, "high_watermark"))) as stream:
         for messages in stream.drain():
-            found[messages.place] += zip(messages.keys.to_pylist(), messages.values.to_pylist(), strict=True)
+            found[messages.tp] += zip(messages.keys.to_pylist(), messages.values.to_pylist(), strict=True)
     return found
 
 
@@ -46,97 +46,97 @@ def test_topics_are_created_once_with_their_options(bare_rig, client):
 def test_keys_go_where_java_puts_them(bare_rig, client):
     # The hashes are those of Kafka's own tests of Utils.murmur2, and that of no bytes.
     hashes = {b"21": -973932308, b"foobar": -790332482, b"a-little-bit-long-string": -985981536, b"": 275646681}
-    places = bare_rig.create(partitions=7)
+    tps = bare_rig.create(partitions=7)
     with closing(client.writer()) as writer:
         writer.send(bare_rig.topic, list(hashes), [b"value"] * len(hashes))
         writer.flush()
-    found = {key: place.partition for place, records in read_all(client, places).items() for key, _ in records}
+    found = {key: tp.partition for tp, records in read_all(client, tps).items() for key, _ in records}
     assert found == {key: (value & 0x7FFFFFFF) % 7 for key, value in hashes.items()}
 
 
 def test_a_poll_is_bounded_in_bytes_and_the_next_goes_on_from_there(bare_rig, client, monkeypatch):
-    (place,) = bare_rig.create(partitions=1)
+    (tp,) = bare_rig.create(partitions=1)
     bare_rig.send([None] * 9000, values := [b"%09d" % number for number in range(9000)])
-    monkeypatch.setattr("monitor.kafka.messages.MOST_BYTES", 20_000)
-    with closing(Stream(client, {place: 0}, {place: 9000})) as stream:
+    monkeypatch.setattr("monitor.kafka.messages.MAX_BATCH_BYTES", 20_000)
+    with closing(Stream(client, {tp: 0}, {tp: 9000})) as stream:
         polls = list(stream.drain())
-    assert max(map(len, polls)) <= 2 * SIP + 1
+    assert max(map(len, polls)) <= 2 * MAX_POLL_RECORDS + 1
     assert [value for messages in polls for value in messages.values.to_pylist()] == values
     assert [offset for messages in polls for offset in messages.offsets] == list(range(9000))
 
 
 def test_messages_of_several_topics_keep_their_places_and_order(bare_rig, client):
-    places = bare_rig.create(partitions=2) + bare_rig.create(f"{bare_rig.topic}-other", 2)
-    sent = {place: [(b"%d" % i, None if i == 5 else f"{place}{i}".encode()) for i in range(500)] for place in places}
+    tps = bare_rig.create(partitions=2) + bare_rig.create(f"{bare_rig.topic}-other", 2)
+    sent = {tp: [(b"%d" % i, None if i == 5 else f"{tp}{i}".encode()) for i in range(500)] for tp in tps}
     with closing(client.writer()) as writer:
-        for place, records in sent.items():
-            writer.send(place.topic, *zip(*records, strict=True), place.partition)
+        for tp, records in sent.items():
+            writer.send(tp.topic, *zip(*records, strict=True), tp.partition)
         writer.flush()
-    assert read_all(client, places) == sent
+    assert read_all(client, tps) == sent
 
 
 def test_a_reader_sees_committed_messages_only_and_passes_a_final_abort(bare_rig, client):
-    (place,) = bare_rig.create(partitions=1)
-    with closing(client.group(place.topic)) as group, closing(client.writer(place.topic)) as first:
+    (tp,) = bare_rig.create(partitions=1)
+    with closing(client.group(tp.topic)) as group, closing(client.writer(tp.topic)) as first:
         first.begin()
-        first.send(place.topic, [b"k"], [b"kept"], 0)
-        first.commit({place: Committed(1, "note")}, group.outsider())
+        first.send(tp.topic, [b"k"], [b"kept"], 0)
+        first.commit({tp: Committed(1, "note")}, group.outsider())
         first.begin()
-        first.send(place.topic, [b"k"], [b"aborted"], 0)
+        first.send(tp.topic, [b"k"], [b"aborted"], 0)
         first.flush()
-        assert client.offsets([place], "end") == {place: 2}
-        assert client.offsets([place], "high_watermark") == {place: 3}
-        with closing(client.writer(place.topic)), pytest.raises(InterruptedKafkaError):
-            first.commit({place: Committed(2)}, group.outsider())
+        assert client.offsets([tp], "end") == {tp: 2}
+        assert client.offsets([tp], "high_watermark") == {tp: 3}
+        with closing(client.writer(tp.topic)), pytest.raises(InterruptedKafkaError):
+            first.commit({tp: Committed(2)}, group.outsider())
     for name in CLIENTS:
         with connect(client.settings.model_copy(update={"client": name})) as any_client:
-            group = any_client.group(place.topic)
-            assert group.committed([place]) == {place: Committed(1, "note")}
+            group = any_client.group(tp.topic)
+            assert group.committed([tp]) == {tp: Committed(1, "note")}
             group.close()
-    assert read_all(client, [place]) == {place: [(b"k", b"kept")]}
+    assert read_all(client, [tp]) == {tp: [(b"k", b"kept")]}
 
 
 def test_a_held_partition_resumes_where_it_was(bare_rig, client):
-    (place,) = bare_rig.create(partitions=1)
+    (tp,) = bare_rig.create(partitions=1)
     values = [b"%d" % number for number in range(1000)]
     bare_rig.send(values, values)
     read = []
-    with closing(Stream(client, {place: 0})) as stream:
+    with closing(Stream(client, {tp: 0})) as stream:
         while not stream.caught_up:
             stream.hold([])
             if found := stream.poll(1, limit=300):
                 read += found[0].values.to_pylist()
-                stream.hold([place])
+                stream.hold([tp])
                 assert not stream.poll(0.05)
     assert read == values
 
 
 def test_offsets_by_time_and_after_deletion(bare_rig, client):
-    (place,) = bare_rig.create(partitions=1)
+    (tp,) = bare_rig.create(partitions=1)
     bare_rig.send([b"k"] * 10, [b"v"] * 10)
     with closing(client.reader()) as reader:
-        done(bare_rig.admin.delete_records([TopicPartition(*place, 4)]))
-        assert client.offsets([place], "earliest") == {place: 4}
-        assert client.offsets([place], datetime.now(UTC) + timedelta(hours=1)) == {place: -1}
-        assert client.offsets([place], datetime.now(UTC) - timedelta(hours=1)) == {place: 4}
-        reader.add({place: 2})
+        done(bare_rig.admin.delete_records([ClientPartition(*tp, 4)]))
+        assert client.offsets([tp], "earliest") == {tp: 4}
+        assert client.offsets([tp], datetime.now(UTC) + timedelta(hours=1)) == {tp: -1}
+        assert client.offsets([tp], datetime.now(UTC) - timedelta(hours=1)) == {tp: 4}
+        reader.add({tp: 2})
         with pytest.raises(MonitorError, match="no longer holds offset 2"):
             until(lambda: reader.poll(10, 0.1), "the error")
 
 
 def test_members_share_partitions_and_an_outdated_assignment_cannot_commit(bare_rig, client):
-    topic, places = bare_rig.topic, set(bare_rig.create())
+    topic, tps = bare_rig.topic, set(bare_rig.create())
     with joined(client, topic, "a") as first, closing(client.writer(topic)) as writer:
         alone = until(first.poll, "an assignment")
-        assert alone.places == places
+        assert alone.tps == tps
         assert first.poll() is alone
-        assert first.committed(places) == {}
+        assert first.committed(tps) == {}
         with connect(bare_rig.config.kafka) as other, joined(other, topic, "b") as second:
             until(lambda: all([first.poll() not in (None, alone), second.poll()]), "a rebalance")
-            assert first.poll().places == places - second.poll().places == {Place(topic, 0), Place(topic, 1)}
+            assert first.poll().tps == tps - second.poll().tps == {TopicPartition(topic, 0), TopicPartition(topic, 1)}
             assert client.members(topic) == {"a": "label-a", "b": "label-b"}
             writer.begin()
             with pytest.raises(InterruptedKafkaError):
-                writer.commit({Place(topic, 3): Committed(9)}, alone)
+                writer.commit({TopicPartition(topic, 3): Committed(9)}, alone)
         assert client.members(topic) == {"a": "label-a"}
     assert client.members(topic) == {}

@@ -14,10 +14,10 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
-from monitor.config import load_config
 from monitor.errors import MonitorError
 from monitor.kafka.clients import connect
 from monitor.kafka.sample import sample_topic
+from monitor.settings.config import load_config
 from monitor.settings.kafka import KafkaSettings
 from tests.kafka.broker import Broker
 from tests.kafka.fixtures import require_java

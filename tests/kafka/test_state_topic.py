@@ -18,13 +18,13 @@ from tests.kafka.rig import assert_same_as_replay, assert_same_windows, done, re
 
 def records(rig):
     """(offset, key, value) of the first state partition."""
-    own = [messages for messages in rig.messages(rig.state().topic) if messages.place == rig.state()]
+    own = [messages for messages in rig.messages(rig.state().topic) if messages.tp == rig.state()]
     return [row for m in own for row in zip(m.offsets.tolist(), m.keys.to_pylist(), m.values.to_pylist(), strict=True)]
 
 
 def reset_to_earliest(rig):
     earliest = rig.client.offsets(rig.create(partitions=1), "earliest")
-    parts = [TopicPartition(*place, offset) for place, offset in earliest.items()]
+    parts = [TopicPartition(*tp, offset) for tp, offset in earliest.items()]
     done(rig.admin.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(rig.topic, parts)]))
 
 
@@ -138,8 +138,8 @@ def test_expired_group_offsets_stop_the_worker_until_they_are_reset(halfway, exp
 
 def test_expired_messages_stop_the_worker_until_the_loss_is_accepted(halfway):
     rig = halfway
-    ((place, (offset, _)),) = rig.committed().items()
-    done(rig.admin.delete_records([TopicPartition(*place, offset + 10)]))
+    ((tp, (offset, _)),) = rig.committed().items()
+    done(rig.admin.delete_records([TopicPartition(*tp, offset + 10)]))
     assert f"no longer holds offset {offset}" in rig.worker().error()
     reset_to_earliest(rig)
     assert f"skipping offsets {offset} to {offset + 10}" in rig.run_to_end().log

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from monitor.events import DAY, Batch
-from monitor.kafka.messages import Fields, Messages, Place
+from monitor.kafka.messages import Fields, Messages, TopicPartition
 from monitor.kafka.waiting import Waiting
 
 FIELDS = Fields(lambda offset: b"%d" % offset, lambda _: None, int, int)
@@ -12,7 +12,7 @@ FIELDS = Fields(lambda offset: b"%d" % offset, lambda _: None, int, int)
 
 def add(waiting, times, first_offset=0, now=0.0):
     """A time of None is a tombstone."""
-    messages = Messages.of(Place("t", 0), range(first_offset, first_offset + len(times)), FIELDS)
+    messages = Messages.of(TopicPartition("t", 0), range(first_offset, first_offset + len(times)), FIELDS)
     events = pl.DataFrame({"time": pl.Series(times, dtype=pl.Int64), "message": range(len(times))}).drop_nulls()
     waiting.add(messages, Batch(events, skipped=Counter(tombstone=times.count(None))), now)
 

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 import yaml
 
-from monitor.config import load_config
+from monitor.settings.config import load_config
 from tests.ops.support import DEPLOY, promtool
 from tests.support import monitor, require
 

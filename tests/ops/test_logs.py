@@ -6,7 +6,7 @@ from datetime import datetime
 PROGRAM = r"""
 import logging, sys
 from pydantic import BaseModel, SecretStr
-from monitor import logs
+from monitor.ops import logs
 from monitor.settings.service import ServiceSettings
 
 class Other(BaseModel):

@@ -7,13 +7,13 @@ import polars as pl
 import pytest
 
 from monitor.alerts.schema import ALERTS
-from monitor.config import Config
 from monitor.engine import Engine, Results
 from monitor.events import REJECTED, Batch
 from monitor.formats import read_files
-from monitor.metrics import COUNTERS, GAUGES, Metrics
 from monitor.model import Model, load_model
-from monitor.service import Health, Request
+from monitor.ops.metrics import COUNTERS, GAUGES, Metrics
+from monitor.settings.config import Config
+from monitor.web.service import Health, Request
 from tests.ops.support import DEPLOY, promtool, values
 
 HOUR = 3600

@@ -41,13 +41,13 @@ def test_the_results_can_be_explained():
 def test_a_worker_carries_on_from_the_state_topic(bare_rig):
     rig, committed = bare_rig, Committed(**json.loads((STORED / "group-offset.json").read_text()))
     rig.topic, records = "format-1", pl.read_parquet(STORED / "state-topic.parquet")
-    (place,) = rig.create(partitions=1)
+    (tp,) = rig.create(partitions=1)
     rig.create(rig.state().topic, 1, {"cleanup.policy": "compact"})
     rig.send([None] * committed.offset, [b"read already"] * committed.offset)
     rig.send(records["key"].to_list(), records["value"].to_list(), rig.state().topic)
     with closing(rig.client.writer("format-1-offset")) as writer:
         writer.begin()
-        rig.commit(writer, rig.topic, {place: committed})
+        rig.commit(writer, rig.topic, {tp: committed})
     rig.publish(read_events(STORED / "later.parquet"), partitions=1)
     rig.run_to_end(model=MODEL)
     expected = pl.read_parquet(STORED / "later-windows.parquet")

@@ -20,14 +20,14 @@ from confluent_kafka import (
     Message,
     Producer,
     TopicCollection,
-    TopicPartition,
 )
+from confluent_kafka import TopicPartition as ClientPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
 from monitor.errors import MonitorError
 from monitor.kafka.clients import protocol
 from monitor.kafka.clients.protocol import Assignment, Committed, Moment, Values, milliseconds
-from monitor.kafka.messages import SIP, Fields, Messages, Place, by_place
+from monitor.kafka.messages import MAX_POLL_RECORDS, Fields, Messages, TopicPartition, by_partition
 from monitor.settings.kafka import KafkaSettings
 
 _FIELDS = Fields(Message.key, Message.value, Message.offset, lambda message: message.timestamp()[1])
@@ -119,26 +119,26 @@ class ConfluentClient:
         return str(answer.result()[name].value)
 
     @_translating()
-    def offsets(self, places: Collection[Place], moment: Moment) -> dict[Place, int]:
+    def offsets(self, tps: Collection[TopicPartition], moment: Moment) -> dict[TopicPartition, int]:
         try:
-            return self._offsets(places, moment) if places else {}
+            return self._offsets(tps, moment) if tps else {}
         except KafkaException as error:
             # A handle never refreshes what it has cached of a partition's leader, so a new leader needs a new handle.
             self._admin = AdminClient(self._options)
             if "TIMED_OUT" in error.args[0].name():
                 raise
-            return self._offsets(places, moment)
+            return self._offsets(tps, moment)
 
-    def _offsets(self, places: Collection[Place], moment: Moment) -> dict[Place, int]:
+    def _offsets(self, tps: Collection[TopicPartition], moment: Moment) -> dict[TopicPartition, int]:
         specs: Any = OffsetSpec
         if isinstance(moment, datetime):
             spec = specs.for_timestamp(int(moment.timestamp() * 1000))
         else:
             spec = specs.earliest() if moment == "earliest" else specs.latest()
         level = IsolationLevel.READ_UNCOMMITTED if moment == "high_watermark" else IsolationLevel.READ_COMMITTED
-        asked = {TopicPartition(*place): spec for place in places}
+        asked = {ClientPartition(*tp): spec for tp in tps}
         answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=self._timeout)
-        return {Place(key.topic, key.partition): answer.result().offset for key, answer in answers.items()}
+        return {TopicPartition(key.topic, key.partition): answer.result().offset for key, answer in answers.items()}
 
     @_translating()
     def members(self, group: str) -> dict[str, str]:
@@ -181,35 +181,35 @@ class _Reader:
             "queued.max.messages.kbytes": 64_000,
         }
         self._consumer: Any = Consumer(options | _CONSUMER | tuning)
-        self.positions: dict[Place, int] = {}
+        self.positions: dict[TopicPartition, int] = {}
 
     @_translating()
-    def add(self, offsets: Mapping[Place, int]) -> None:
-        self._consumer.incremental_assign([TopicPartition(*place, offset) for place, offset in offsets.items()])
+    def add(self, offsets: Mapping[TopicPartition, int]) -> None:
+        self._consumer.incremental_assign([ClientPartition(*tp, offset) for tp, offset in offsets.items()])
         self.positions.update(offsets)
 
     @_translating()
-    def remove(self, places: Collection[Place]) -> None:
-        self._consumer.incremental_unassign([TopicPartition(*place) for place in places])
-        for place in places:
-            del self.positions[place]
+    def remove(self, tps: Collection[TopicPartition]) -> None:
+        self._consumer.incremental_unassign([ClientPartition(*tp) for tp in tps])
+        for tp in tps:
+            del self.positions[tp]
 
     @_translating()
     def poll(self, limit: int, timeout: float) -> list[Messages]:
-        found = by_place(self._runs(self._without_events(sip)) for sip in self._sips(limit, timeout))
+        found = by_partition(self._runs(self._without_events(polled)) for polled in self._polls(limit, timeout))
         for messages in found:
-            self._advance(messages.place, messages.offset(-1) + 1)
+            self._advance(messages.tp, messages.offset(-1) + 1)
         # The library's own position also steps over transaction markers.
-        for part in self._consumer.position([TopicPartition(*messages.place) for messages in found]):
-            self._advance(Place(part.topic, part.partition), part.offset)
+        for part in self._consumer.position([ClientPartition(*messages.tp) for messages in found]):
+            self._advance(TopicPartition(part.topic, part.partition), part.offset)
         return found
 
-    def _sips(self, limit: int, timeout: float) -> Iterator[list[Any]]:
+    def _polls(self, limit: int, timeout: float) -> Iterator[list[Any]]:
         if first := self._consumer.consume(1, timeout):
             yield first
-            for taken in range(1, limit, SIP):
-                yield (records := self._consumer.consume(min(SIP, limit - taken), 0))
-                if len(records) < SIP:
+            for taken in range(1, limit, MAX_POLL_RECORDS):
+                yield (records := self._consumer.consume(min(MAX_POLL_RECORDS, limit - taken), 0))
+                if len(records) < MAX_POLL_RECORDS:
                     return
 
     def _without_events(self, records: list[Any]) -> list[Any]:
@@ -221,27 +221,27 @@ class _Reader:
         return list(compress(records, map(not_, errors)))
 
     def _note(self, event: Any) -> None:
-        place, error = Place(event.topic(), event.partition()), event.error()
+        tp, error = TopicPartition(event.topic(), event.partition()), event.error()
         if error.name() == "_PARTITION_EOF":
-            self._advance(place, event.offset())
+            self._advance(tp, event.offset())
         elif error.name() == "_AUTO_OFFSET_RESET":
-            raise protocol.expired(place, self.positions[place])
+            raise protocol.expired(tp, self.positions[tp])
         elif error.name() != "GROUP_AUTHORIZATION_FAILED":
             raise KafkaException(error)
 
-    def _advance(self, place: Place, offset: int) -> None:
-        self.positions[place] = max(self.positions[place], offset)
+    def _advance(self, tp: TopicPartition, offset: int) -> None:
+        self.positions[tp] = max(self.positions[tp], offset)
 
     def _runs(self, records: list[Any]) -> list[Messages]:
         """Messages come in long runs of one partition, so Python runs once a run."""
         if not records:
             return []
         marks = np.fromiter(map(Message.partition, records), np.int64, len(records))
-        if len({place.topic for place in self.positions}) > 1:
+        if len({tp.topic for tp in self.positions}) > 1:
             marks ^= np.fromiter(map(hash, map(Message.topic, records)), np.int64, len(records))
         starts = [0, *(np.flatnonzero(marks[1:] != marks[:-1]) + 1).tolist(), len(records)]
         runs = (records[start:end] for start, end in pairwise(starts))
-        return [Messages.of(Place(run[0].topic(), run[0].partition()), run, _FIELDS) for run in runs]
+        return [Messages.of(TopicPartition(run[0].topic(), run[0].partition()), run, _FIELDS) for run in runs]
 
     def close(self) -> None:
         self._consumer.close()
@@ -257,10 +257,10 @@ class _Group:
     def join(self, topics: list[str]) -> None:
         self._consumer.subscribe(topics, on_assign=self._assigned, on_revoke=self._revoked)
 
-    def _assigned(self, consumer: Any, parts: list[TopicPartition]) -> None:
-        places = frozenset(Place(part.topic, part.partition) for part in parts)
-        self._assignment = Assignment(places, consumer.consumer_group_metadata())
-        consumer.assign([TopicPartition(*place, OFFSET_END) for place in places])
+    def _assigned(self, consumer: Any, parts: list[ClientPartition]) -> None:
+        tps = frozenset(TopicPartition(part.topic, part.partition) for part in parts)
+        self._assignment = Assignment(tps, consumer.consumer_group_metadata())
+        consumer.assign([ClientPartition(*tp, OFFSET_END) for tp in tps])
         consumer.pause(parts)
 
     def _revoked(self, *_: object) -> None:
@@ -277,12 +277,14 @@ class _Group:
         return Assignment(frozenset(), self._consumer.consumer_group_metadata())
 
     @_translating()
-    def committed(self, places: Collection[Place]) -> dict[Place, Committed]:
-        parts = self._consumer.committed([TopicPartition(*place) for place in places], self._timeout) if places else []
+    def committed(self, tps: Collection[TopicPartition]) -> dict[TopicPartition, Committed]:
+        parts = self._consumer.committed([ClientPartition(*tp) for tp in tps], self._timeout) if tps else []
         for part in parts:
             if part.error:
                 raise KafkaException(part.error)
-        return {Place(p.topic, p.partition): Committed(p.offset, p.metadata or "") for p in parts if p.offset >= 0}
+        return {
+            TopicPartition(p.topic, p.partition): Committed(p.offset, p.metadata or "") for p in parts if p.offset >= 0
+        }
 
     def close(self) -> None:
         with suppress(KafkaException, MonitorError):
@@ -339,8 +341,8 @@ class _Writer:
         self._producer.begin_transaction()
 
     @_translating()
-    def commit(self, offsets: Mapping[Place, Committed], assignment: Assignment) -> None:
-        parts = [TopicPartition(*place, offset, note) for place, (offset, note) in offsets.items()]
+    def commit(self, offsets: Mapping[TopicPartition, Committed], assignment: Assignment) -> None:
+        parts = [ClientPartition(*tp, offset, note) for tp, (offset, note) in offsets.items()]
         self._producer.send_offsets_to_transaction(parts, assignment.proof, self._timeout)
         self._producer.commit_transaction(self._timeout)
 

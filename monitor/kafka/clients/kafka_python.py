@@ -11,12 +11,13 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.admin import ConfigResource, MemberToRemove, OffsetSpec
 from kafka.coordinator.assignors.range import RangePartitionAssignor
-from kafka.structs import OffsetAndMetadata, TopicPartition
+from kafka.structs import OffsetAndMetadata
+from kafka.structs import TopicPartition as ClientPartition
 
 from monitor.errors import MonitorError
 from monitor.kafka.clients import protocol
 from monitor.kafka.clients.protocol import Assignment, Committed, Moment, Values, milliseconds
-from monitor.kafka.messages import SIP, Fields, Messages, Place, by_place
+from monitor.kafka.messages import MAX_POLL_RECORDS, Fields, Messages, TopicPartition, by_partition
 from monitor.settings.kafka import KafkaSettings
 
 _FIELDS = Fields(attrgetter("key"), attrgetter("value"), attrgetter("offset"), attrgetter("timestamp"))
@@ -66,7 +67,7 @@ def _translating() -> Iterator[None]:
         yield
     except errors.OffsetOutOfRangeError as error:
         ((part, offset),) = error.args[0].items()
-        raise protocol.expired(Place(*part), offset) from None
+        raise protocol.expired(TopicPartition(*part), offset) from None
     except errors.KafkaError as error:
         text = f"Kafka: {error}"
         if "FencedInstanceId" in text:
@@ -119,14 +120,14 @@ class PythonClient:
         return str(options[name]["value"])
 
     @_translating()
-    def offsets(self, places: Collection[Place], moment: Moment) -> dict[Place, int]:
+    def offsets(self, tps: Collection[TopicPartition], moment: Moment) -> dict[TopicPartition, int]:
         if isinstance(moment, datetime):
             spec = int(moment.timestamp() * 1000)
         else:
             spec = OffsetSpec.EARLIEST if moment == "earliest" else OffsetSpec.LATEST
         level = "read_uncommitted" if moment == "high_watermark" else "read_committed"
-        answers = self._admin.list_partition_offsets({TopicPartition(*place): spec for place in places}, level)
-        return {Place(*part): answer.offset for part, answer in answers.items()}
+        answers = self._admin.list_partition_offsets({ClientPartition(*tp): spec for tp in tps}, level)
+        return {TopicPartition(*part): answer.offset for part, answer in answers.items()}
 
     @_translating()
     def members(self, group: str) -> dict[str, str]:
@@ -167,33 +168,33 @@ class _Reader:
     @_translating()
     def __init__(self, options: dict[str, Any]) -> None:
         self._consumer = KafkaConsumer(**options, **_CONSUMER, fetch_max_wait_ms=250, max_partition_fetch_bytes=2**22)
-        self.positions: dict[Place, int] = {}
+        self.positions: dict[TopicPartition, int] = {}
 
-    def add(self, offsets: Mapping[Place, int]) -> None:
+    def add(self, offsets: Mapping[TopicPartition, int]) -> None:
         self.positions.update(offsets)
-        self._consumer.assign([TopicPartition(*place) for place in {*self.positions, *self._consumer.assignment()}])
-        for place, offset in offsets.items():
-            self._consumer.seek(TopicPartition(*place), offset)
-            self._consumer.resume(TopicPartition(*place))
+        self._consumer.assign([ClientPartition(*tp) for tp in {*self.positions, *self._consumer.assignment()}])
+        for tp, offset in offsets.items():
+            self._consumer.seek(ClientPartition(*tp), offset)
+            self._consumer.resume(ClientPartition(*tp))
 
-    def remove(self, places: Collection[Place]) -> None:
-        for place in places:
-            del self.positions[place]
-            self._consumer.pause(TopicPartition(*place))
+    def remove(self, tps: Collection[TopicPartition]) -> None:
+        for tp in tps:
+            del self.positions[tp]
+            self._consumer.pause(ClientPartition(*tp))
 
     @_translating()
     def poll(self, limit: int, timeout: float) -> list[Messages]:
-        found = by_place(self._sips(limit, timeout))
+        found = by_partition(self._polls(limit, timeout))
         # `position()` makes a round trip to the library's thread for each partition, which an idle worker would feel.
         states = self._consumer._subscription.assignment
-        self.positions.update({place: states[TopicPartition(*place)].position.offset for place in self.positions})
+        self.positions.update({tp: states[ClientPartition(*tp)].position.offset for tp in self.positions})
         return found
 
-    def _sips(self, limit: int, timeout: float) -> Iterator[list[Messages]]:
-        for taken in range(0, limit, SIP):
-            sip = self._consumer.poll(0 if taken else timeout * 1000, min(SIP, limit - taken))
-            yield [Messages.of(Place(*part), records, _FIELDS) for part, records in sip.items() if records]
-            if sum(map(len, sip.values())) < SIP:
+    def _polls(self, limit: int, timeout: float) -> Iterator[list[Messages]]:
+        for taken in range(0, limit, MAX_POLL_RECORDS):
+            polled = self._consumer.poll(0 if taken else timeout * 1000, min(MAX_POLL_RECORDS, limit - taken))
+            yield [Messages.of(TopicPartition(*part), records, _FIELDS) for part, records in polled.items() if records]
+            if sum(map(len, polled.values())) < MAX_POLL_RECORDS:
                 return
 
     def close(self) -> None:
@@ -216,7 +217,9 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
         for part in assigned:
             self._consumer.pause(part)
             self._consumer.seek(part, 0)
-        self._assignment = Assignment(frozenset(Place(*part) for part in assigned), self._consumer.group_metadata())
+        self._assignment = Assignment(
+            frozenset(TopicPartition(*part) for part in assigned), self._consumer.group_metadata()
+        )
 
     def on_partitions_revoked(self, revoked: Collection[Any]) -> None:
         self._assignment = None
@@ -236,8 +239,8 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
         return Assignment(frozenset(), self._consumer.group_metadata())
 
     @_translating()
-    def committed(self, places: Collection[Place]) -> dict[Place, Committed]:
-        found = {p: self._consumer.committed(TopicPartition(*p), True, self._timeout) for p in places}
+    def committed(self, tps: Collection[TopicPartition]) -> dict[TopicPartition, Committed]:
+        found = {p: self._consumer.committed(ClientPartition(*p), True, self._timeout) for p in tps}
         return {p: Committed(entry.offset, (entry.metadata or "").rstrip(_NUL)) for p, entry in found.items() if entry}
 
     def close(self) -> None:
@@ -293,11 +296,9 @@ class _Writer:
         self._producer.begin_transaction()
 
     @_translating()
-    def commit(self, offsets: Mapping[Place, Committed], assignment: Assignment) -> None:
+    def commit(self, offsets: Mapping[TopicPartition, Committed], assignment: Assignment) -> None:
         self.flush()
-        parts = {
-            TopicPartition(*place): OffsetAndMetadata(at, note + _NUL, -1) for place, (at, note) in offsets.items()
-        }
+        parts = {ClientPartition(*tp): OffsetAndMetadata(at, note + _NUL, -1) for tp, (at, note) in offsets.items()}
         # The producer's own methods wait without a limit, and for ever if its sender has met a fatal error.
         manager = self._producer._transaction_manager
         self._await(manager.send_offsets_to_transaction(parts, assignment.proof), self._timeout)

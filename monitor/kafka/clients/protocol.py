@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple, Protocol
 
 from monitor.errors import MonitorError
-from monitor.kafka.messages import Messages, Place
+from monitor.kafka.messages import Messages, TopicPartition
 from monitor.settings.kafka import KafkaSettings
 
 # `end` stops at the first open transaction, as readers do; `high_watermark` counts its messages too.
@@ -34,12 +34,12 @@ class Committed(NamedTuple):
 class Reader(Protocol):
     """Reads the partitions that it is told to, and belongs to no group."""
 
-    positions: dict[Place, int]
+    positions: dict[TopicPartition, int]
     """The next offset of each partition being read. It moves past markers, aborted messages and gaps."""
 
-    def add(self, offsets: Mapping[Place, int]) -> None: ...
+    def add(self, offsets: Mapping[TopicPartition, int]) -> None: ...
 
-    def remove(self, places: Collection[Place]) -> None: ...
+    def remove(self, tps: Collection[TopicPartition]) -> None: ...
 
     def poll(self, limit: int, timeout: float) -> list[Messages]:
         """What has arrived, one item a partition. It waits only while there is nothing.
@@ -54,7 +54,7 @@ class Reader(Protocol):
 class Assignment:
     """A member's partitions in one generation of its group. A commit that shows an outdated `proof` is refused."""
 
-    places: frozenset[Place]
+    tps: frozenset[TopicPartition]
     proof: Any
 
 
@@ -69,7 +69,7 @@ class Group(Protocol):
     def outsider(self) -> Assignment:
         """What lets a process that has not joined commit offsets, while the group has no members."""
 
-    def committed(self, places: Collection[Place]) -> dict[Place, Committed]:
+    def committed(self, tps: Collection[TopicPartition]) -> dict[TopicPartition, Committed]:
         """Partitions without an offset are left out. An offset in an open transaction is waited for."""
 
     def close(self) -> None:
@@ -86,7 +86,7 @@ class Writer(Protocol):
 
     def begin(self) -> None: ...
 
-    def commit(self, offsets: Mapping[Place, Committed], assignment: Assignment) -> None: ...
+    def commit(self, offsets: Mapping[TopicPartition, Committed], assignment: Assignment) -> None: ...
 
     def close(self) -> None: ...
 
@@ -102,7 +102,7 @@ class Client(Protocol):
 
     def topic_option(self, topic: str, name: str) -> str: ...
 
-    def offsets(self, places: Collection[Place], moment: Moment) -> dict[Place, int]:
+    def offsets(self, tps: Collection[TopicPartition], moment: Moment) -> dict[TopicPartition, int]:
         """For a time, the first message stamped at or after it; -1 if there is none."""
 
     def members(self, group: str) -> dict[str, str]:
@@ -129,9 +129,9 @@ def unreachable(settings: KafkaSettings, cause: str) -> MonitorError:
     )
 
 
-def expired(place: Place, offset: int) -> MonitorError:
+def expired(tp: TopicPartition, offset: int) -> MonitorError:
     return MonitorError(
-        f"{place} no longer holds offset {offset}: unread messages have expired or were deleted. Start again with "
+        f"{tp} no longer holds offset {offset}: unread messages have expired or were deleted. Start again with "
         "a new --name, or accept the loss: reset the group's offsets with kafka-consumer-groups.sh --to-earliest"
     )
 

@@ -1,0 +1,138 @@
+"""The demo: a simulated market, paced through the replay so that people can watch."""
+
+import os
+import sys
+import time
+import webbrowser
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from monitor.engine import Engine, Results
+from monitor.events import SECOND, Batch, Kind, as_datetime
+from monitor.model import Model, save_model
+from monitor.ops import logs
+from monitor.ops.metrics import Metrics
+from monitor.ops.terminal import out
+from monitor.replay import Observer, replay
+from monitor.replay.feeds import Files
+from monitor.replay.summary import summary_lines
+from monitor.settings.config import Config
+from monitor.web import LivePage, write_replay_report
+from monitor.web.service import Service
+from offline.simulator import simulate
+from offline.training.pipeline import Plan, train_model
+
+QUICK_TRAINING = {"training": {"steps": 600}, "clusters": {"tsne_windows": 600}}
+# The days that it trained on only give agents a history, so they pass quickly.
+CALM_SHARE = 0.15
+STEPS = 80
+
+
+def run_demo(folder: Path, seconds: float, seed: int, browser: bool, settings: Config) -> None:
+    # A user's input mapping and the like describe another market.
+    config = Config.model_validate(QUICK_TRAINING | {"service": settings.service, "alerts": settings.alerts})
+    logs.setup(config.service, config)
+    market, results = folder / "market", folder / "replay"
+    out.print("1. Simulating a market", style="bold")
+    truth = simulate(market, seed=seed)
+    calm_until = datetime.fromisoformat(truth["calm_until"])
+    out.print(
+        f"{truth['orders']:,} orders of {len(truth['agents'])} agents over {len(truth['opens'])} days; "
+        f"{len(truth['changes'])} agents change their behaviour from {calm_until.date()} on"
+    )
+
+    out.print(f"2. Training on the days before {calm_until.date()}", style="bold")
+    files = Files(fills=[market / "orders.parquet"], books=[market / "books.parquet"])
+    model, _ = train_model(files, config, Plan(before=calm_until.date()))
+    save_model(model, folder / "model")
+
+    stage = _Stage(model, config, seconds, _moments(files.fills[0], calm_until))
+    with Service(config.service, {**stage.metrics.routes, **stage.page.routes}) as service:
+        out.print(f"3. Streaming. Open {service.url} to watch; metrics are at {service.url}/metrics", style="bold")
+        if browser and out.is_terminal and _on_a_desktop():
+            webbrowser.open(service.url)
+        summary = replay(files, model, config, results, observer=stage)
+        stage.page.add(summary=summary)
+        write_replay_report(results, config)
+
+    out.print("4. Done", style="bold")
+    for line in (*summary_lines(summary), *_verdict(truth["changes"], pl.concat(stage.alerts))):
+        out.print(line)
+    out.print(f"The market, the model and the results are in {folder.resolve()}")
+    out.print(f"Open {(results / 'report.html').resolve()}")
+
+
+def _on_a_desktop() -> bool:
+    """Elsewhere, a text browser would take over the terminal."""
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def _moments(fills: Path, calm_until: datetime) -> list[int]:
+    """The market's time at the end of each step of the stream."""
+    times = pl.read_parquet(fills, columns=["time"])["time"].dt.epoch("ns")
+    calm, calm_steps = times.search_sorted(int(calm_until.timestamp()) * SECOND), round(STEPS * CALM_SHARE)
+    ends = [calm * step // calm_steps for step in range(1, calm_steps)]
+    ends += [calm + (len(times) - 1 - calm) * step // (STEPS - calm_steps) for step in range(STEPS - calm_steps + 1)]
+    return times.gather(ends).to_list()
+
+
+class _Stage(Observer):
+    """Lets the market's time pass step by step, and shows each result as it comes."""
+
+    def __init__(self, model: Model, config: Config, seconds: float, moments: list[int]) -> None:
+        self.metrics, self.page = Metrics(model, config), LivePage(model, config)
+        self.alerts: list[pl.DataFrame] = []
+        self._neurons: list[pl.DataFrame] = []
+        self._moments, self._step, self._shown_until = moments, 0, 0
+        self._pause, self._due = seconds / len(moments), time.monotonic()
+
+    def on_input(self, batch: Batch, kind: Kind) -> None:
+        self.metrics.observe_input(batch, kind)
+
+    def on_neurons(self, placed: Batch) -> None:
+        self._neurons.append(placed.events)
+
+    def paced(self, fills: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        while True:
+            now = self._moments[self._step]
+            ready = fills["time"].search_sorted(now, side="right")
+            yield fills[:ready]
+            if ready == len(fills):
+                return
+            self._show_books(now)
+            fills, self._step, self._due = fills[ready:], self._step + 1, self._due + self._pause
+            time.sleep(max(self._due - time.monotonic(), 0))
+
+    def on_results(self, results: Results, engine: Engine) -> None:
+        self.alerts.append(results.alerts)
+        self.metrics.observe_results(results)
+        self.metrics.set_coverage(engine.coverage())
+        self.page.add(windows=results.windows, alerts=results.alerts, agents=engine.agents())
+        for moment, severity, sentence in results.alerts.filter(~pl.col("muted"))["time", "severity", "summary"].rows():
+            out.print(f"{moment[:16].replace('T', ' ')}  {severity:6}  {sentence}")
+
+    def _show_books(self, now: int) -> None:
+        """Books are read ahead of the fills, and held back until their time."""
+        since, until = as_datetime(pl.lit(self._shown_until)), as_datetime(pl.lit(now))
+        placed = pl.concat(self._neurons).filter(pl.col("time").is_between(since, until, closed="right"))
+        self.metrics.observe_neurons(Batch(placed))
+        self.page.add(neurons=placed)
+        self._shown_until = now
+
+
+def _verdict(changes: list[dict[str, Any]], alerts: pl.DataFrame) -> Iterator[str]:
+    """A planted change is found if its agent raises an alert, other than a return, after it."""
+    alerts = alerts.with_columns(pl.col("time").str.to_datetime(time_zone="UTC"))
+    found = explained = 0
+    for change in changes:
+        began = datetime.fromisoformat(change["time"])
+        own = alerts.filter(pl.col("agent") == change["agent"], pl.col("time") >= began)
+        hits = own.filter(pl.col("kind") != "return")["time"]
+        outcome = f"found after {(hits[0] - began).total_seconds() / 60:,.0f} minutes" if len(hits) else "missed"
+        yield f"  {change['agent']}, {change['kind']} change from {change['from']} to {change['to']}: {outcome}"
+        found, explained = found + bool(len(hits)), explained + len(own)
+    yield f"Found {found} of {len(changes)} planted changes; {len(alerts) - explained} alerts had no planted cause"

@@ -1,0 +1,89 @@
+"""An agent or an alert, in the terminal."""
+
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from monitor.analysis.profile import gather_profile, regimes, usual_behaviour
+from monitor.cli.explain.source import Source
+from monitor.errors import MonitorError
+from monitor.evidence.taking.facts import MEASURES
+from monitor.evidence.wording import number
+from monitor.ops.terminal import out, print_table, printable
+
+
+def show_agent(agent: str, source: Source) -> None:
+    profile, zone = gather_profile(agent, source.windows()), ZoneInfo(source.config.time_zone)
+    windows, alerts = profile.windows, source.alerts.filter(pl.col("agent") == agent).sort("time")
+    if windows.is_empty():
+        _show_quiet(agent, source)
+        return
+
+    def minute(time: datetime) -> str:
+        return f"{time.astimezone(zone):%Y-%m-%d %H:%M}"
+
+    status = f"watched, latest drift {windows['drift'][-1]:.2f}" if windows["watched"][-1] else "still warming up"
+    period = f"{minute(windows['start_time'][0])} to {minute(windows['end_time'][-1])} ({zone})"
+    out.print(printable(f"Agent {agent}: {len(windows):,} windows from {period}; {status}.") + "\n")
+    _show_usual(windows, source)
+    print_table(
+        "Regimes",
+        ["from", "alert", "windows", "main cluster", "a minute", "size", "buys"],
+        [
+            (
+                *(minute(row["start"]), row["began_with"], f"{row['windows']:,}"),
+                f"{_cluster(row['cluster'], source)} ({row['share']:.0%})",
+                *(number(row["frequency"]), number(row["trade_size"]), f"{row['buy_share']:.0%}"),
+            )
+            for row in regimes(windows, alerts).iter_rows(named=True)
+        ],
+    )
+    out.print("Alerts" if len(alerts) else "No alerts.")
+    for alert in alerts.iter_rows(named=True):
+        tags = ", ".join([alert["kind"], alert["severity"], *["muted"] * alert["muted"]])
+        out.print(printable(f"  {alert['id']}  {minute(datetime.fromisoformat(alert['time']))}  {tags}"))
+        out.print(printable(f"    {alert['summary']}"))
+    out.print()
+    alike = [(name, f"{distance:.2f}") for _, name, distance in profile.look_alikes.rows()]
+    print_table("Look-alikes", ["agent", "distance (the median agent's is 1)"], alike)
+
+
+def show_alert(alert: dict[str, Any]) -> None:
+    out.print(printable(alert["summary"]) + "\n")
+    fields = {name: value for name, value in alert.items() if name not in ("summary", "indicators")}
+    fields["instruments"] = ", ".join(alert["instruments"]) or None
+    print_table("Alert", ["field", "value"], [field for field in fields.items() if field[1] is not None])
+    moved = [(i["label"], number(i["before"]), number(i["after"]), i["unit"]) for i in alert["indicators"]]
+    print_table("What moved most", ["indicator", "before", "after", "unit"], moved)
+
+
+def _show_usual(windows: pl.DataFrame, source: Source) -> None:
+    print_table(
+        "Usual behaviour",
+        ["indicator", "median", "middle half", "lately", "unit"],
+        [
+            (MEASURES[name].label, number(middle), f"{number(low)} to {number(high)}", number(now), MEASURES[name].unit)
+            for name, low, middle, high, now in usual_behaviour(windows)
+        ],
+    )
+    clusters = windows["cluster"].value_counts().sort("count", "cluster", descending=[True, False]).head(3)
+    shares = [f"{_cluster(cluster, source)} ({count / len(windows):.0%})" for cluster, count in clusters.rows()]
+    out.print(printable(f"Main clusters: {'; '.join(shares)}") + "\n")
+
+
+def _show_quiet(agent: str, source: Source) -> None:
+    if source.agents is None:
+        raise MonitorError(f"no window or alert of {agent} in the output topics: it is unknown, or too quiet to judge")
+    known = source.agents.filter(pl.col("agent") == agent)
+    if known.is_empty():
+        busiest = ", ".join(source.agents.sort("orders", descending=True)["agent"].head(3))
+        raise MonitorError(f"no agent or alert {agent} in this replay; agents.parquet lists the agents ({busiest}...)")
+    totals = known.row(0, named=True)
+    counts = f"{totals['orders']:,} orders and {totals['passive_fills']:,} passive fills"
+    out.print(printable(f"Agent {agent} has {counts}, but no window in this replay: too quiet to judge."))
+
+
+def _cluster(cluster: int, source: Source) -> str:
+    return source.cluster_names[cluster] if cluster < len(source.cluster_names) else f"cluster {cluster}"

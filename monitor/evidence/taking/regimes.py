@@ -1,0 +1,193 @@
+"""Following each agent from one regime to the next, and deciding which moves deserve an alert."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.arrays import Array
+from monitor.evidence.taking import scores
+from monitor.evidence.taking.drift import has_drifted
+from monitor.evidence.taking.scores import (
+    LEAST_DEVIATION,
+    POINT_SIZE,
+    SETTLING,
+    SHORTEST_REFERENCE,
+    SPANS,
+    Run,
+    Steps,
+    Trace,
+)
+from monitor.state import State
+
+REMEMBERED = 6  # earlier regimes of an agent
+LONGEST_ONSET = 12  # windows
+ROUTINE_DAYS = 3
+RETURN_NEARNESS = 0.35  # squared distance to the earlier regime, as a share of that to the one just left
+UNDER_WAY = 0.2  # a move that had gone this share of its way before the onset is a drift
+# For how many blocks a further move of each kind, if it keeps a drift's heading, is still that drift.
+SAME_DRIFT = {"drift": 256, "change": 12}
+SAME_CURVE = {"drift": 12, "change": 0}  # likewise, if it is a short one in any direction
+ONWARD = 0.1  # the least cosine between the way so far and a move that keeps its heading
+# As a share of the way so far, the longest further move that is no news: in any direction, and onward while settling.
+LONGEST_BEND, LONGEST_LEG = 0.75, 1.5
+
+_HABITS = ["hours", "days", "entered"]
+REGIME = np.dtype([("centre", "f4", (POINT_SIZE,)), *((name, "i4") for name in _HABITS)])
+
+
+class Move(NamedTuple):
+    """A change of regime that deserves an alert."""
+
+    step: int
+    kind: str
+    score: float
+    span: int  # how many windows, up to `step`, show the new behaviour
+    before: int  # how many windows of the old regime precede them
+    slow_onset: int | None  # when it began, if it was slow
+    old: Array  # the two regimes' points
+    new: Array
+
+
+class Regimes:
+    def __init__(self, state: State, threshold: float) -> None:
+        self.tracks = state.registers("tracks", scores.TRACK)
+        self._points = state.log("points", scores.POINT)
+        self._earlier = state.log("regimes", REGIME)
+        self._threshold = threshold
+
+    def follow(self, steps: Steps, slots: Array, sizes: Array) -> tuple[Trace, list[Move]]:
+        """The agent in `slots[k]` has the next `sizes[k]` steps. Moves come in the order of their steps."""
+        count, end = len(steps.times), np.cumsum(sizes)
+        trace = Trace(np.zeros(count, np.float32), np.zeros(count, bool), np.zeros(count, np.int64))
+        shift = self._points.append(slots, sizes, steps.points.reshape(-1).view(scores.POINT))
+        run = Run(slots, end - sizes, end, shift, np.zeros_like(end), np.zeros(len(end)))
+        steps, tracks = steps._replace(fresh=steps.fresh.copy()), self.tracks.edit(slots)
+        moves, agents = [], np.arange(len(slots))
+        while len(agents):
+            scores.advance(agents, run, steps, self._points.rows["point"], tracks, self._threshold, trace)
+            agents = agents[run.pause[agents] != scores.FINISHED]
+            moves += [move for k in agents if (move := self._decide(run, k, steps))]
+        self._points.keep_last(slots, tracks["kept"][slots])
+        return trace, sorted(moves, key=lambda move: move.step)
+
+    def _decide(self, run: Run, k: int, steps: Steps) -> Move | None:
+        slot, track = run.slot[k : k + 1], self.tracks.rows[run.slot[k]]
+        if run.pause[k] == scores.FRESH:
+            steps.fresh[run.next[k]] = False
+            self.tracks.clear(slot)
+            self._earlier.clear(slot)
+            return None
+        step, earlier = (
+            int(run.next[k]) - 1,
+            self._earlier.rows[self._earlier.start[slot[0]] : self._earlier.end[slot[0]]],
+        )
+        if run.pause[k] == scores.AWAY and not len(earlier):
+            return None
+        if run.pause[k] == scores.SLIDE:
+            move = _slow_move(track, step, float(run.score[k]))
+        else:
+            stop = step + run.shift[k] + 1
+            points = self._points.rows["point"][stop - min(track["age"], track["kept"]) : stop]
+            move = _sudden_move(track, step, float(run.score[k]), points)
+        if move is None:
+            return None
+        known, hour = _nearest(earlier["centre"], move), int(steps.hours[step])
+        if known is not None:
+            return self._go_back(slot, move, hour, earlier.copy(), known)
+        return None if run.pause[k] == scores.AWAY else self._move_on(slot, move, hour, earlier)
+
+    def _go_back(self, slot: Array, move: Move, hour: int, earlier: Array, known: int) -> Move | None:
+        """Enter an earlier regime again. That is a return, unless it was to be expected."""
+        track, regime = self.tracks.rows[slot[0]], earlier[known]
+        self._remember(slot, np.delete(earlier, known), move)
+        _begin(track, move, regime["hours"], regime["days"] + (regime["entered"] != hour // 24), hour)
+        return None if move.before < SETTLING or _is_routine(regime, hour) else move._replace(kind="return")
+
+    def _move_on(self, slot: Array, move: Move, hour: int, earlier: Array) -> Move | None:
+        """Enter a new regime. That is an alert, unless it only carries the last move further."""
+        track = self.tracks.rows[slot[0]]
+        if len(earlier) and _carries_on(track, earlier[-1]["centre"], move):
+            _begin(track, move._replace(kind="drift") if track["drifting"] else move, 0, 1, hour)
+            return None
+        self._remember(slot, earlier, move)
+        _begin(track, move, 0, 1, hour)
+        return move
+
+    def _remember(self, slot: Array, earlier: Array, move: Move) -> None:
+        """Keep these regimes, and the one that the agent is leaving."""
+        left = np.array([(move.old, *self.tracks.rows[slot[0]][_HABITS])], REGIME)
+        regimes = np.concatenate([earlier, left])[-REMEMBERED:]
+        self._earlier.clear(slot)
+        self._earlier.append(slot, np.array([len(regimes)]), regimes)
+
+
+def _sudden_move(track: np.void, step: int, score: float, points: Array) -> Move | None:
+    span = _onset(points)
+    if span < SPANS[0]:  # A glaring change shows at once, but where it leads takes a few windows to see.
+        return None
+    old, new = points[:-span].mean(axis=0), points[1 - span :].mean(axis=0)
+    move = Move(step, "change", score, span, int(track["age"]) - span, None, old, new)
+    if track["in_anchor"] >= scores.ANCHOR and _was_under_way(points[:-span], old, new):
+        return move._replace(kind="drift", slow_onset=int(track["calm_until"]))
+    return move
+
+
+def _slow_move(track: np.void, step: int, score: float) -> Move | None:
+    if not has_drifted(track["block_scores"]):
+        return None
+    before, onset = int(track["age"]) - LONGEST_ONSET, int(track["calm_until"])
+    return Move(step, "drift", score, LONGEST_ONSET, before, onset, track["anchor"].copy(), track["block"].copy())
+
+
+def _onset(points: Array) -> int:
+    """How many of the last points show the new behaviour: the split that fits an old and a new mean best."""
+    earlier = points[: max(len(points) - SPANS[-1], SHORTEST_REFERENCE)]
+    old, new = earlier.mean(axis=0), points[-2:].mean(axis=0)
+    last = points[::-1][: min(LONGEST_ONSET, len(points) - SHORTEST_REFERENCE)]
+    gain = np.cumsum(((last - old) ** 2 - (last - new) ** 2) @ (1 / (earlier.var(axis=0) + LEAST_DEVIATION**2)))
+    return 1 + int(gain.argmax())
+
+
+def _was_under_way(points: Array, old: Array, new: Array) -> bool:
+    """Whether the last of the points before the onset had already gone a good part of the way."""
+    moved = new - old
+    return bool((points[-SPANS[-1] - 1 : -1].mean(axis=0) - old) @ moved > UNDER_WAY * (moved @ moved))
+
+
+def _nearest(centres: Array, move: Move) -> int | None:
+    """The earlier regime that the agent has gone back to, if any."""
+    apart = ((centres - move.new) ** 2).sum(axis=1)
+    ways, moved = centres - move.old, move.new - move.old
+    went_far_enough = ways @ moved > 0.6 * (ways**2).sum(axis=1)
+    near = went_far_enough & (apart < RETURN_NEARNESS * (moved @ moved) + 1 / move.span)  # a mean of few is noisy
+    return int(np.where(near, apart, np.inf).argmin()) if near.any() else None
+
+
+def _is_routine(regime: np.void, hour: int) -> bool:
+    """Already entered today, or entered on a few days and seen before within an hour of this time of day."""
+    usual_hour = any(regime["hours"] >> (hour + step) % 24 & 1 for step in (-1, 0, 1))
+    return bool(regime["entered"] == hour // 24 or (regime["days"] >= ROUTINE_DAYS - 1 and usual_hour))
+
+
+def _carries_on(track: np.void, origin: Array, move: Move) -> bool:
+    """Whether this move is a further leg of the one that took the agent away from `origin`.
+
+    An encoder maps a steady slide of behaviour to a curve, so a late leg can have any heading. But it is short against
+    the way so far, while a third behaviour lies about as far from the second as that does from the first.
+    """
+    so_far, further = move.old - origin, move.new - move.old
+    gone, leg = np.linalg.norm(so_far), np.linalg.norm(further)
+    onward, bend = bool(so_far @ further > ONWARD * gone * leg), bool(leg < LONGEST_BEND * gone)
+    if move.before < SETTLING:
+        return bend or (onward and bool(leg < LONGEST_LEG * gone))
+    if bend and track["drifting"] and track["blocks"] <= SAME_CURVE[move.kind]:
+        return True
+    return onward and bool(track["drifting"] or move.kind == "drift") and track["blocks"] <= SAME_DRIFT[move.kind]
+
+
+def _begin(track: np.void, move: Move, hours: int, days: int, hour: int) -> None:
+    # The first window of a sudden change is part old and part new, so it is left out of the new norm.
+    track["age"], track["drifting"] = move.span - 1, move.kind == "drift"
+    track["hours"], track["days"], track["entered"] = hours | 1 << hour % 24, days, hour // 24
+    for name in ("anchor", "block", "block_scores", "in_anchor", "in_block", "blocks"):
+        track[name] = 0

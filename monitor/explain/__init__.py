@@ -1,1 +1,0 @@
-"""`monitor explain`: the story of one agent, and the evidence for one alert."""

@@ -1,0 +1,1 @@
+"""Formats with a fixed meaning, one file a vendor."""

@@ -1,0 +1,111 @@
+"""Hyperliquid: a node's fills and trades, and the websocket's `trades`, `userFills`, `l2Book` and `bbo`."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Array
+from monitor.events import Batch, Kind
+from monitor.formats.mapping.events import own_events, own_mapping
+from monitor.formats.parsing import json_values as json
+from monitor.formats.parsing.spans import Spans
+from monitor.formats.rows import Rows
+
+SIGNATURE = re.compile(rb'"block_number"|"channel": ?"(trades|l2Book|bbo|userFills|subscriptionResponse)"|"px": ?"')
+_CHANNELS = {"fills": ["trades", "userFills"], "quotes": ["bbo", "l2Book"], "books": ["l2Book"]}
+# Any other direction is the venue's doing: deleveraging, settlement, dust conversion, netting of vaults, and so on.
+_CHOSEN = ["Open Long", "Open Short", "Close Long", "Close Short", "Long > Short", "Short > Long", "Buy", "Sell"]
+_PLAIN = ("time", "coin", "side", "px", "sz", "crossed", "oid", "tid", "hash", "dir", "trade_dir_override", "user")
+_LIQUIDATION = ("liquidation.liquidatedUser", "liquidation.method")
+_PARTIES = ("users[0]", "users[1]", "side_info[0].user", "side_info[1].user", "side_info[0].oid", "side_info[1].oid")
+
+
+def decode(records: Spans, rows: Rows, kind: Kind) -> Batch:
+    payload = _payload(_after_stamp(records), rows, kind)
+    cells = _fills(payload, rows) if kind == "fills" else _market(payload, rows, kind)
+    return own_events(cells, rows, kind, own_mapping(kind))
+
+
+def _after_stamp(records: Spans) -> Spans:
+    """Recorders put their own time before each message."""
+    first = records.array.take(records.starts, mode="clip")
+    stamped = records.present & (first >= ord("0")) & (first <= ord("9"))
+    if not stamped.any():
+        return records
+    brackets = np.append(np.flatnonzero(records.array | 32 == ord("{")), len(records.data))
+    opening = np.minimum(brackets[np.searchsorted(brackets, records.starts)], records.ends)
+    return Spans(records.data, np.where(stamped, opening, records.starts), records.ends)
+
+
+def _payload(records: Spans, rows: Rows, kind: Kind) -> Spans:
+    """What a message carries, inside a block, a websocket message or the archive's copy of one."""
+    paths = ["events", "channel", "data", "raw.channel", "raw.data"]
+    found = json.every(records.only(~records.start_with(b"[")), paths, rows)
+    channel = json.as_text({"": found["channel"].otherwise(found["raw.channel"])})[""]
+    rows.skip(~channel.is_in(_CHANNELS[kind]), "other_channel")
+    rows.skip(found["events"].present & (kind != "fills"), "other_channel")
+    return found["events"].otherwise(found["data"]).otherwise(found["raw.data"]).otherwise(records).only(~rows.out)
+
+
+def _fills(payload: Spans, rows: Rows) -> dict[str, pl.Series]:
+    own = json.every(payload.only(payload.start_with(b"{")), ["user", "fills"])
+    payload = own["fills"].otherwise(payload)
+    # A node's [user, fill] is one entry, where any other array is a list of them.
+    inside = Spans(payload.data, payload.starts + payload.present, payload.ends).trimmed()
+    entries, parents = json.spread(payload, rows, whole=payload.start_with(b"[") & inside.start_with(b'"'))
+    pairs = entries.start_with(b"[")
+    pair = json.every(entries.only(pairs), ["[0]", "[1]"])
+    found = json.every(pair["[1]"].otherwise(entries), [*_PLAIN, *_LIQUIDATION, *_PARTIES], rows)
+    found["user"] = pair["[0]"].otherwise(found["user"]).otherwise(own["user"][parents])
+    fills = pl.DataFrame(json.as_text(found, rows))
+    trades = (found["users[0]"].present | found["side_info[0].user"].present) & ~rows.out
+    fills = _both_sides(fills, trades, rows)
+    liquidated, method = pl.col(_LIQUIDATION[0]).str.to_lowercase(), pl.col(_LIQUIDATION[1])
+    # The maker who met a liquidation's market order had chosen to be there.
+    met = (method == "market") & (liquidated != pl.col("user")).fill_null(True) & (pl.col("crossed") == "false")
+    named = pl.concat_str("dir", "trade_dir_override", ignore_nulls=True).str.contains("(?i)liquidat")
+    rules = fills.select(
+        liquidation=named | ((method.is_not_null() | liquidated.is_not_null()) & ~met.fill_null(False)),
+        automatic=~pl.col("dir").is_in(_CHOSEN) | (pl.col("trade_dir_override") != "Na"),
+    )
+    for rule in rules:
+        rows.skip(rule, rule.name)
+    rows.reject(fills["crossed"].is_null(), "missing_field", "neither a fill with crossed nor a trade with users")
+    names = {"agent": "user", "instrument": "coin", "quantity": "sz", "price": "px", "aggressor": "crossed"}
+    names |= {"time": "time", "side": "side", "order_id": "oid", "trade_id": "tid"}
+    return {ours: fills[theirs] for ours, theirs in names.items()}
+
+
+def _both_sides(entries: pl.DataFrame, trades: Array, rows: Rows) -> pl.DataFrame:
+    """A trade names its buyer, its seller and the taker's side. It becomes their two fills."""
+    parents = np.repeat(np.arange(len(entries)), 1 + trades)
+    rows.become(parents)
+    entries = entries[parents].with_columns(trade=trades[parents], seller=np.diff(parents, prepend=-1) == 0)
+
+    def of_party(path: str) -> pl.Expr:
+        return pl.when("seller").then(path.format(1)).otherwise(path.format(0))
+
+    side = pl.when("seller").then(pl.lit("A")).otherwise(pl.lit("B"))
+    traded = pl.col("trade") & pl.col("side").is_in(["A", "B"])
+    return entries.with_columns(
+        user=pl.coalesce(of_party("users[{}]"), of_party("side_info[{}].user"), "user").str.to_lowercase(),
+        crossed=pl.when("trade").then((side == pl.col("side")).cast(pl.String)).otherwise("crossed"),
+        side=pl.when(traded).then(side).otherwise("side"),
+        # The websocket has no order ids; one transaction's trades share its hash.
+        oid=pl.coalesce("oid", of_party("side_info[{}].oid"), "hash"),
+        tid=pl.coalesce(pl.col("tid").replace("0", None), pl.concat_str(_PARTIES[-2:], separator="-")),
+    )
+
+
+def _market(payload: Spans, rows: Rows, kind: Kind) -> dict[str, pl.Series]:
+    found = json.every(payload, ["time", "coin", "levels[0]", "levels[1]", "bbo[0]", "bbo[1]"], rows)
+    cells = json.as_text({"time": found["time"], "instrument": found["coin"]}, rows)
+    for index, side in enumerate(("bid", "ask")):
+        levels = found[f"levels[{index}]"]
+        if kind == "books":
+            cells[f"{side}_prices"], cells[f"{side}_sizes"] = json.as_lists(levels, ["px", "sz"], rows)
+        else:
+            best = json.every(found[f"bbo[{index}]"].otherwise(json.item(levels, 0)), ["px", "sz"])
+            cells |= json.as_text({side: best["px"], f"{side}_size": best["sz"]}, rows)
+    return cells

@@ -1,0 +1,156 @@
+"""How some input is read, before there is a model: its columns, its first events and its counts."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from monitor.arrays import ranges
+from monitor.behavior.orders import Orders
+from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind, as_iso
+from monitor.formats.mapping.columns import MissingColumnsError, likely
+from monitor.formats.mapping.events import mapping_of
+from monitor.formats.mapping.values import folded
+from monitor.formats.opening import open_source
+from monitor.formats.parsing.json_values import paths_in
+from monitor.formats.sources import find_sources
+from monitor.formats.tally import Tally
+from monitor.replay.feeds import filled_columns
+from monitor.settings.config import Config
+from monitor.state import State
+
+SHOWN = 5
+_OPENING_ROWS = 1000
+
+
+@dataclass
+class Findings:
+    kind: Kind
+    config: Config
+    format: str = ""
+    names: Sequence[str] = ()
+    """The input's own columns, where it is a table."""
+    tally: Tally = field(default_factory=Tally)
+    found: set[str] = field(default_factory=set)
+    first: list[dict[str, Any]] = field(default_factory=list)
+    rejected: list[dict[str, str]] = field(default_factory=list)
+    instruments: set[str] = field(default_factory=set)
+    agents: dict[str, int] = field(default_factory=dict)
+
+    def look_at(self, paths: Sequence[Path]) -> None:
+        """Learn the format and the columns from the first file."""
+        with contextlib.ExitStack() as stack:
+            for source in find_sources(paths)[:1]:
+                opened = open_source(source, self.kind, self.config, stack)
+                self.format, self.names = opened.format, opened.names
+
+    def read(self, batches: Iterable[Batch]) -> None:
+        """In place of whatever was read before."""
+        self.tally, self.found, self.first, self.rejected, self.instruments = Tally(), set(), [], [], set()
+        orders = Orders(state := State(), self.config)
+        for batch in batches:
+            self.tally.read(batch, self.kind)
+            self.rejected += batch.rejected.head(SHOWN - len(self.rejected)).to_dicts()
+            if not len(events := batch.events):
+                continue
+            self.found |= filled_columns(events)
+            self.instruments.update(events["instrument"].unique())
+            self.first = self.first or _first(events, self.kind)
+            if self.kind == "fills":
+                touched, counts = orders.add(events, orders.slots(events))
+                orders.forget_before(touched, orders.complete_end(touched))
+                self.tally.counts += counts
+        if self.instruments == {""}:
+            self.found.discard("instrument")
+        if self.kind == "fills":
+            self._count_agents(orders, len(state.agents))
+
+    def stop_if_unreadable(self, place: str) -> None:
+        """Messages have no header, so it is only their rejections that show a missing column."""
+        lacking = [row for row in self.rejected if row["reason"] == "missing_field"]
+        if lacking and not self.first and not self.names and mapping_of(self.kind, self.config).format == "table":
+            names = list(dict.fromkeys(path for row in lacking for path in paths_in(row["input"])))
+            have = {*map(folded, names), *map(folded, mapping_of(self.kind, self.config).columns), "instrument"}
+            if names and (missing := [name for name in SCHEMAS[self.kind] if folded(name) not in have]):
+                raise MissingColumnsError(place, self.kind, missing, names)
+        self.tally.stop_if_mostly_rejected(at_end=True)
+
+    def columns(self) -> dict[str, Any]:
+        missing = [name for name in self._known() if name not in self.found]
+        found = [name for name in self._known() if name in self.found]
+        return {"found": found, "missing": missing, "likely": self._likely(missing, self.names, {})}
+
+    def suggestions(self, error: MissingColumnsError) -> dict[str, str]:
+        """For the required columns, and for the optional ones while the user is at it."""
+        have = {*map(folded, error.names), *map(folded, mapping_of(self.kind, self.config).columns)}
+        optional = [name for name in self._known() if folded(name) not in have and name not in error.missing]
+        return error.guesses | self._likely(optional, error.names, error.guesses)
+
+    def summary(self) -> dict[str, Any]:
+        summary = self.tally.summary()
+        del summary["alerts"]
+        return summary | {
+            "kind": self.kind,
+            "format": self.format,
+            "columns": self.columns(),
+            "instruments": len(self.instruments),
+            **self.agents,
+            "first": self.first,
+            "first_rejected": self.rejected,
+        }
+
+    def _known(self) -> list[str]:
+        return [*SCHEMAS[self.kind], *(OPTIONAL_FILL_COLUMNS if self.kind == "fills" else ())]
+
+    def _likely(self, missing: list[str], names: Sequence[str], guessed: dict[str, str]) -> dict[str, str]:
+        mapped = [name for theirs in mapping_of(self.kind, self.config).columns.values() for name in theirs]
+        used = {folded(str(name)) for name in (*self._known(), *mapped, *guessed.values())}
+        return likely(missing, [name for name in names if folded(name) not in used])
+
+    def _count_agents(self, orders: Orders, slots: int) -> None:
+        windows = self.config.windows
+        counts = orders.agents.rows["orders"][:slots]
+        enough = counts >= windows.length
+        names = orders.agent_names(np.arange(slots))
+        self.agents = {
+            "agents": names.filter(counts > 0).n_unique(),
+            "agents_with_a_window": names.filter(enough).n_unique(),
+        }
+        # Idleness and the day's end can only lower this.
+        stride = windows.stride or windows.length
+        self.tally.counts += Counter(windows=int(((counts[enough] - windows.length) // stride + 1).sum()))
+
+
+def _first(events: pl.DataFrame, kind: Kind) -> list[dict[str, Any]]:
+    if kind == "fills":
+        events = _first_orders(events)
+    elif kind == "books":
+        best = {side: pl.col(f"{side}_prices").list.first() for side in ("bid", "ask")}
+        sizes = {f"{side}_size": pl.col(f"{side}_sizes").list.first() for side in ("bid", "ask")}
+        events = events.head(SHOWN).select(
+            "time", "instrument", **best, **sizes, levels=pl.col("bid_prices").list.len()
+        )
+    return events.head(SHOWN).drop("message", strict=False).with_columns(as_iso(pl.col("time"))).to_dicts()
+
+
+def _first_orders(fills: pl.DataFrame) -> pl.DataFrame:
+    """As the engine merges them."""
+    if "aggressor" in fills.columns:
+        fills = fills.filter(pl.col("aggressor").fill_null(True))
+    orders = Orders(state := State(), Config())
+    slots, _ = orders.add(fills := fills.head(_OPENING_ROWS), orders.slots(fills))
+    sizes = orders.log.end[slots] - orders.log.start[slots]
+    rows = orders.log.rows[ranges(orders.log.start[slots], sizes)]
+    columns = {
+        "time": rows["time"],
+        "agent": orders.agent_names(np.repeat(slots, sizes)),
+        "instrument": state.instrument_names(rows["instrument"]),
+        "side": np.where(rows["side"] == BUY, "buy", "sell"),
+        **{name: rows[name] for name in ("quantity", "price", "fills")},
+    }
+    return pl.DataFrame(columns).sort("time", maintain_order=True)

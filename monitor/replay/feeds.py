@@ -1,0 +1,103 @@
+"""Reading files of fills in step with files of quotes and books."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from monitor.books.map import BookMap
+from monitor.books.market import Market
+from monitor.events import TOP_OF_BOOK, Batch, Kind
+from monitor.formats import read_files
+from monitor.formats.tally import Tally
+from monitor.settings.config import Config
+
+
+@dataclass(frozen=True)
+class Files:
+    fills: Sequence[Path] = ()
+    quotes: Sequence[Path] = ()
+    books: Sequence[Path] = ()
+
+
+class Listener:
+    """Told of what reading gives besides the fills."""
+
+    def on_input(self, batch: Batch, kind: Kind) -> None: ...
+
+    def on_columns(self, file: str, columns: list[str]) -> None:
+        """Those of one file of fills, with those that quotes or books will add."""
+
+    def on_neurons(self, placed: Batch) -> None: ...
+
+    def on_progress(self, fraction: float) -> None: ...
+
+
+def joined_fills(
+    files: Files,
+    config: Config,
+    maps: Mapping[str, BookMap],
+    tally: Tally,
+    listener: Listener,
+    presume_order: bool = False,
+) -> Iterator[pl.DataFrame]:
+    """Batches of fills in time order, with the quotes and neurons in force just before each. Reads all files whole."""
+
+    def on_columns(file: str, columns: list[str]) -> None:
+        listener.on_columns(file, [*columns, *TOP_OF_BOOK] if any(sources.values()) else columns)
+
+    def read(kind: Kind, paths: Sequence[Path], on_progress: Callable[[float], None] | None) -> Iterator[pl.DataFrame]:
+        for batch in read_files(
+            paths, kind, config, on_progress, on_columns if kind == "fills" else None, presume_order
+        ):
+            tally.read(batch, kind)
+            listener.on_input(batch, kind)
+            tally.stop_if_mostly_rejected()
+            if len(batch.events):
+                yield batch.events
+
+    def times_reached(kind: Kind, paths: Sequence[Path]) -> Iterator[int]:
+        for events in read(kind, paths, None if files.fills else listener.on_progress):
+            if kind == "quotes":
+                market.add_quotes(events)
+            else:
+                placed = market.add_books(events)
+                tally.skip(placed.skipped, kind)
+                listener.on_neurons(placed)
+            yield events["time"][-1]
+
+    market = Market(dict(maps), config.books)
+    sources: dict[Kind, Sequence[Path]] = {"quotes": files.quotes, "books": files.books}
+    feeds = {times_reached(kind, paths): -1 for kind, paths in sources.items() if paths}
+    for fills in read("fills", files.fills, listener.on_progress) if files.fills else ():
+        if any(sources.values()):
+            for joined in _in_step(fills, feeds, market):
+                tally.unquoted += int((joined["bid"].is_null() & joined["ask"].is_null()).sum())
+                yield joined
+        else:
+            yield fills
+    for feed in feeds:
+        for reached in feed:
+            market.forget(reached)
+    tally.stop_if_mostly_rejected(at_end=True)
+
+
+def filled_columns(fills: pl.DataFrame) -> set[str]:
+    return {column.name for column in fills if column.null_count() < len(column)}
+
+
+def _in_step(fills: pl.DataFrame, feeds: dict[Iterator[int], int], market: Market) -> Iterator[pl.DataFrame]:
+    """Join fills as far as every feed has reached, then read on in the slowest, so that little is held at once."""
+    while len(fills):
+        slowest = min(feeds, key=feeds.__getitem__, default=None)
+        ready = len(fills) if slowest is None else fills["time"].search_sorted(feeds[slowest], side="right")
+        if ready:
+            yield market.join(fills[:ready])
+            fills = fills[ready:]
+        elif slowest is not None:
+            market.forget(fills["time"][0])
+            if (reached := next(slowest, None)) is None:
+                del feeds[slowest]
+            else:
+                feeds[slowest] = reached

@@ -1,0 +1,55 @@
+"""The table of agents, and the detail behind each one's page."""
+
+import numpy as np
+import polars as pl
+
+from monitor.analysis.agents import passive_ratios
+from monitor.web.digest import Digest
+from monitor.web.page import rounded
+from monitor.web.window_digest import KEY, WindowDigest
+
+LISTED_AGENTS = 10_000
+SHARDS = 32  # An agent's page unpacks only its own.
+
+
+def agent_table(digest: Digest, clusters: list[int], window_length: int) -> pl.DataFrame:
+    """A row an agent: those with alerts first, in the alerts' order, then the busiest."""
+    table = digest.windows.agents.drop("key")
+    if digest.roster is None:
+        status = pl.when("watched").then(pl.lit("watched")).when(~pl.col("watched")).then(pl.lit("warming_up"))
+        in_windows = table.with_columns(orders=pl.col("windows") * window_length)
+        roster = table.select("agent", status=status, orders=pl.lit(None, pl.Int64))
+        ratios = passive_ratios(in_windows)
+    else:
+        roster, ratios = digest.roster["agent", "status", "orders"], passive_ratios(digest.roster)
+    alerted = digest.alerts.select(pl.col("agent").unique(maintain_order=True)).with_row_index("urgency")
+    for more in (roster, ratios.select("agent", passive_ratio="ratio"), alerted):
+        table = table.join(more, "agent", "full", coalesce=True)
+    table = table.with_columns(KEY, pl.col("windows").fill_null(0))
+    table = table.join(_mixes(digest.windows.mix, clusters), "key", "left").with_columns(shard=pl.col("key") % SHARDS)
+    return table.sort("urgency", "windows", "orders", "agent", descending=[False, True, True, False], nulls_last=True)
+
+
+def _mixes(counts: pl.DataFrame, clusters: list[int]) -> pl.DataFrame:
+    """Each key's `mix`: its windows in each of the clusters."""
+    keys, rows = np.unique(counts["key"].to_numpy(), return_inverse=True)
+    mix = np.zeros((len(keys), max(1, len(clusters))), np.int64)
+    mix[rows, np.searchsorted(clusters, counts["cluster"].to_numpy())] = counts["count"].to_numpy()
+    return pl.DataFrame({"key": keys, "mix": mix})
+
+
+def shard_part(shard: int, listed: pl.DataFrame, windows: WindowDigest) -> dict[str, pl.DataFrame]:
+    """For the listed agents of the shard: their kept windows, a row of lists an agent, and their look-alikes."""
+    start, end = (pl.col(name).dt.epoch("ms") for name in ("start_time", "end_time"))
+    traces = windows.traces.filter(pl.col("key") % SHARDS == shard)
+    # Steps from the window before pack smaller than what they add up to.
+    steps = {
+        name: (value - value.shift(fill_value=0)).over("key")
+        for name, value in (("start", start), ("number", pl.col("number")))
+    }
+    drift = pl.col("drift").cast(pl.Float64).round(2)
+    table = traces.select("key", "cluster", drift, *sorted(windows.measures), duration=end - start, **steps)
+    columns = rounded(table).group_by("key").agg(pl.all())
+    own = listed["key", "agent"].join(columns, "key").drop("key").sort("agent")
+    alike = rounded(windows.embeddings.look_alikes(own["agent"], listed["agent"]))
+    return {"windows": own, "look_alikes": alike}

@@ -1,0 +1,131 @@
+"""The page as a service: results are added from one thread while browsers read from others."""
+
+import logging
+import threading
+import uuid
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from monitor.errors import MonitorError
+from monitor.model import Model
+from monitor.settings.config import Config
+from monitor.web.digest import Digest
+from monitor.web.files import read_replay
+from monitor.web.page import html, packed
+from monitor.web.parts import Parts
+from monitor.web.sampling import joined
+from monitor.web.service import Request, Response, Routes
+
+log = logging.getLogger(__name__)
+
+# Results wait until someone looks, or until there are this many: summarising costs the same for few as for many.
+_WAITING_ROWS = 50_000
+_WAITING_TABLES = 1000
+
+
+class LivePage:
+    def __init__(self, model: Model | None, config: Config) -> None:
+        self.catching_up = False
+        """Earlier results are still being read, so the page says that it is not complete."""
+        self._lock = threading.Lock()
+        config = model.configure(config) if model else config
+        self.show(Digest(config.time_zone), model, config)
+
+    @property
+    def routes(self) -> Routes:
+        shell = cache(lambda: Response(html({}).encode(), "text/html; charset=utf-8"))
+        return {"/": lambda _: shell(), "/data": self._data}
+
+    def show(self, digest: Digest, model: Model | None, config: Config) -> None:
+        """Replace all that the page shows."""
+        with self._lock:
+            self._digest, self._model, self._config = digest, model, config
+            self._waiting: defaultdict[Callable[[pl.DataFrame], None], list[pl.DataFrame]] = defaultdict(list)
+            self._changed()
+
+    def add(
+        self,
+        windows: pl.DataFrame | None = None,
+        alerts: pl.DataFrame | None = None,
+        neurons: pl.DataFrame | None = None,
+        rejected: pl.DataFrame | None = None,
+        summary: dict[str, Any] | None = None,
+        agents: pl.DataFrame | None = None,
+    ) -> None:
+        """New rows, shaped like a replay's files. `summary` and `agents` (agents.parquet) replace the earlier ones."""
+        with self._lock:
+            digest = self._digest
+            tables = {digest.add_alerts: alerts, digest.add_windows: windows, digest.add_neurons: neurons}
+            for add, table in (tables | {digest.add_rejected: rejected}).items():
+                if table is not None and len(table):
+                    self._wait(add, table)
+            if summary is not None or agents is not None:
+                digest.summary, digest.roster = summary or digest.summary, digest.roster if agents is None else agents
+                self._changed()
+
+    def _wait(self, add: Callable[[pl.DataFrame], None], table: pl.DataFrame) -> None:
+        waiting = self._waiting[add]
+        full = len(waiting) >= _WAITING_TABLES or sum(map(len, waiting)) >= _WAITING_ROWS
+        if full or (waiting and waiting[0].schema != table.schema):  # A new model's embeddings may be longer.
+            self._digest_waiting()
+        self._waiting[add].append(table)
+        self._changed()
+
+    def _digest_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, defaultdict(list)
+        for add, tables in waiting.items():
+            add(joined(*tables))
+
+    def _changed(self) -> None:
+        self._version = uuid.uuid4().hex  # Not a count, which a restarted server would repeat.
+        self._makers: dict[str, Callable[[], object]] = {}
+        self._packed: dict[str, bytes] = {}
+
+    def _data(self, request: Request) -> Response:
+        name = request.query.get("part", "")
+        body = (
+            packed({"version": self._version, "catching_up": self.catching_up}) if name == "state" else self._part(name)
+        )
+        return Response(body, "application/json", headers={"Content-Encoding": "gzip"})
+
+    def _part(self, name: str) -> bytes:
+        with self._lock:
+            if not self._makers:
+                self._digest_waiting()
+                self._makers = Parts(self._digest, self._model, self._config, "live", self._version).makers
+            if name not in self._makers:
+                raise MonitorError("the page has no such part: reload it")
+            if name not in self._packed:
+                self._packed[name] = packed(self._makers[name]())
+            return self._packed[name]
+
+
+class FolderPage(LivePage):
+    """Shows a replay's folder, and the next replay into it once that has finished."""
+
+    def __init__(self, folder: Path, config: Config) -> None:
+        super().__init__(None, config)
+        self._folder, self._settings = folder, config
+        self._shown = self._finished()
+        self.show(*read_replay(folder, config))
+
+    def refresh(self) -> None:
+        finished = self._finished()
+        if finished and finished != self._shown:
+            self._shown = finished
+            try:
+                self.show(*read_replay(self._folder, self._settings))
+            except (MonitorError, OSError) as error:
+                log.warning("still showing the earlier replay: %s", error)
+
+    def _finished(self) -> int | None:
+        """When the summary was written, which a replay does last."""
+        try:
+            return (self._folder / "summary.json").stat().st_mtime_ns
+        except FileNotFoundError:
+            return None

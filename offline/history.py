@@ -1,0 +1,139 @@
+"""Whole files of fills as one array of orders, for training and evaluation, by the engine's own code."""
+
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Array, ranges
+from monitor.behavior.encoders import Encoder
+from monitor.behavior.orders import ORDER, Orders
+from monitor.behavior.windows import CURSOR, cut, describe
+from monitor.books.map import BookMap
+from monitor.events import OPTIONAL_FILL_COLUMNS
+from monitor.formats import streaming_if_possible
+from monitor.formats.tally import Tally
+from monitor.ops.process import release_memory
+from monitor.ops.terminal import stage
+from monitor.replay.feeds import Files, Listener, filled_columns, joined_fills
+from monitor.settings.config import Config
+from monitor.settings.windows import WindowSettings
+from monitor.state import State
+
+
+@dataclass(frozen=True)
+class History:
+    """`orders[bounds[i] : bounds[i + 1]]` are the orders of `agents[i]`, oldest first."""
+
+    orders: Array
+    bounds: Array
+    agents: list[str]
+    passive: Array  # passive fills of each agent
+    columns: list[str]  # the optional fill columns that hold any value
+    tally: Tally
+    state: State
+    settings: WindowSettings
+
+    def agent_of(self, positions: Array) -> Array:
+        return np.searchsorted(self.bounds, positions, side="right") - 1
+
+    def instrument_names(self, hashes: Array) -> pl.Series:
+        return self.state.instrument_names(hashes)
+
+    def window_starts(
+        self, length: int, stride: int | None = None, end_with_day: bool = False, days: Collection[int] | None = None
+    ) -> Array:
+        """Where the engine would start windows; given `days`, windows that have no order on any other day."""
+        first, end = self.bounds[:-1], self.bounds[1:]
+        if days is not None:
+            inside = np.isin(self.orders["day"], np.array(list(days), np.int32))
+            borders = np.union1d(self.bounds, np.flatnonzero(inside[1:] != inside[:-1]) + 1)
+            first, end = borders[:-1][inside[borders[:-1]]], borders[1:][inside[borders[:-1]]]
+        settings = self.settings.model_copy(update={"length": length, "stride": stride, "end_with_day": end_with_day})
+        runs = np.arange(len(first))
+        return cut(self.orders, first, end, runs, np.zeros(len(runs), CURSOR), np.zeros_like(runs), settings).starts
+
+
+def read_history(
+    paths: Sequence[Path],
+    config: Config,
+    quotes: Sequence[Path] = (),
+    books: Sequence[Path] = (),
+    maps: Mapping[str, BookMap] | None = None,
+    listener: Listener | None = None,
+) -> History:
+    files, listener = Files(paths, quotes, books), listener or Listener()
+    return streaming_if_possible(functools.partial(_read, files, config, maps or {}, listener))
+
+
+def read_orders(files: Files, config: Config, maps: Mapping[str, BookMap]) -> History:
+    """The same, with a progress bar."""
+    with stage("Reading orders") as advance:
+
+        class Progress(Listener):
+            def on_progress(self, fraction: float) -> None:
+                advance(fraction)
+
+        return read_history(files.fills, config, files.quotes, files.books, maps, Progress())
+
+
+def window_table(history: History, starts: Array, encoder: Encoder) -> pl.DataFrame:
+    """The windows at `starts` as a replay writes them, less the cluster's and the detector's columns."""
+    length = history.settings.length
+    described = describe(history.orders, starts, length)
+    instruments = history.instrument_names(described.drop_in_place("instrument_hash").to_numpy())
+    agents = pl.Series("agent", history.agents, pl.String).gather(history.agent_of(starts))
+    embeddings = pl.Series("embedding", encoder.embed(history.orders, starts, length))
+    return pl.DataFrame([agents, instruments.alias("instrument"), *described, embeddings])
+
+
+def _read(
+    files: Files, config: Config, maps: Mapping[str, BookMap], listener: Listener, presume_order: bool
+) -> History:
+    state, tally = State(), Tally()
+    merger = Orders(state, config)
+    parts: list[tuple[Array, Array, Array]] = []
+    present: set[str] = set()
+    taken = np.zeros(0, np.int64)
+
+    def take_complete(slots: Array) -> None:
+        end = merger.complete_end(slots)
+        sizes = merger.agents.rows["orders"][slots] - merger.agents.rows["open"][slots] - taken[slots]
+        parts.append((slots, sizes, merger.log.rows.take(ranges(end - sizes, sizes))))
+        taken[slots] += sizes
+        merger.forget_before(slots, end)
+
+    for fills in joined_fills(files, config, maps, tally, listener, presume_order):
+        present |= filled_columns(fills)
+        touched, counts = merger.add(fills, merger.slots(fills))
+        tally.counts += counts
+        taken = np.pad(taken, (0, len(state.agents) - len(taken)))
+        take_complete(touched)
+    everyone = np.arange(len(state.agents))
+    merger.flush(everyone)
+    take_complete(everyone)
+    bounds = np.concatenate([[0], np.cumsum(taken)])
+    return History(
+        orders=_by_agent(parts, bounds),
+        bounds=bounds,
+        agents=merger.agent_names(everyone).to_list(),
+        passive=merger.agents.rows["passive_fills"][everyone],
+        columns=[name for name in OPTIONAL_FILL_COLUMNS if name in present],
+        tally=tally,
+        state=state,
+        settings=config.windows,
+    )
+
+
+def _by_agent(parts: list[tuple[Array, Array, Array]], bounds: Array) -> Array:
+    """Empties `parts` as it goes, so that the orders are never in memory twice."""
+    orders, free = np.zeros(bounds[-1], ORDER), bounds[:-1].copy()
+    while parts:
+        slots, sizes, rows = parts.pop(0)
+        orders.put(ranges(free[slots], sizes), rows)
+        free[slots] += sizes
+        release_memory()
+    return orders

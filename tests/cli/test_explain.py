@@ -1,0 +1,69 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from monitor.analysis.export import orders_around, write_evidence
+from monitor.errors import MonitorError
+from monitor.events import SECOND
+from tests.support import monitor
+
+
+@pytest.fixture(scope="module")
+def alert(replayed):
+    return json.loads((replayed / "alerts.jsonl").read_text().splitlines()[-1])
+
+
+def test_it_shows_an_agents_story(replayed, alert):
+    shown = monitor("explain", alert["agent"], "--from", replayed).stdout
+    windows = pl.read_parquet(replayed / "windows.parquet")
+    means = {agent: own["embedding"].to_numpy().mean(0) for (agent,), own in windows.group_by("agent")}
+    nearest = sorted(means, key=lambda agent: np.linalg.norm(means[agent] - means[alert["agent"]]))[1]
+    assert f"{len(windows.filter(agent=alert['agent']))} windows" in shown and "orders a minute" in shown
+    assert alert["id"] in shown and alert["summary"] in shown
+    assert alert["kind"] in shown[shown.index("Regimes") : shown.index("Alerts")]
+    assert nearest in shown[shown.index("Look-alikes") :].splitlines()[4]
+
+
+def test_it_exports_the_orders_around_an_onset(market, replayed, alert, tmp_path):
+    monitor("explain", alert["id"], market / "orders.parquet", "--from", replayed, "--orders", 100, cwd=tmp_path)
+    evidence = pl.read_csv(tmp_path / f"alert-{alert['id']}.csv")
+    before, after = evidence.filter(period="before"), evidence.filter(period="after")
+    assert evidence["agent"].unique().to_list() == [alert["agent"]]
+    assert before["time"].max() < alert["onset"] <= after["time"].min() and after["time"].max() >= alert["time"]
+    assert before.n_unique(["time", "order_id"]) == 100 <= after.n_unique(["time", "order_id"])
+
+
+def test_mistakes_get_one_line(market, replayed, tmp_path):
+    for arguments, words in [
+        (["nobody", "--from", replayed], "no agent or alert nobody"),
+        (["nobody", market / "orders.parquet", "--from", replayed], "no alert has the id"),
+        (["A00", "--from", tmp_path], "no results here"),
+        (["A00"], "--from DIR or --topic"),
+    ]:
+        done = monitor("explain", *arguments, check=False)
+        assert done.returncode and words in done.stderr and len(done.stderr.splitlines()) == 1
+
+
+def test_evidence_does_not_depend_on_batches_and_holds_no_formula(tmp_path):
+    fills = pl.DataFrame({"time": np.arange(100) * SECOND}).with_columns(
+        agent=pl.lit("=cmd()"), instrument=pl.lit("@x"), side=pl.lit(-1, pl.Int8), quantity=1.0, price=-2.0
+    )
+    alert = {"agent": "=cmd()", "onset": "1970-01-01T00:00:50.000000000Z", "time": "1970-01-01T00:00:52.000000000Z"}
+    evidence = orders_around(alert, fills.iter_slices(7), 10)
+    assert evidence.equals(orders_around(alert, [fills], 10)) and len(evidence) == 20
+    write_evidence(evidence, tmp_path / "out.csv", inputs=[])
+    assert (tmp_path / "out.csv").read_text().splitlines()[1].endswith("'=cmd(),'@x,sell,1.0,-2.0")
+    with pytest.raises(MonitorError, match="one of the input files"):
+        write_evidence(evidence, tmp_path / "out.csv", inputs=[tmp_path / "out.csv"])
+    with pytest.raises(MonitorError, match="give the files"):
+        orders_around(alert, [fills[:40]], 10)
+
+
+def test_the_output_topics_tell_the_same_story(broker, market, model_folder, replayed, alert):
+    kafka = "--topic", "explained", "--bootstrap-servers", broker.servers
+    monitor("publish", market / "orders.parquet", *kafka)
+    monitor("run", *kafka, "--model", model_folder, "--port", 0, "--stop-at-end")
+    live = monitor("explain", alert["agent"], *kafka, "--model", model_folder).stdout
+    assert live == monitor("explain", alert["agent"], "--from", replayed).stdout

@@ -1,0 +1,79 @@
+import dataclasses
+import json
+import shutil
+
+import pytest
+
+from monitor.errors import MonitorError
+from monitor.model import load_model, save_model
+from monitor.settings.config import Config
+from monitor.settings.windows import WindowSettings
+
+
+@pytest.fixture
+def folder(model_folder, tmp_path):
+    return shutil.copytree(model_folder, tmp_path / "model")
+
+
+def edit_manifest(folder, **changes):
+    manifest = folder / "model.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | changes))
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:-40])
+
+
+def flip_a_bit(path):
+    data = bytearray(path.read_bytes())
+    data[-1] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (shutil.rmtree, "no model here"),
+        (lambda folder: cut_short(folder / "model.json"), "damaged"),
+        (lambda folder: (folder / "model.json").write_text("[]"), "damaged"),
+        (lambda folder: cut_short(*folder.glob("*.safetensors")), "damaged"),
+        (lambda folder: flip_a_bit(*folder.glob("*.safetensors")), "damaged"),
+        (lambda folder: next(folder.glob("*.safetensors")).unlink(), "damaged"),
+        (lambda folder: edit_manifest(folder, maps={}), "damaged"),
+        (lambda folder: edit_manifest(folder, format=2), "needs a newer monitor"),
+    ],
+)
+def test_a_missing_or_damaged_model_is_named(folder, damage, message):
+    damage(folder)
+    with pytest.raises(MonitorError, match=f"{folder}.*{message}"):
+        load_model(folder)
+
+
+def test_a_model_keeps_its_id_when_saved_again(folder, tmp_path):
+    model = load_model(folder)
+    save_model(dataclasses.replace(model, record={}), tmp_path / "copy")
+    assert load_model(tmp_path / "copy").id == model.id
+
+
+def test_saving_replaces_the_model_and_nothing_else(folder):
+    (folder / "notes.txt").write_text("mine")
+    save_model(dataclasses.replace(load_model(folder), maps={}), folder)
+    assert load_model(folder).maps == {}
+    assert len(list(folder.glob("*.safetensors"))) == 1
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_an_interrupted_save_leaves_the_old_model(folder):
+    old = load_model(folder)
+    (folder / ".model.json.partial").mkdir()
+    with pytest.raises(IsADirectoryError):
+        save_model(dataclasses.replace(old, maps={}), folder)
+    assert load_model(folder).id == old.id
+
+
+def test_settings_at_their_defaults_follow_the_model(folder):
+    model = dataclasses.replace(load_model(folder), time_zone="Europe/Paris", windows=WindowSettings(end_with_day=True))
+    config = model.configure(Config(windows={"stride": 5}))
+    assert (config.time_zone, config.windows) == ("Europe/Paris", WindowSettings(end_with_day=True, stride=5))
+    with pytest.raises(MonitorError, match="trained on windows of 50"):
+        model.configure(Config(windows={"length": 20}))

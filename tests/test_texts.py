@@ -1,0 +1,49 @@
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+
+from monitor.formats.parsing.swar import places_of
+from monitor.texts import TextStats, hashed, located
+
+
+def texts_and_column(seed):
+    """The column is a slice of several chunks, and its nulls hide old texts."""
+    rng = random.Random(seed)
+    letters = rng.sample("ab0.+ é😀", 4)
+    texts = ["".join(rng.choices(letters, k=rng.choice([0, 1, 4, 5, 11, 12, 13, 20, 900]))) for _ in range(600)]
+    column = pl.concat([pl.Series(texts[:300]), pl.Series(texts[300:])], rechunk=False)
+    hidden = [rng.random() < 0.1 for _ in texts]
+    column = pl.select(pl.when(~pl.Series(hidden)).then(column)).to_series()
+    return [None if hide else text for text, hide in zip(texts, hidden, strict=True)][7:], column[7:]
+
+
+def test_hashes_are_fnv_1a_for_ever():
+    texts = pl.Series(["skipped", "a", "foobar", "chongo was here!\n", "", None])[1:]
+    assert hashed(texts).tolist() == [0xAF63DC4C8601EC8C, 0x85944171F73967E8, 0x46810940EFF5F915, 0, 0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_hash_depends_on_the_text_alone_and_on_all_of_it(seed):
+    texts, column = texts_and_column(seed)
+    hashes = hashed(column).tolist()
+    assert hashes == [hashed(pl.Series([text], dtype=pl.String))[0] for text in texts]
+    assert len(set(hashes)) == len({text or "" for text in texts})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_texts_are_found_and_surveyed_as_they_are(seed):
+    texts, column = texts_and_column(seed)
+    data, starts, ends = located(column)
+    assert [data[a:b].decode() if a >= 0 else None for a, b in zip(starts, ends, strict=True)] == texts
+    stats, present = TextStats.of(column), [text.encode() for text in texts if text is not None]
+    assert (stats.shortest, stats.longest) == (min(map(len, present)), max(map(len, present)))
+    assert stats.alphabet - {0} == set(b"".join(present))
+
+
+def test_the_places_of_a_byte_are_those_of_numpy():
+    rng = np.random.default_rng(0)
+    for size in [*range(20), 5000]:
+        data = rng.choice(np.array([9, 10, 11, 138, 255], np.uint8), size, p=[0.3, 0.1, 0.3, 0.2, 0.1])
+        assert places_of(data, 10).tolist() == np.flatnonzero(data == 10).tolist()

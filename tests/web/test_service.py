@@ -1,0 +1,130 @@
+import base64
+import socket
+import time
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from monitor.errors import MonitorError
+from monitor.settings.service import ServiceSettings
+from monitor.web.service import Health, Response, Service
+from tests.kafka.broker import free_port
+from tests.ops.support import get
+from tests.support import require
+
+TOKEN = "s3cret:é"
+ROUTES = {"/agents": lambda request: Response(f"agent {request.query.get('name', '386')}")}
+
+
+def service(routes=ROUTES, health=None, **settings):
+    return Service(ServiceSettings(**{"port": 0} | settings), routes, health)
+
+
+def basic(password):
+    return "Basic " + base64.b64encode(f"anyone:{password}".encode()).decode()
+
+
+def test_by_default_it_serves_loopback_only_and_frees_its_port():
+    with service() as running:
+        assert running.url == f"http://127.0.0.1:{running.port}"
+        response = get(running.port, "/agents?name=%3Cb%3E+%C3%A9")
+        assert (response.status, response.text) == (200, "agent <b> é")
+        assert response.headers["X-Content-Type-Options"] == "nosniff"
+        assert get(running.port, "/agents", "HEAD").text == ""
+        assert get(running.port, "/readyz").status == 200
+        assert get(running.port, "/other").status == 404
+    with service(port=running.port) as again:
+        assert get(again.port, "/agents").status == 200
+
+
+def test_without_a_token_only_local_names_are_served():
+    with service() as running:
+        for host in ("localhost", "LOCALHOST:80", f"127.0.0.1:{running.port}", "[::1]:9108"):
+            assert get(running.port, "/agents", Host=host).status == 200
+        for host in ("site.example", "localhost.example", "127.0.0.1.example:9108", "[", ""):
+            response = get(running.port, "/agents", Host=host)
+            assert response.status == 403
+            assert "386" not in response.text
+
+
+@pytest.mark.parametrize("token", [None, "", " "])
+@pytest.mark.parametrize("host", ["0.0.0.0", "::"])
+def test_any_other_address_is_refused_without_a_token(host, token):
+    with pytest.raises(MonitorError, match="MONITOR_SERVICE__TOKEN"), service(host=host, token=token):
+        pass
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "127.0.0.1"])
+def test_a_token_guards_everything_but_the_health_checks(host):
+    with service(host=host, token=TOKEN) as running:
+        for wrong in ("", "Bearer", "Bearer s3cret", "Basic !", "Basic é", "Basic abc", basic(""), basic("s3cret")):
+            for path in ("/agents", "/other", "/healthz/../agents"):
+                assert get(running.port, path, Authorization=wrong).status == 401
+        for right in (f"Bearer {TOKEN}".encode(), basic(TOKEN)):
+            assert get(running.port, "/agents", Authorization=right, Host="monitor.example").text == "agent 386"
+        assert [get(running.port, path).status for path in ("/healthz", "/readyz")] == [200, 200]
+
+
+def test_a_browser_gives_the_token_for_a_page_and_for_what_the_page_fetches():
+    chromium = require("chromium", "install Debian's chromium package")
+    html = "<script>fetch('/agents').then(r => r.text()).then(text => document.title = text)</script>"
+    routes = ROUTES | {"/": lambda _: Response(html, "text/html")}
+    with service(routes, token=TOKEN) as running, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(http_credentials={"username": "analyst", "password": TOKEN})
+        page.goto(running.url)
+        page.wait_for_function("document.title")
+        assert page.title() == "agent 386"
+
+
+def test_the_token_may_come_from_a_file(tmp_path):
+    path = tmp_path / "token"
+    with pytest.raises(MonitorError, match=r"token_file .*No such file"):
+        service(token_file=path)
+    path.write_text("\n")
+    with pytest.raises(MonitorError, match="is empty"):
+        service(token_file=path)
+    path.write_text("abc\n")
+    with service(token_file=path) as running:
+        assert get(running.port, "/agents").status == 401
+        assert get(running.port, "/agents", Authorization="Bearer abc").status == 200
+
+
+def test_a_second_copy_takes_the_next_port_unless_one_was_named():
+    first = free_port()
+    ports = range(first, first + 20)
+    with Service(ServiceSettings(), ROUTES, ports=ports) as one, Service(ServiceSettings(), {}, ports=ports) as two:
+        assert one.port < two.port
+        assert two.port in ports
+        with pytest.raises(MonitorError, match=rf"^port {one.port} is in use.*--port 0$"), service(port=one.port):
+            pass
+
+
+def test_the_health_checks_follow_the_work_loop():
+    health = Health()
+
+    def checks(running):
+        return [get(running.port, path).status for path in ("/healthz", "/readyz")]
+
+    with service(health=health, stall_limit="1h") as patient, service(health=health, stall_limit="1ms") as strict:
+        assert checks(patient) == checks(strict) == [200, 503]
+        health.beat()
+        health.set_ready(False, "restoring partition 3")
+        assert get(patient.port, "/readyz").text == "restoring partition 3\n"
+        health.set_ready(True)
+        time.sleep(0.01)
+        assert checks(patient) == [200, 200]
+        assert checks(strict) == [503, 503]
+
+
+def test_a_failing_page_or_a_silent_client_holds_up_nobody(caplog):
+    def refuse(_):
+        raise MonitorError("no such part")
+
+    routes = ROUTES | {"/bug": lambda _: {}["agent 386"], "/refuse": refuse}
+    with service(routes) as running, socket.create_connection(("127.0.0.1", running.port)):
+        bug, refusal = get(running.port, "/bug"), get(running.port, "/refuse")
+        assert (bug.status, refusal.status, refusal.text) == (500, 400, "no such part\n")
+        assert "386" not in bug.text
+        assert "KeyError" in caplog.text
+        assert get(running.port, "/agents").status == 200
