@@ -12,7 +12,7 @@ from benchmarks.measure import MONITOR, Process, monitor, table
 from benchmarks.stream import create_topic, drain, worker
 from monitor.engine import Engine
 from monitor.formats import read_files
-from monitor.model import load_model
+from monitor.model import Model
 from monitor.settings.config import Config
 from tests.kafka.broker import free_port
 
@@ -99,7 +99,7 @@ def shape_rows(servers, folder):
 
 def batch_rows():
     """The engine and its state changes, as a live worker calls them."""
-    model = load_model(inputs.model())
+    model = Model.load(inputs.model())
     fills = pl.concat(batch.events for batch in read_files([inputs.fills("usual")], "fills", Config()))
     Engine(model, Config()).process(fills)
     for size in (1, 100, 10_000):

@@ -5,13 +5,13 @@ from threadpoolctl import threadpool_limits
 from benchmarks import inputs
 from benchmarks.books import timed
 from benchmarks.measure import table
-from monitor.model import load_model
+from monitor.model import Model
 from monitor.settings.config import Config
 from offline.history import read_history
 
 
 def microseconds(kind, history):
-    encoder, starts = load_model(inputs.model(kind)).behavior.encoder, history.window_starts(50)
+    encoder, starts = Model.load(inputs.model(kind)).behavior.encoder, history.window_starts(50)
     encoder.embed(history.orders, starts[:1], 50)  # Loads its libraries, which the limit must find.
     with threadpool_limits(1):
         return 1e6 * timed(lambda: encoder.embed(history.orders, starts, 50))[1] / len(starts)

@@ -16,8 +16,8 @@ import polars as pl
 from benchmarks.inputs import apart, fills, market, model, scratch
 from benchmarks.measure import Process, monitor, table
 from monitor.alerts.schema import ALERTS
+from monitor.behavior.indicators import MEASURES
 from monitor.events import DAY, as_datetime, as_iso
-from monitor.evidence.taking.facts import MEASURES
 from monitor.formats.tables.parquet_writer import ParquetFile
 from tests.web.browser import Reader, chromium
 

@@ -22,6 +22,12 @@ def inlined(step: _Function) -> _Function:
     return cast(_Function, numba.njit(**options)(step))
 
 
+def runs(values: Array) -> tuple[Array, Array]:
+    """The value and the length of each stretch of equal values."""
+    first = np.flatnonzero(np.diff(values, prepend=-1))
+    return values[first].astype(np.int64), np.diff(first, append=len(values))
+
+
 def ranges(starts: Array, sizes: Array) -> Array:
     """`arange(start, start + size)` for each pair, joined."""
     positions: Array = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())

@@ -11,6 +11,7 @@ Kind = Literal["fills", "quotes", "books"]
 SECOND = 1_000_000_000
 DAY = 86_400 * SECOND
 BUY, SELL = 1, -1
+TIME = pl.Datetime("ns", "UTC")  # How results show a time.
 UNNAMED_INSTRUMENT = ""
 TOP_OF_BOOK = ("bid", "ask", "bid_size", "ask_size")
 
@@ -59,7 +60,7 @@ class Batch:
 
 
 def as_datetime(nanoseconds: pl.Expr) -> pl.Expr:
-    return nanoseconds.cast(pl.Datetime("ns", "UTC"))
+    return nanoseconds.cast(TIME)
 
 
 def as_iso(time: pl.Expr) -> pl.Expr:

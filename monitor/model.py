@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -18,11 +19,12 @@ from monitor.behavior.clusters import Clusters
 from monitor.behavior.encoders import Encoder
 from monitor.books.map import BookMap
 from monitor.errors import MonitorError
-from monitor.evidence.taking.calibration import Calibration
+from monitor.events import TOP_OF_BOOK
+from monitor.evidence.calibration import Calibration
+from monitor.migrations.model import MODEL
 from monitor.settings.config import Config
 from monitor.settings.windows import WindowSettings
 
-FORMAT = 1
 MANIFEST = "model.json"
 
 
@@ -35,6 +37,8 @@ class Behavior:
 
 @dataclass(frozen=True)
 class Model:
+    """What training learns. `monitor.Model` adds the ways to run it."""
+
     time_zone: str
     windows: WindowSettings
     behavior: Behavior | None  # None if it was trained on books alone
@@ -43,8 +47,8 @@ class Model:
 
     @cached_property
     def id(self) -> str:
-        """The same for models that give the same results."""
-        return _identity(*_packed(self))
+        """A hash of all but the record: weights, clusters, maps, window settings and the detector's constants."""
+        return _checksum(*_packed(self))
 
     def configure(self, config: Config) -> Config:
         """`config`, with the time zone and window settings that were left at their defaults taken from training."""
@@ -58,39 +62,52 @@ class Model:
         time_zone = self.time_zone if config.time_zone == "UTC" else config.time_zone
         return config.model_copy(update={"windows": windows, "time_zone": time_zone})
 
+    def require_columns(self, present: Collection[str]) -> None:
+        """Stop if the input lacks an optional column that the encoder was trained on."""
+        if missing := [
+            name for name in (self.behavior.encoder.columns if self.behavior else ()) if name not in present
+        ]:
+            feed = ", give quotes or books of the same instruments and times" if set(missing) & set(TOP_OF_BOOK) else ""
+            raise MonitorError(
+                f"the model was trained with {', '.join(missing)}, which this input lacks: "
+                f"add or map the columns{feed}, or train a model on input like this"
+            )
 
-def save_model(model: Model, folder: Path) -> None:
-    """Replacing the manifest is the one step that changes the model, so a reader sees the old one or the new."""
-    tree, arrays = _packed(model)
-    folder.mkdir(parents=True, exist_ok=True)
-    weights = folder / f"weights-{_digest(arrays)}.safetensors"
-    manifest = {"format": FORMAT, "id": _identity(tree, arrays), "weights": weights.name, **tree}
-    _write_atomically(weights, arrays)
-    _write_atomically(folder / MANIFEST, json.dumps(manifest).encode())
-    for old in set(folder.glob(f"weights-{'?' * len(model.id)}.safetensors")) - {weights}:
-        old.unlink()
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Replacing the manifest is the one step that changes the model, so a reader sees the old one or the new."""
+        folder, (tree, arrays) = Path(folder), _packed(self)
+        folder.mkdir(parents=True, exist_ok=True)
+        weights = folder / f"weights-{_digest(arrays)}.safetensors"
+        about = {"format": MODEL.version, "id": self.id, "checksum": _checksum(tree, arrays), "weights": weights.name}
+        _write_atomically(weights, arrays)
+        _write_atomically(folder / MANIFEST, json.dumps(about | tree).encode())
+        for old in set(folder.glob(f"weights-{'?' * len(self.id)}.safetensors")) - {weights}:
+            old.unlink()
 
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """A model folder of this release or of any earlier one."""
+        if not (path := Path(folder) / MANIFEST).is_file():
+            fix = "make one with `monitor train`, or name its folder with --model"
+            raise MonitorError(f"{folder}: no model here; {fix}")
+        try:
+            manifest = json.loads(path.read_bytes())
+            version = MODEL.require_known(manifest["format"])
+            weights = path.with_name(Path(manifest["weights"]).name).read_bytes()
+            if _checksum(manifest, weights) != manifest["id" if version == 1 else "checksum"]:
+                raise ValueError("its contents do not match its checksum")
+            arrays = safetensors.numpy.load(weights)
 
-def load_model(folder: Path) -> Model:
-    if not (folder / MANIFEST).is_file():
-        raise MonitorError(f"{folder}: no model here; make one with `monitor train`, or name its folder with --model")
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        if manifest["format"] != FORMAT:
-            raise MonitorError(f"{folder}: the model has format {manifest['format']}, which needs a newer monitor")
-        weights = (folder / Path(manifest["weights"]).name).read_bytes()
-        if _identity(manifest, weights) != manifest["id"]:
-            raise ValueError("its contents do not match its id")
-        arrays = safetensors.numpy.load(weights)
+            def unpack(kind: Any, value: Any) -> Any:
+                return WindowSettings(**value) if kind is WindowSettings else arrays[value["array"]]
 
-        def unpack(kind: Any, value: Any) -> Any:
-            return WindowSettings(**value) if kind is WindowSettings else arrays[value["array"]]
-
-        model = msgspec.convert(manifest, Model, dec_hook=unpack, str_keys=True)
-        vars(model)["id"] = manifest["id"]  # As stored, so that no later release can rename a model.
-    except (OSError, ValueError, LookupError, TypeError, SafetensorError, msgspec.ValidationError) as error:
-        raise MonitorError(f"{folder}: the model is damaged ({error}); restore it or train it again") from None
-    return model
+            model = msgspec.convert(MODEL.migrate(manifest, version), cls, dec_hook=unpack, str_keys=True)
+            vars(model)["id"] = manifest["id"]  # As stored: the state and the ids of alerts depend on it.
+        except MonitorError as error:
+            raise MonitorError(f"{folder}: {error}") from None
+        except (OSError, ValueError, LookupError, TypeError, SafetensorError, msgspec.ValidationError) as error:
+            raise MonitorError(f"{folder}: the model is damaged ({error}); restore it or train it again") from None
+        return model
 
 
 def _packed(model: Model) -> tuple[dict[str, Any], bytes]:
@@ -108,7 +125,7 @@ def _packed(model: Model) -> tuple[dict[str, Any], bytes]:
     return tree, safetensors.numpy.save(arrays)
 
 
-def _identity(tree: dict[str, Any], arrays: bytes) -> str:
+def _checksum(tree: dict[str, Any], arrays: bytes) -> str:
     return _digest(json.dumps([tree[part] for part in ("time_zone", "windows", "behavior", "maps")]).encode() + arrays)
 
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,6 +11,7 @@ import polars as pl
 from monitor.books.map import BookMap
 from monitor.events import local_day
 from monitor.formats import read_files
+from monitor.formats.sources import Input
 from monitor.formats.tally import Tally
 from monitor.ops.terminal import stage
 from monitor.settings.config import Config
@@ -20,7 +20,7 @@ from offline.evaluation.book_maps import evaluate_maps
 
 @dataclass
 class BookReader:
-    paths: Sequence[Path]
+    paths: Sequence[Input]
     config: Config
     wanted: Callable[[pl.Expr], pl.Expr]
     """Whether a market day is used."""

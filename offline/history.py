@@ -3,18 +3,19 @@
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from monitor.arrays import Array, ranges
 from monitor.behavior.encoders import Encoder
-from monitor.behavior.orders import ORDER, Orders
-from monitor.behavior.windows import CURSOR, cut, describe
+from monitor.behavior.orders import ORDER, Merged, Orders
+from monitor.behavior.window_table import as_frame, describe
+from monitor.behavior.windows import CURSOR, Cut, Restarts, cut
 from monitor.books.map import BookMap
 from monitor.events import OPTIONAL_FILL_COLUMNS
 from monitor.formats import streaming_if_possible
+from monitor.formats.sources import Input
 from monitor.formats.tally import Tally
 from monitor.ops.process import release_memory
 from monitor.ops.terminal import stage
@@ -40,9 +41,6 @@ class History:
     def agent_of(self, positions: Array) -> Array:
         return np.searchsorted(self.bounds, positions, side="right") - 1
 
-    def instrument_names(self, hashes: Array) -> pl.Series:
-        return self.state.instrument_names(hashes)
-
     def window_starts(
         self, length: int, stride: int | None = None, end_with_day: bool = False, days: Collection[int] | None = None
     ) -> Array:
@@ -53,15 +51,24 @@ class History:
             borders = np.union1d(self.bounds, np.flatnonzero(inside[1:] != inside[:-1]) + 1)
             first, end = borders[:-1][inside[borders[:-1]]], borders[1:][inside[borders[:-1]]]
         settings = self.settings.model_copy(update={"length": length, "stride": stride, "end_with_day": end_with_day})
-        runs = np.arange(len(first))
-        return cut(self.orders, first, end, runs, np.zeros(len(runs), CURSOR), np.zeros_like(runs), settings).starts
+        return _cut_runs(self.orders, first, end, settings)[0].starts
+
+    def windows(self, starts: Array, encoder: Encoder) -> Array:
+        """The windows at `starts`, as the engine describes and embeds them."""
+        length = self.settings.length
+        return describe(self.orders, starts, length, encoder.embed(self.orders, starts, length))
+
+    def window_frame(self, starts: Array, encoder: Encoder) -> pl.DataFrame:
+        """The same as a replay writes them, less the cluster's and the detector's columns."""
+        agents = pl.Series(self.agents, dtype=pl.String).gather(self.agent_of(starts))
+        return as_frame(self.windows(starts, encoder), agents, self.state)
 
 
 def read_history(
-    paths: Sequence[Path],
+    paths: Sequence[Input],
     config: Config,
-    quotes: Sequence[Path] = (),
-    books: Sequence[Path] = (),
+    quotes: Sequence[Input] = (),
+    books: Sequence[Input] = (),
     maps: Mapping[str, BookMap] | None = None,
     listener: Listener | None = None,
 ) -> History:
@@ -80,16 +87,6 @@ def read_orders(files: Files, config: Config, maps: Mapping[str, BookMap]) -> Hi
         return read_history(files.fills, config, files.quotes, files.books, maps, Progress())
 
 
-def window_table(history: History, starts: Array, encoder: Encoder) -> pl.DataFrame:
-    """The windows at `starts` as a replay writes them, less the cluster's and the detector's columns."""
-    length = history.settings.length
-    described = describe(history.orders, starts, length)
-    instruments = history.instrument_names(described.drop_in_place("instrument_hash").to_numpy())
-    agents = pl.Series("agent", history.agents, pl.String).gather(history.agent_of(starts))
-    embeddings = pl.Series("embedding", encoder.embed(history.orders, starts, length))
-    return pl.DataFrame([agents, instruments.alias("instrument"), *described, embeddings])
-
-
 def _read(
     files: Files, config: Config, maps: Mapping[str, BookMap], listener: Listener, presume_order: bool
 ) -> History:
@@ -97,27 +94,22 @@ def _read(
     merger = Orders(state, config)
     parts: list[tuple[Array, Array, Array]] = []
     present: set[str] = set()
-    taken = np.zeros(0, np.int64)
 
-    def take_complete(slots: Array) -> None:
-        end = merger.complete_end(slots)
-        sizes = merger.agents.rows["orders"][slots] - merger.agents.rows["open"][slots] - taken[slots]
-        parts.append((slots, sizes, merger.log.rows.take(ranges(end - sizes, sizes))))
-        taken[slots] += sizes
-        merger.forget_before(slots, end)
+    def keep_complete(merged: Merged) -> None:
+        parts.append((merged.slots, merged.completed, merger.log.rows.take(merged.positions)))
+        merger.forget_before(merged.slots, merger.complete_end(merged.slots))
+        tally.counts += merged.counts
 
     for fills in joined_fills(files, config, maps, tally, listener, presume_order):
         present |= filled_columns(fills)
-        touched, counts = merger.add(fills, merger.slots(fills))
-        tally.counts += counts
-        taken = np.pad(taken, (0, len(state.agents) - len(taken)))
-        take_complete(touched)
+        keep_complete(merger.add(fills, merger.slots(fills)))
     everyone = np.arange(len(state.agents))
-    merger.flush(everyone)
-    take_complete(everyone)
-    bounds = np.concatenate([[0], np.cumsum(taken)])
+    keep_complete(merger.flush(everyone))
+    bounds = np.concatenate([[0], np.cumsum(merger.agents.rows["orders"][everyone])])
+    orders = _by_agent(parts, bounds)
+    orders["follows"][_cut_runs(orders, bounds[:-1], bounds[1:], config.windows)[1].positions] = False
     return History(
-        orders=_by_agent(parts, bounds),
+        orders=orders,
         bounds=bounds,
         agents=merger.agent_names(everyone).to_list(),
         passive=merger.agents.rows["passive_fills"][everyone],
@@ -126,6 +118,11 @@ def _read(
         state=state,
         settings=config.windows,
     )
+
+
+def _cut_runs(orders: Array, first: Array, end: Array, settings: WindowSettings) -> tuple[Cut, Restarts]:
+    """Cut each `orders[first:end]` from its start."""
+    return cut(orders, first, end, np.arange(len(first)), np.zeros(len(first), CURSOR), settings)
 
 
 def _by_agent(parts: list[tuple[Array, Array, Array]], bounds: Array) -> Array:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from monitor.alerts.detector import local_hours, runs
-from monitor.arrays import Array, ranges
-from monitor.evidence.taking.regimes import Regimes
+from monitor.arrays import Array, ranges, runs
+from monitor.evidence.rules import Rules
+from monitor.evidence.taking.regimes import Regimes, local_hours
 from monitor.evidence.taking.scores import Steps, Trace
 from monitor.settings.windows import WindowSettings
 from monitor.state import State
@@ -26,15 +26,16 @@ class Timeline(NamedTuple):
 
 
 def timeline(owners: Array, times: Array, time_zone: str) -> Timeline:
-    return Timeline(owners, times, local_hours(pl.Series(times).cast(pl.Datetime("ns", "UTC")), time_zone))
+    return Timeline(owners, times, local_hours(times, time_zone))
 
 
-def watch(line: Timeline, points: Array, threshold: float) -> tuple[Trace, Array, list[str]]:
+def watch(line: Timeline, points: Array, rules: Rules, threshold: float) -> tuple[Trace, Array, list[str]]:
     """Each window's scores, and the window and kind of each alert."""
     sizes, state = runs(line.owners)[1], State()
-    regimes = Regimes(state, threshold)
+    regimes = Regimes(state, rules, threshold)
     slots = state.slots(pl.Series(np.arange(len(sizes))).cast(pl.String)).astype(np.int64)
-    trace, moves = regimes.follow(Steps(points, line.times, line.hours, np.zeros(len(points), bool)), slots, sizes)
+    steps = Steps(points, line.times, line.hours, np.zeros(len(points), bool))
+    trace, moves = regimes.follow(steps, slots, sizes)
     return trace, np.array([move.step for move in moves], np.int64), [move.kind for move in moves]
 
 

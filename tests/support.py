@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from starlette.requests import Request
 
 COMMAND = [sys.executable, "-m", "monitor"]
 
@@ -13,6 +14,12 @@ def monitor(*arguments, check=True, **options):
     done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def answer(routes, path, query=""):
+    """A page's body, without a server."""
+    (route,) = (route for route in routes if route.path == path)
+    return route.endpoint(Request({"type": "http", "query_string": query.encode()})).body
 
 
 def require(program, hint):

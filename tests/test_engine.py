@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from monitor.engine import Engine
 from monitor.events import DAY
 from monitor.formats import read_files
-from monitor.model import load_model
+from monitor.model import Model
 from monitor.settings.config import Config
 from offline.history import read_history
 from tests.streams import in_batches
@@ -17,7 +17,7 @@ from tests.streams import in_batches
 
 @pytest.fixture(scope="module")
 def model(model_folder):
-    return load_model(model_folder)
+    return Model.load(model_folder)
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +101,11 @@ def test_fifty_identical_orders_give_no_nan(model, fills, price):
     assert len(windows) == 1
 
 
+def test_the_engine_refuses_times_that_are_not_nanoseconds(model, fills):
+    with pytest.raises(TypeError, match="needs time as Int64"):
+        Engine(model, Config()).process(fills.with_columns((pl.col("time") // 1000).cast(pl.Datetime("us"))))
+
+
 def test_only_quiet_agents_are_flushed(model, fills):
     order, engine = fills.filter("aggressor")[0].drop("order_id", "trade_id"), Engine(model, Config())
     engine.process(pl.concat([order.with_columns(agent=pl.lit("quiet"))] * 50))
@@ -150,7 +155,7 @@ def test_a_new_model_keeps_partial_windows_and_takes_its_history_from_a_warm_sta
     assert_same(joined([before, warm.process(fills[cut:]), warm.flush()]), whole)
 
 
-def test_a_snapshot_drops_only_agents_idle_past_the_limit(model, fills):
+def test_only_agents_idle_past_the_limit_are_dropped(model, fills):
     def at(agent, *days):
         rows = [fills[0].with_columns(pl.col("time") + day * DAY, agent=pl.lit(agent)) for day in days]
         return pl.concat(rows)
@@ -158,4 +163,5 @@ def test_a_snapshot_drops_only_agents_idle_past_the_limit(model, fills):
     engine = Engine(model, Config())
     run(engine, [at("gone", 0, 1), at("resting", 200, 201), at("a", 500, 501), at("b", 500, 501)])
     run(engine, [at("future", 500, 9000), at("past", 500, -9000), at("c", 500, 501), at("d", 500, 501)])
+    engine.drop_idle()
     assert set(restored(model, engine.snapshot()).agents()["agent"]) == {"resting", "future", "past", *"abcd"}

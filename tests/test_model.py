@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from monitor.errors import MonitorError
-from monitor.model import load_model, save_model
+from monitor.model import Model
 from monitor.settings.config import Config
 from monitor.settings.windows import WindowSettings
 
@@ -40,39 +40,50 @@ def flip_a_bit(path):
         (lambda folder: flip_a_bit(*folder.glob("*.safetensors")), "damaged"),
         (lambda folder: next(folder.glob("*.safetensors")).unlink(), "damaged"),
         (lambda folder: edit_manifest(folder, maps={}), "damaged"),
-        (lambda folder: edit_manifest(folder, format=2), "needs a newer monitor"),
+        (lambda folder: edit_manifest(folder, format=99), "needs a newer monitor"),
     ],
 )
 def test_a_missing_or_damaged_model_is_named(folder, damage, message):
     damage(folder)
     with pytest.raises(MonitorError, match=f"{folder}.*{message}"):
-        load_model(folder)
+        Model.load(folder)
 
 
 def test_a_model_keeps_its_id_when_saved_again(folder, tmp_path):
-    model = load_model(folder)
-    save_model(dataclasses.replace(model, record={}), tmp_path / "copy")
-    assert load_model(tmp_path / "copy").id == model.id
+    model = Model.load(folder)
+    dataclasses.replace(model, record={}).save(tmp_path / "copy")
+    assert Model.load(tmp_path / "copy").id == model.id
+
+
+def test_a_model_stores_the_detectors_constants_and_its_id_covers_each(folder):
+    model = Model.load(folder)
+    calibration, ids = model.behavior.calibration, {model.id}
+    stored = json.loads((folder / "model.json").read_text())["behavior"]["calibration"]["rules"]
+    assert stored == vars(calibration.rules)
+    for name, value in stored.items():
+        changed = dataclasses.replace(calibration, rules=dataclasses.replace(calibration.rules, **{name: value + 1}))
+        ids.add(dataclasses.replace(model, behavior=dataclasses.replace(model.behavior, calibration=changed)).id)
+    assert len(ids) == 1 + len(stored)
 
 
 def test_saving_replaces_the_model_and_nothing_else(folder):
     (folder / "notes.txt").write_text("mine")
-    save_model(dataclasses.replace(load_model(folder), maps={}), folder)
-    assert load_model(folder).maps == {}
+    dataclasses.replace(Model.load(folder), maps={}).save(folder)
+    assert Model.load(folder).maps == {}
     assert len(list(folder.glob("*.safetensors"))) == 1
     assert (folder / "notes.txt").read_text() == "mine"
 
 
 def test_an_interrupted_save_leaves_the_old_model(folder):
-    old = load_model(folder)
+    old = Model.load(folder)
     (folder / ".model.json.partial").mkdir()
     with pytest.raises(IsADirectoryError):
-        save_model(dataclasses.replace(old, maps={}), folder)
-    assert load_model(folder).id == old.id
+        dataclasses.replace(old, maps={}).save(folder)
+    assert Model.load(folder).id == old.id
 
 
 def test_settings_at_their_defaults_follow_the_model(folder):
-    model = dataclasses.replace(load_model(folder), time_zone="Europe/Paris", windows=WindowSettings(end_with_day=True))
+    model = dataclasses.replace(Model.load(folder), time_zone="Europe/Paris", windows=WindowSettings(end_with_day=True))
     config = model.configure(Config(windows={"stride": 5}))
     assert (config.time_zone, config.windows) == ("Europe/Paris", WindowSettings(end_with_day=True, stride=5))
     with pytest.raises(MonitorError, match="trained on windows of 50"):

@@ -1,1 +1,1 @@
-"""Deciding that an agent has changed, and saying how."""
+"""From the scores of all kinds of evidence to alerts."""

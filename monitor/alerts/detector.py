@@ -1,89 +1,97 @@
-"""Windows in; a drift score for each, and alerts, out."""
+"""The one detector: the scores of every kind of evidence in; alerts, and each window's drift, out."""
 
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from monitor.alerts.schema import ALERTS
-from monitor.arrays import Array
-from monitor.behavior.clusters import Clusters
-from monitor.events import SECOND
-from monitor.evidence.taking.calibration import Calibration
-from monitor.evidence.taking.explanation import Explainer
-from monitor.evidence.taking.facts import FACTS, facts_of, levels, typical
-from monitor.evidence.taking.regimes import LONGEST_ONSET, Move, Regimes
-from monitor.evidence.taking.scores import ANCHOR, WARM_UP, Steps, Trace
-from monitor.settings.config import Config
+from monitor.alerts.writer import AlertWriter
+from monitor.arrays import Array, compiled
+from monitor.evidence import Scores
 from monitor.state import State
 
-KEPT_FACTS = 2 * LONGEST_ONSET
+# Where an agent stands with one kind of evidence.
+_STANDING = np.dtype(
+    [
+        ("score", "f4"),  # the latest, or 0 while it warms up
+        ("alerts", "i4"),
+        ("watched", "?"),
+        ("raised", "?"),  # the score has reached 1, and has not been calm since
+    ],
+    align=True,
+)
+
+
+class Verdict(NamedTuple):
+    drift: Array  # for each window, the highest of the kinds' latest scores when it ended
+    watched: Array  # and whether any kind had a score
+    alerts: pl.DataFrame
 
 
 class Detector:
-    def __init__(self, calibration: Calibration, clusters: Clusters, model_id: str, config: Config, state: State):
-        self._calibration, self._time_zone = calibration, config.time_zone
-        self._regimes = Regimes(state, calibration.threshold(config.alerts.budget))
-        self._facts = state.log("facts", FACTS)
-        self._anchors = state.registers("anchor_facts", FACTS)
-        self._explainer = Explainer(calibration, clusters, model_id, config, state)
+    """A score that rises to 1 raises one alert. It must fall below `calm_score` before it can raise another."""
+
+    def __init__(
+        self,
+        kinds: Sequence[str],
+        state: State,
+        calm_score: float,
+        writer: AlertWriter,
+        agent_names: Callable[[Array], pl.Series],
+    ) -> None:
+        self._standings = {kind: state.registers(f"detector:{kind}", _STANDING) for kind in kinds}
+        self._calm_score, self._writer, self._agent_names = calm_score, writer, agent_names
         self._no_alerts = ALERTS.to_frame()
 
-    def observe(
-        self, windows: pl.DataFrame, slots: Array, fresh: Array, judged: Array
-    ) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The columns drift, watched and unfamiliar, and the alerts.
+    def judge(self, windows: Array, evidence: Mapping[str, Scores]) -> Verdict:
+        """`evidence` has one batch's scores by kind, and `windows` are those of the same batch."""
+        drift, watched, timeline = np.zeros(len(windows), np.float32), np.zeros(len(windows), bool), _timeline(windows)
+        found: list[tuple[int, int, dict[str, Any]]] = []
+        for kind, scores in evidence.items():
+            events, values = scores.events, np.array(scores.values, np.float32)
+            if values.shape != events.shape:
+                raise ValueError(f"evidence {kind} gave {values.size} scores for {len(events)} events")
+            standings = self._standings[kind].edit(events["slot"])
+            risen = _follow(standings, _timeline(events), values, self._calm_score, timeline, drift, watched)
+            for index in np.flatnonzero(risen) if scores.alerts is None else scores.alerts:
+                event, slot = events[index], events["slot"][index : index + 1]
+                standings["alerts"][slot] += 1
+                about = self._agent_names(slot).item(), int(event["time"]), float(values[index])
+                alert = self._writer.alert(kind, *about, standings["alerts"][slot].item(), scores.explain(int(index)))
+                found.append((event["slot"], event["sequence"], alert))
+        alerts = [alert for *_, alert in sorted(found, key=lambda each: each[:2])]
+        return Verdict(drift, watched, pl.DataFrame(alerts, ALERTS) if alerts else self._no_alerts)
 
-        Each agent's windows are together and in order. It starts afresh where `fresh`. A window that is not `judged`
-        overlaps the one before, so it brings no new evidence and repeats the agent's latest scores.
-        """
-        facts, rows = facts_of(windows), np.flatnonzero(judged)
-        measured, stored = levels(facts["measures"]), self._regimes.tracks.rows
-        drift, watched = stored["drift"][slots], stored["kept"][slots] >= WARM_UP
-        alerts: list[dict[str, Any]] = []
-        if len(rows):
-            points = self._calibration.points(windows["embedding"].to_numpy()[rows], measured[rows])
-            steps = Steps(
-                points, facts["end"][rows], local_hours(windows["end_time"], self._time_zone)[rows], fresh[rows]
-            )
-            trace, alerts = self._judge(steps, facts.take(rows), slots[rows], windows["agent"].gather(rows))
-            latest = np.cumsum(judged) - 1
-            same = (latest >= 0) & (slots[rows[latest]] == slots)
-            drift, watched = np.where(same, trace.drift[latest], drift), np.where(same, trace.watched[latest], watched)
-        distance = windows["distance"].to_numpy()
-        unfamiliar = self._calibration.unfamiliar(facts["cluster"], distance, measured)
-        columns = pl.DataFrame({"drift": drift, "watched": watched, "unfamiliar": unfamiliar})
-        return columns, pl.DataFrame(alerts, ALERTS) if alerts else self._no_alerts
-
-    def watched(self) -> Array:
-        """By slot, whether the agent is past its warm-up."""
-        watched: Array = self._regimes.tracks.rows["kept"] >= WARM_UP
+    def watched(self, slots: Array) -> Array:
+        """Whether any kind of evidence knows enough of each agent to score it."""
+        watched: Array = np.logical_or.reduce([table.rows["watched"][slots] for table in self._standings.values()])
         return watched
 
-    def _judge(self, steps: Steps, facts: Array, slots: Array, agents: pl.Series) -> tuple[Trace, list[dict[str, Any]]]:
-        distinct, sizes = runs(slots)
-        trace, moves = self._regimes.follow(steps, distinct, sizes)
-        stops = np.repeat(self._facts.append(distinct, sizes, facts), sizes) + np.arange(len(slots)) + 1
-        anchored: dict[int, Move | None] = dict.fromkeys(np.flatnonzero(trace.age == ANCHOR).tolist())
-        alerts = []
-        for step, move in sorted((anchored | {move.step: move for move in moves}).items()):
-            own = self._facts.rows[stops[step] - min(trace.age[step], KEPT_FACTS) : stops[step]]
-            if move:
-                alerts.append(self._explainer.alert(agents[step], move, own, self._anchors.rows[slots[step]]))
-            else:
-                self._anchors.edit(slots[step : step + 1])[slots[step]] = typical(own)
-        self._facts.keep_last(distinct, KEPT_FACTS)
-        return trace, alerts
+
+def _timeline(events: Array) -> Array:
+    """(3, events): the index, slot and sequence number of each, in the order in which they happened."""
+    order = np.argsort(events["sequence"], kind="stable")
+    return np.array([order, events["slot"][order], events["sequence"][order]], np.int64)
 
 
-def runs(values: Array) -> tuple[Array, Array]:
-    """The value and the length of each stretch of equal values."""
-    first = np.flatnonzero(np.diff(values, prepend=-1))
-    return values[first].astype(np.int64), np.diff(first, append=len(values))
-
-
-def local_hours(times: pl.Series, time_zone: str) -> Array:
-    """Hours since 1970 on the market's clock."""
-    local = times.dt.convert_time_zone(time_zone).dt.replace_time_zone(None)
-    hours: Array = local.to_physical().to_numpy() // (3600 * SECOND)
-    return hours
+@compiled
+def _follow(
+    standings: Array, events: Array, values: Array, calm: float, windows: Array, drift: Array, watched: Array
+) -> Array:
+    """Walk one kind's scores and the windows together. Returns whether each score rose to 1."""
+    risen, done = np.zeros(len(values), np.bool_), 0
+    for w in range(windows.shape[1] + 1):
+        past_last = w == windows.shape[1]
+        while done < len(values) and (past_last or events[2, done] <= windows[2, w]):
+            standing, value = standings[events[1, done]], values[events[0, done]]
+            risen[events[0, done]] = value >= 1 and not standing.raised
+            standing.raised = value >= (calm if standing.raised else 1)
+            standing.watched, standing.score = not np.isnan(value), 0 if np.isnan(value) else value
+            done += 1
+        if not past_last:
+            window, standing = windows[0, w], standings[windows[1, w]]
+            drift[window] = max(drift[window], standing.score)
+            watched[window] |= standing.watched
+    return risen

@@ -13,7 +13,7 @@ ALERTS = pl.Schema(
         "id": pl.String(),
         "kind": pl.String(),
         "agent": pl.String(),
-        "time": pl.String(),  # ISO 8601, UTC: the end of the window that raised it
+        "time": pl.String(),  # ISO 8601, UTC: the last event that was needed to raise it
         "onset": pl.String(),  # ISO 8601, UTC: when the new behaviour is estimated to have begun
         "severity": pl.String(),
         "summary": pl.String(),
@@ -31,5 +31,6 @@ ALERTS = pl.Schema(
         "resembles": pl.String(),  # another training agent that it now behaves like, if any
         "model_id": pl.String(),
         "muted": pl.Boolean(),
+        "evidence": pl.String(),  # the kind of evidence that raised it
     }
 )

@@ -8,7 +8,7 @@ import polars as pl
 
 from monitor.analysis.look_alikes import MeanEmbeddings
 from monitor.behavior import EMBEDDING_SIZE
-from monitor.evidence.taking.facts import MEASURES
+from monitor.behavior.indicators import MEASURES
 
 
 @dataclass(frozen=True)

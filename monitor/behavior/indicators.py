@@ -26,6 +26,11 @@ INDICATORS = {
     "direction": Indicator("direction", "0 balanced, 1 one-sided"),
     "modification": Indicator("modification", "share of orders"),
 }
+# The paper's indicators, and two more that alerts speak of.
+MEASURES = INDICATORS | {
+    "buy_share": Indicator("buys", "share of orders"),
+    "passive_fills": Indicator("passive fills", "a window"),
+}
 # A window whose orders all share one time stamp would otherwise have an infinite frequency.
 SHORTEST_SPAN = SECOND // 1000
 

@@ -1,14 +1,14 @@
 """Merging fills into orders, also when an order's fills arrive in different batches."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, compiled, inlined
+from monitor.arrays import Array, compiled, inlined, ranges
+from monitor.behavior.duplicates import DUPLICATE, NEW, REPLAYED, Duplicates
 from monitor.behavior.fills import Fills, as_arrays
-from monitor.behavior.repeats import DUPLICATE, NEW, REPLAYED, Repeats
 from monitor.events import SECOND
 from monitor.settings.config import Config
 from monitor.state import State
@@ -54,7 +54,21 @@ _AGENT = np.dtype(
 )
 # An order is also complete after this many later ones with the same time, so a stuck clock cannot hold up an agent.
 MOST_OPEN_ORDERS = 1024
+# Within a batch, fill i has the sequence number (i + 1) * SEQUENCE_STEP - 1. The orders that it completes come just
+# before it, from i * SEQUENCE_STEP on.
+SEQUENCE_STEP = 2 * MOST_OPEN_ORDERS
 _SEPARATOR = "\x1f"
+
+
+class Merged(NamedTuple):
+    """What one batch of fills, or one flush, did to the orders. Positions hold until the log next takes fills."""
+
+    slots: Array  # the agents concerned, ascending
+    completed: Array  # how many orders of each are newly complete
+    positions: Array  # of those orders in the log
+    counts: Counter[str]
+    fills: Fills | None = None
+    verdicts: Array | None = None  # of the fills: NEW, DUPLICATE or REPLAYED
 
 
 class Orders:
@@ -62,9 +76,11 @@ class Orders:
 
     def __init__(self, state: State, config: Config) -> None:
         self._state, self._config = state, config
-        self.repeats = Repeats(state, config.windows.duplicate_memory)
+        self.duplicates = Duplicates(state, config.windows.duplicate_memory)
         self.log = state.log("orders", ORDER, of_model=False)
         self.agents = state.registers("agents", _AGENT, of_model=False)
+        self.sequence = np.empty(0, np.int64)
+        """By position in the log, the sequence numbers of the orders that were completed last. It is not saved."""
 
     def slots(self, fills: pl.DataFrame) -> Array:
         per_instrument = self._config.windows.per_instrument
@@ -76,39 +92,60 @@ class Orders:
         names = self._state.agents[slots].alias("agent")
         return names.str.replace(f"{_SEPARATOR}[^{_SEPARATOR}]*$", "") if self._config.windows.per_instrument else names
 
-    def add(self, fills: pl.DataFrame, slots: Array) -> tuple[Array, Counter[str]]:
-        """Take fills in arrival order. Returns the distinct slots that they touched, and what became of them."""
+    def add(self, fills: pl.DataFrame, slots: Array) -> Merged:
+        """Take fills in arrival order. `slots` has each fill's agent."""
         arrays = as_arrays(fills, slots, self._state, self._config.time_zone)
         per_slot = np.bincount(slots)
         touched = np.flatnonzero(per_slot)
-        verdicts = self.repeats.verdicts(arrays, touched, per_slot[touched])
+        verdicts = self.duplicates.verdicts(arrays, touched, per_slot[touched])
         log = self.log
         log.reserve(touched, per_slot[touched])
-        outcome = _merge(arrays, verdicts, self.agents.edit(touched), log.rows, log.end, log.saved_end)
+        before, agents = self.complete_end(touched), self.agents.edit(touched)
+        outcome = _merge(arrays, verdicts, agents, log.rows, log.end, log.saved_end, self._sequence())
         counts = Counter(dict(zip(("used", "passive", "orders", "late", "after_flush"), outcome, strict=True)))
         counts["duplicates"] = int(np.count_nonzero(verdicts == DUPLICATE))
         counts["already_replayed"] = int(np.count_nonzero(verdicts == REPLAYED))
-        return touched, counts
+        completed = self.complete_end(touched) - before
+        return Merged(touched, completed, ranges(before, completed), counts, arrays, verdicts)
 
     def waiting(self) -> Array:
         """The slots that have an open order."""
         return np.flatnonzero(self.agents.rows["open"])
 
-    def flush(self, slots: Array) -> None:
+    def flush(self, slots: Array) -> Merged:
+        """Complete these agents' open orders."""
+        completed = self.agents.rows["open"][slots].astype(np.int64)
+        positions = ranges(self.complete_end(slots), completed)
         self.agents.edit(slots)["open"][slots] = 0
+        self._sequence()[positions] = np.arange(len(positions))
+        return Merged(slots, completed, positions, Counter())
 
     def complete_end(self, slots: Array) -> Array:
         """Where each slot's complete orders end in the log."""
         end: Array = self.log.end[slots] - self.agents.rows["open"][slots]
         return end
 
-    def forget_before(self, slots: Array, positions: Array) -> None:
-        self.log.keep_last(slots, np.maximum(self.log.end[slots] - positions, self.agents.rows["at_instant"][slots]))
+    def unlink(self, slots: Array, positions: Array) -> None:
+        """The orders at these positions begin a new history, so none is compared with the order before it."""
+        self.log.rows["follows"][positions] = False
+        np.minimum.at(self.log.saved_end, slots, positions)
+
+    def forget_before(self, slots: Array, positions: Array) -> Array:
+        """Drop orders, except those that a later fill may still belong to. Returns how many each slot lost."""
+        log, start = self.log, self.log.start[slots]
+        log.keep_last(slots, np.maximum(log.end[slots] - positions, self.agents.rows["at_instant"][slots]))
+        dropped: Array = log.start[slots] - start
+        return dropped
+
+    def _sequence(self) -> Array:
+        if len(self.sequence) != len(self.log.rows):
+            self.sequence = np.empty(len(self.log.rows), np.int64)
+        return self.sequence
 
 
 @compiled
 def _merge(
-    fills: Fills, verdicts: Array, agents: Array, orders: Array, end: Array, saved_end: Array
+    fills: Fills, verdicts: Array, agents: Array, orders: Array, end: Array, saved_end: Array, sequence: Array
 ) -> tuple[int, int, int, int, int]:
     used = passive = opened = late = after_flush = 0
     for i in range(len(verdicts)):
@@ -118,6 +155,8 @@ def _merge(
         agent = agents[slot]
         if fills.time[i] != agent.instant:
             late += fills.time[i] < agent.instant
+            for k in range(agent.open):
+                sequence[end[slot] - agent.open + k] = i * SEQUENCE_STEP + k
             agent.instant, agent.at_instant, agent.open = fills.time[i], 0, 0
         if not fills.aggressor[i]:
             passive += 1
@@ -133,6 +172,8 @@ def _merge(
             saved_end[slot] = min(saved_end[slot], end[slot] - back)
             continue
         after_flush += back > 0
+        if agent.open == MOST_OPEN_ORDERS:
+            sequence[end[slot] - agent.open] = i * SEQUENCE_STEP
         _start_order(orders[end[slot]], fills, i, agent)
         end[slot] += 1
         opened += 1

@@ -4,14 +4,28 @@ import importlib
 import io
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+from monitor import __version__
 from monitor.errors import MonitorError
 from monitor.ops import process
 from monitor.ops.terminal import printable
 
 COMMANDS = ("demo", "simulate", "check", "train", "evaluate", "replay", "publish", "run", "explain", "serve")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"monitor {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
@@ -22,6 +36,7 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+    app.callback()(_options)
     for name in COMMANDS:
         app.command(name)(getattr(importlib.import_module(f"monitor.cli.{name}"), name))
     if isinstance(sys.stdout, io.TextIOWrapper):

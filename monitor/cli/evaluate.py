@@ -29,13 +29,13 @@ def evaluate(
     config_file: options.ConfigFile = None,
 ) -> None:
     """Score a model on days that it has not seen, and describe its clusters and agents."""
-    from monitor.model import load_model
+    from monitor.model import Model
     from monitor.replay.feeds import Files
 
     flags = {"training.horizon": horizon, "clusters.tsne_windows": tsne}
     config = load_config(config_file, flags | {"model": model_folder, "input.format": input_format})
-    model = load_model(config.model)
-    rivals = {str(folder): load_model(folder) for folder in compare or ()}
+    model = Model.load(config.model)
+    rivals = {str(folder): Model.load(folder) for folder in compare or ()}
     if out:
         out.mkdir(parents=True, exist_ok=True)
 
@@ -49,7 +49,7 @@ def evaluate(
     else:
         print_evaluation(results, agent or ())
     if out:
-        from monitor.web import write_model_report
+        from monitor.web.reports import write_model_report
 
         (out / "evaluation.json").write_text(json.dumps(results))
         write_model_report(model, out, model.configure(config), windows)

@@ -50,19 +50,20 @@ def run(
         raise MonitorError("fills, quotes and books each need a topic of their own")
     name = name or next(iter(inputs.values()))
 
-    from monitor.engine import load_warm_start
     from monitor.kafka.clients import connect
     from monitor.kafka.job import Job
     from monitor.kafka.preload import preload
     from monitor.kafka.topics import explaining_permissions, patiently, prepare
     from monitor.kafka.worker import Worker
-    from monitor.model import load_model
+    from monitor.model import Model
     from monitor.ops import logs
+    from monitor.ops.health import Health
     from monitor.ops.metrics import Metrics
-    from monitor.web.service import Health, Service
+    from monitor.replay.stored import load_warm_start
+    from monitor.web.service import Service
 
     logs.setup(config.service, config)
-    model = load_model(config.model)
+    model = Model.load(config.model)
     config = model.configure(config)
     first = _parse_start(start, config.time_zone)
     if topic and not model.behavior:

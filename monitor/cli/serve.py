@@ -37,10 +37,11 @@ def serve(
     config = load_config(config_file, flags)
 
     from monitor.kafka.outputs import OutputReader
-    from monitor.model import MANIFEST, load_model
+    from monitor.model import MANIFEST, Model
     from monitor.ops import logs
+    from monitor.ops.health import Health
     from monitor.web.live import FolderPage, LivePage
-    from monitor.web.service import Health, Service
+    from monitor.web.service import Service
 
     logs.setup(config.service, config)
     if folder:
@@ -50,7 +51,7 @@ def serve(
                 time.sleep(PAUSE)
                 replay.refresh()
     elif name:
-        model = load_model(config.model) if model_folder or (config.model / MANIFEST).exists() else None
+        model = Model.load(config.model) if model_folder or (config.model / MANIFEST).exists() else None
         page, health = LivePage(model, config), Health()
         with OutputReader(name, config) as reader, Service(config.service, page.routes, health, PORTS):
             while not stop.requested:

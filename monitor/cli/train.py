@@ -1,13 +1,12 @@
 """`monitor train`"""
 
-import os
-import shutil
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+import monitor
 from monitor.cli import options
 from monitor.errors import MonitorError
 from monitor.ops import terminal
@@ -44,35 +43,20 @@ def train(
         raise MonitorError("--keep-encoder trains no encoder: leave out --encoder, --inputs and --horizon")
     if (clusters or earlier) and not orders and not (keep_encoder and books and not clusters):
         raise MonitorError("clusters are found, named and calibrated on orders: give the files of orders too")
-    _require_writable(config.model)
-
-    from monitor.model import load_model, save_model
-    from monitor.replay.feeds import Files
-
-    follow = load_model(earlier) if earlier else None
-    keep = (follow or load_model(config.model)) if keep_encoder else None
-
     from monitor.cli.printing import print_training
-    from offline.training.pipeline import Plan, train_model
 
-    checkpoints = config.model / ".checkpoints"
-    plan = Plan(before.date() if before else None, follow, keep, checkpoints)
-    model, windows = train_model(Files(orders or (), quotes or (), books or ()), config, plan)
-    save_model(model, config.model)
-    shutil.rmtree(checkpoints, ignore_errors=True)
-    page = config.model / "report.html"
-    page.unlink(missing_ok=True)  # It would describe the model that was here before.
+    model = monitor.train(
+        orders,
+        quotes=quotes,
+        books=books,
+        config=config,
+        before=before.date() if before else None,
+        earlier=monitor.load(earlier) if earlier else None,
+        encoder_of=monitor.load(earlier or config.model) if keep_encoder else None,
+        out=config.model,
+        report=report,
+    )
     terminal.out.print(terminal.printable(f"Saved model {model.id} in {config.model}"))
     print_training(model, config)
     if report:
-        from monitor.web import write_model_report
-
-        write_model_report(model, config.model, model.configure(config), windows)
-        terminal.out.print(terminal.printable(f"Open {page}"))
-
-
-def _require_writable(folder: Path) -> None:
-    """Now, and not after the training."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise MonitorError(f"{existing}: not a folder that can be written; choose another --model")
+        terminal.out.print(terminal.printable(f"Open {config.model / 'report.html'}"))

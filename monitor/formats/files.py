@@ -6,7 +6,6 @@ import functools
 import itertools
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 from monitor.events import Batch, Kind
 from monitor.formats.limits import LATEST
@@ -14,8 +13,8 @@ from monitor.formats.mapping.columns import MissingColumnsError
 from monitor.formats.opening import BATCH_ROWS, open_source
 from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import OutOfOrderError, Sorter, streamed
-from monitor.formats.sources import Source, find_sources
-from monitor.formats.tables.parquet import ParquetTable
+from monitor.formats.sources import Input, Source, find_sources
+from monitor.formats.tables.frames import FrameTable
 from monitor.formats.tally import Tally
 from monitor.formats.vendors import lobster
 from monitor.settings.config import Config
@@ -25,7 +24,7 @@ _ROWS_TO_GIVE_UP = 200_000
 
 
 def read_files(
-    paths: Iterable[Path],
+    paths: Iterable[Input],
     kind: Kind,
     config: Config,
     on_progress: Callable[[float], None] | None = None,
@@ -43,10 +42,17 @@ def read_files(
         yield from map(sampler.thin, streamed(reading.in_turn(), BATCH_ROWS[kind]) if presume_order else reading.sort())
 
 
+def read_unsorted(inputs: Iterable[Input], kind: Kind, config: Config) -> Iterator[Batch]:
+    """The events in the order in which they are written, as a topic gives them."""
+    with contextlib.ExitStack() as stack:
+        for source in lobster.books_only(find_sources(inputs)):
+            yield from open_source(source, kind, config, stack).batches
+
+
 class _Reading:
     def __init__(
         self,
-        paths: Iterable[Path],
+        paths: Iterable[Input],
         kind: Kind,
         config: Config,
         stack: contextlib.ExitStack,
@@ -63,7 +69,7 @@ class _Reading:
         """One file after another. Each next file is looked at early, to learn soon whether they overlap."""
         current: Iterable[Batch] = ()
         for source, table in self._tables:
-            if isinstance(table, ParquetTable):  # A trial on its times alone spares a late start over.
+            if isinstance(table, FrameTable):  # A trial on its times alone spares a late start over.
                 trial = (Batch(times.drop_nulls().to_frame()) for times in table.times())
                 collections.deque(streamed(trial, BATCH_ROWS[self._kind]), maxlen=0)
             following = self._parse(source, table, 1)
@@ -81,7 +87,7 @@ class _Reading:
         spill = self._stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
         sorter = Sorter(spill, BATCH_ROWS[self._kind])
         for source, table in self._tables:
-            if isinstance(table, ParquetTable) and (bounds := table.bounds(sorter.latest())):
+            if isinstance(table, FrameTable) and (bounds := table.bounds(sorter.latest())):
                 load = functools.partial(next, self._of_file(source, table))
                 for first, last, rows in bounds:
                     sorter.add_ordered(first, last, rows, load)
@@ -113,7 +119,7 @@ class _Reading:
             yield batch
 
 
-def kind_of(paths: Iterable[Path], config: Config) -> Kind:
+def kind_of(paths: Iterable[Input], config: Config) -> Kind:
     """What the first file holds: the first of fills, books and quotes that it has, or failing that resembles."""
     kinds: list[Kind] = ["fills", "books", "quotes"]
     resembled: list[Kind] = []

@@ -17,7 +17,8 @@ from monitor.formats.parsing.spans import Spans
 from monitor.formats.rows import Rows, numbered, open_records
 from monitor.formats.sources import Lines, Source, head
 from monitor.formats.tables import csv, json
-from monitor.formats.tables.parquet import ParquetTable
+from monitor.formats.tables.frames import open_frame
+from monitor.formats.tables.parquet import open_parquet
 from monitor.formats.vendors import fix, hyperliquid, lobster, tardis
 from monitor.settings.config import Config
 from monitor.settings.input import Mapping
@@ -42,11 +43,14 @@ def open_source(source: Source, kind: Kind, config: Config, stack: contextlib.Ex
     Failing that, it is read by the format whose marks it bears, so one command can take files of several vendors.
     """
     file = _File(source, kind, config, mapping_of(kind, config))
+    if source.frame is not None:
+        table = open_frame(source, source.frame, kind, file.mapping, BATCH_ROWS[kind])
+        return Opened("data frame", table, table.names)
     if source.magic.startswith(b"PAR1"):
-        table = ParquetTable(source, source.unpacked(stack), kind, file.mapping, BATCH_ROWS[kind])
+        table = open_parquet(source, source.unpacked(stack), kind, file.mapping, BATCH_ROWS[kind])
         return Opened("Parquet", table, table.names)
     if source.magic.startswith(b"Obj\1"):
-        from monitor.formats import avro  # Its libraries are slow to import.
+        from monitor.formats.tables import avro  # Its libraries are slow to import.
 
         blocks = avro.read(source.name, source.unpacked(stack), min(BATCH_ROWS[kind], 50_000))
         return file.json_table("Avro", blocks, "record")

@@ -28,17 +28,19 @@ BLOCK_BYTES = 6 << 20  # Larger ones fall out of the processor's cache.
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"BZh91AY": "bz2"}
 _DAMAGE = (OSError, EOFError, KeyError, zlib.error, zipfile.BadZipFile, pa.ArrowException, pl.exceptions.PolarsError)
 _NOTES = (".md", ".pdf", ".crc")
+Input = Path | pl.DataFrame
 
 
 @dataclass
 class Source:
-    """A file, or a member of a zip file. `done` is how many of its `size` stored bytes have been read."""
+    """A file, a member of a zip file, or a data frame. `done` is how many of its `size` bytes or rows were read."""
 
     name: str
     path: Path
     size: int
     member: str | None = None
     done: int = 0
+    frame: pl.DataFrame | None = None
 
     def blocks(self, size: int = BLOCK_BYTES) -> Generator[bytes]:
         """Its bytes, decompressed."""
@@ -100,11 +102,13 @@ class Source:
         return Path(copy.name)
 
 
-def find_sources(paths: Iterable[Path]) -> list[Source]:
+def find_sources(inputs: Iterable[Input]) -> list[Source]:
     """Globs and folders in the order of their names."""
     found: list[Source] = []
-    for given in map(Path, paths):
-        if str(given) == "-" or given.is_fifo():
+    for number, given in enumerate(inputs, 1):
+        if isinstance(given, pl.DataFrame):
+            found.append(Source(f"frame {number}", Path(), len(given), frame=given))
+        elif str(given) == "-" or given.is_fifo():
             found += _members("standard input" if str(given) == "-" else str(given), Path(_piped(given).name))
         else:
             found += [source for path in _files(given) for source in _members(str(path), path)]

@@ -51,6 +51,9 @@ class Tally:
         """Rows that were read well, and then left out by a rule."""
         self._inputs[kind].skipped += skipped
 
+    def count_unquoted(self, joined: pl.DataFrame) -> None:
+        self.unquoted += int((joined["bid"].is_null() & joined["ask"].is_null()).sum())
+
     def stop_if_mostly_rejected(self, at_end: bool = False) -> None:
         for kind, tally in self._inputs.items():
             rejected = tally.rejected.total()

@@ -8,10 +8,10 @@ from monitor.kafka.clients.protocol import Client
 from monitor.kafka.messages import TopicPartition
 from monitor.kafka.topics import Start, Topics
 from monitor.model import Model
+from monitor.ops.health import Health
 from monitor.ops.metrics import Metrics
 from monitor.ops.stopping import Stop
 from monitor.settings.config import Config
-from monitor.web.service import Health
 
 
 @dataclass(frozen=True)

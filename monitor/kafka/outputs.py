@@ -11,7 +11,7 @@ import polars as pl
 
 from monitor.alerts.schema import ALERTS
 from monitor.errors import MonitorError
-from monitor.events import REJECTED, Batch, as_iso
+from monitor.events import REJECTED, TIME, Batch, as_iso
 from monitor.kafka.clients import connect
 from monitor.kafka.clients.protocol import Writer
 from monitor.kafka.messages import TopicPartition
@@ -20,13 +20,11 @@ from monitor.kafka.topics import Topics, checked_name
 from monitor.settings.config import Config
 
 if TYPE_CHECKING:
-    from monitor.engine import Results
-
-_TIME = pl.Datetime("ns", "UTC")
+    from monitor.engine import Output
 
 
 def write_results(
-    writer: Writer, topics: Topics, source: TopicPartition, results: Iterable["Results"], batches: Iterable[Batch]
+    writer: Writer, topics: Topics, source: TopicPartition, results: Iterable["Output"], batches: Iterable[Batch]
 ) -> None:
     for result in results:
         write_rows(writer, topics.output("windows", source), result.windows, "agent")
@@ -47,7 +45,7 @@ def write_rejected(writer: Writer, tp: TopicPartition, rejected: pl.DataFrame) -
 
 def write_rows(writer: Writer, tp: TopicPartition, rows: pl.DataFrame, key: str) -> None:
     if len(rows):
-        values = rows.with_columns(as_iso(pl.col(_TIME))).write_ndjson().encode().splitlines()
+        values = rows.with_columns(as_iso(pl.col(TIME))).write_ndjson().encode().splitlines()
         writer.send(tp.topic, rows[key].cast(pl.Binary).to_list(), values, tp.partition)
 
 

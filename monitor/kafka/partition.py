@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from monitor.books.market import Market
-from monitor.engine import Engine, Results
+from monitor.engine import Engine, Output
 from monitor.events import Batch
 from monitor.formats import Decoder
 from monitor.kafka import state
@@ -24,7 +24,7 @@ class Work:
     """What a partition has done since its last commit."""
 
     batches: list[Batch] = field(default_factory=list)
-    results: list[Results] = field(default_factory=list)
+    results: list[Output] = field(default_factory=list)
     timestamps: list[float] = field(default_factory=list)  # Kafka's, of some of the messages
     join_timeouts: int = 0
 

@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
-from monitor.engine import require_columns
 from monitor.formats.tally import Tally
 from monitor.kafka import outputs
 from monitor.kafka.clients.protocol import Assignment, Committed, Writer
@@ -108,7 +107,7 @@ class Session:
         self._read.stop_if_mostly_rejected(at_end=self.finished)
         # An odd message may lack a column, but no window may be made from a stream that has never had it.
         if any(len(results.windows) for work in works for results in work.results):
-            require_columns(self._job.model, set().union(*(p.checkpoint.columns for p in self._partitions.values())))
+            self._job.model.require_columns(set().union(*(p.checkpoint.columns for p in self._partitions.values())))
 
     def _commit(self, deliveries: list[Delivery]) -> None:
         job, writer, rewind = self._job, self._writer, self._joins.rewind()

@@ -68,6 +68,7 @@ class Checkpoint(msgspec.Struct):
 def write_snapshot(writer: Writer, tp: TopicPartition, checkpoint: Checkpoint, engine: Engine, end: int) -> None:
     """`end` is the state partition's end before this transaction."""
     before, checkpoint.records = checkpoint.records, 0
+    engine.drop_idle()
     checkpoint.snapshot_bytes = _write_pieces(writer, tp, checkpoint, engine.snapshot())
     checkpoint.snapshot_offset, checkpoint.changes, checkpoint.change_bytes = end, 0, 0
     surplus = [b"%d" % number for number in range(checkpoint.records, before)]

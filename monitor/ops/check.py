@@ -62,9 +62,9 @@ class Findings:
             self.instruments.update(events["instrument"].unique())
             self.first = self.first or _first(events, self.kind)
             if self.kind == "fills":
-                touched, counts = orders.add(events, orders.slots(events))
-                orders.forget_before(touched, orders.complete_end(touched))
-                self.tally.counts += counts
+                merged = orders.add(events, orders.slots(events))
+                orders.forget_before(merged.slots, orders.complete_end(merged.slots))
+                self.tally.counts += merged.counts
         if self.instruments == {""}:
             self.found.discard("instrument")
         if self.kind == "fills":
@@ -143,7 +143,7 @@ def _first_orders(fills: pl.DataFrame) -> pl.DataFrame:
     if "aggressor" in fills.columns:
         fills = fills.filter(pl.col("aggressor").fill_null(True))
     orders = Orders(state := State(), Config())
-    slots, _ = orders.add(fills := fills.head(_OPENING_ROWS), orders.slots(fills))
+    slots = orders.add(fills := fills.head(_OPENING_ROWS), orders.slots(fills)).slots
     sizes = orders.log.end[slots] - orders.log.start[slots]
     rows = orders.log.rows[ranges(orders.log.start[slots], sizes)]
     columns = {

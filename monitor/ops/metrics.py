@@ -3,21 +3,24 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from importlib.metadata import version
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
+from monitor import __version__
 from monitor.alerts.schema import KINDS
-from monitor.engine import STATUSES, Results
+from monitor.engine import STATUSES, Output
 from monitor.events import SCHEMAS, Batch, Kind, local_day
 from monitor.model import Model
+from monitor.ops.health import Health
 from monitor.ops.series import Latest, label
 from monitor.settings.config import Config
-from monitor.web.service import Health, Request, Response, Routes
 
 # Name: (labels, meaning). `monitor_` goes before each name, and `_total` after a counter's.
 COUNTERS: dict[str, tuple[tuple[str, ...], str]] = {
@@ -83,7 +86,7 @@ class Metrics:
 
     def _start(self, model: Model) -> None:
         """Counters start at zero, since Prometheus sees no increase in a series that first appears at one."""
-        self._samples["info"][version("trading-behavior-monitor"), model.id] = 1
+        self._samples["info"][__version__, model.id] = 1
         self._add_counts({})
         for name in ("unfamiliar_windows", "books", "unfamiliar_books"):
             self._add(name, 0)
@@ -101,8 +104,8 @@ class Metrics:
         self.set_coverage({})
 
     @property
-    def routes(self) -> Routes:
-        return {"/metrics": self._scrape}
+    def routes(self) -> list[Route]:
+        return [Route("/metrics", self._scrape)]
 
     def expect(self, kind: Kind) -> None:
         """This input is open, so that its silence shows even if it never delivers."""
@@ -120,7 +123,7 @@ class Metrics:
             if len(batch.rejected):
                 self._add_all("rejected", _counted(batch.rejected["reason"]))
 
-    def observe_results(self, results: Results, partition: int = 0) -> None:
+    def observe_results(self, results: Output, partition: int = 0) -> None:
         windows, alerts = results.windows, results.alerts
         with self._lock:
             self._add_counts(results.counts)
@@ -216,7 +219,7 @@ class Metrics:
         samples["omitted"]["instruments",] = len(books) - len(shown)
 
     def _scrape(self, _: Request) -> Response:
-        return Response(generate_latest(self._registry), "text/plain; version=0.0.4; charset=utf-8")
+        return Response(generate_latest(self._registry), media_type="text/plain; version=0.0.4; charset=utf-8")
 
     def _add(self, name: str, number: int, *labels: str) -> None:
         self._samples[name][labels] = self._samples[name].get(labels, 0) + number

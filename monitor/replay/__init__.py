@@ -1,5 +1,1 @@
-"""Streaming files through the engine into a folder of results."""
-
-from monitor.replay.run import Observer, replay
-
-__all__ = ["Observer", "replay"]
+"""The loops that feed the engine from files and data frames, and where their results go."""

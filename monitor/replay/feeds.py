@@ -1,8 +1,10 @@
 """Reading files of fills in step with files of quotes and books."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, Self, TypeAlias
 
 import polars as pl
 
@@ -10,15 +12,41 @@ from monitor.books.map import BookMap
 from monitor.books.market import Market
 from monitor.events import TOP_OF_BOOK, Batch, Kind
 from monitor.formats import read_files
+from monitor.formats.sources import Input
+from monitor.formats.tables.frames import as_polars
 from monitor.formats.tally import Tally
 from monitor.settings.config import Config
 
 
+class ArrowTable(Protocol):
+    """A pandas frame, a pyarrow table, and the like."""
+
+    def __arrow_c_stream__(self, requested_schema: None = None) -> object: ...
+
+
+_One: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | ArrowTable
+Data: TypeAlias = _One | Iterable[_One]
+"""A path, folder or glob, a data frame, or several of these."""
+
+
 @dataclass(frozen=True)
 class Files:
-    fills: Sequence[Path] = ()
-    quotes: Sequence[Path] = ()
-    books: Sequence[Path] = ()
+    """Paths or data frames."""
+
+    fills: Sequence[Input] = ()
+    quotes: Sequence[Input] = ()
+    books: Sequence[Input] = ()
+
+    @classmethod
+    def of(cls, fills: Data | None, quotes: Data | None = None, books: Data | None = None) -> Self:
+        return cls(*map(_inputs, (fills, quotes, books)))
+
+
+def _inputs(data: object) -> list[Input]:
+    if data is None:
+        return []
+    several = data if isinstance(data, list | tuple | Iterator) else [data]
+    return [Path(each) if isinstance(each, str | os.PathLike) else as_polars(each) for each in several]
 
 
 class Listener:
@@ -47,7 +75,7 @@ def joined_fills(
     def on_columns(file: str, columns: list[str]) -> None:
         listener.on_columns(file, [*columns, *TOP_OF_BOOK] if any(sources.values()) else columns)
 
-    def read(kind: Kind, paths: Sequence[Path], on_progress: Callable[[float], None] | None) -> Iterator[pl.DataFrame]:
+    def read(kind: Kind, paths: Sequence[Input], on_progress: Callable[[float], None] | None) -> Iterator[pl.DataFrame]:
         for batch in read_files(
             paths, kind, config, on_progress, on_columns if kind == "fills" else None, presume_order
         ):
@@ -57,7 +85,7 @@ def joined_fills(
             if len(batch.events):
                 yield batch.events
 
-    def times_reached(kind: Kind, paths: Sequence[Path]) -> Iterator[int]:
+    def times_reached(kind: Kind, paths: Sequence[Input]) -> Iterator[int]:
         for events in read(kind, paths, None if files.fills else listener.on_progress):
             if kind == "quotes":
                 market.add_quotes(events)
@@ -68,12 +96,12 @@ def joined_fills(
             yield events["time"][-1]
 
     market = Market(dict(maps), config.books)
-    sources: dict[Kind, Sequence[Path]] = {"quotes": files.quotes, "books": files.books}
+    sources: dict[Kind, Sequence[Input]] = {"quotes": files.quotes, "books": files.books}
     feeds = {times_reached(kind, paths): -1 for kind, paths in sources.items() if paths}
     for fills in read("fills", files.fills, listener.on_progress) if files.fills else ():
         if any(sources.values()):
             for joined in _in_step(fills, feeds, market):
-                tally.unquoted += int((joined["bid"].is_null() & joined["ask"].is_null()).sum())
+                tally.count_unquoted(joined)
                 yield joined
         else:
             yield fills

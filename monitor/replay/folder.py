@@ -3,7 +3,7 @@
 import json
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,13 @@ from typing import Any
 import polars as pl
 
 from monitor.alerts.schema import ALERTS
+from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.formats.tables.parquet_writer import ParquetFile
-from monitor.model import Model, save_model
+from monitor.migrations.results import RESULTS
+from monitor.model import Model
+from monitor.replay.results import Table
 
-FORMAT = 1
 # The summary comes last: readers take it as the sign of a finished replay.
 CONTENTS = (
     "windows.parquet",
@@ -31,30 +33,38 @@ CONTENTS = (
 
 
 class Draft:
-    """The results so far, in a hidden folder."""
+    """A sink that holds the results so far in a hidden folder."""
 
-    def __init__(self, folder: Path, files: ExitStack) -> None:
-        self._folder = folder
-        self.windows, self.neurons = ParquetFile(folder / "windows.parquet"), ParquetFile(folder / "books.parquet")
-        files.callback(self.windows.close)
-        files.callback(self.neurons.close)
-        self.rejected = files.enter_context((folder / "rejected.jsonl").open("wb"))
-        self.alerts = [ALERTS.to_frame()]
+    def __init__(self, folder: Path, model: Model, files: ExitStack) -> None:
+        self._folder, self._model = folder, model
+        self._parquet = {name: ParquetFile(folder / f"{name}.parquet") for name in ("windows", "books")}
+        for file in self._parquet.values():
+            files.callback(file.close)
+        self._rejected = files.enter_context((folder / "rejected.jsonl").open("wb"))
+        self._alerts = [ALERTS.to_frame()]
 
-    def write_state(self, pieces: Iterable[bytes], agents: pl.DataFrame) -> None:
-        (self._folder / "state").mkdir()
-        for number, piece in enumerate(pieces):
-            (self._folder / "state" / f"{number:06}.safetensors").write_bytes(piece)
-        agents.write_parquet(self._folder / "agents.parquet")
+    def add(self, name: Table, rows: pl.DataFrame) -> None:
+        if name == "rejected":
+            rows.write_ndjson(self._rejected)
+        elif name == "alerts":
+            self._alerts.append(rows)
+        else:
+            self._parquet[name].add(rows)
 
-    def finish(self, summary: dict[str, Any], model: Model) -> None:
-        pl.concat(self.alerts).sort("time", "agent").write_ndjson(self._folder / "alerts.jsonl")
-        save_model(model, self._folder / "model")
-        (self._folder / "summary.json").write_text(json.dumps({"format": FORMAT, **summary}, indent=2) + "\n")
+    def finish(self, summary: dict[str, Any], engine: Engine | None) -> None:
+        if engine:
+            (self._folder / "state").mkdir()
+            for number, piece in enumerate(engine.snapshot()):
+                (self._folder / "state" / f"{number:06}.safetensors").write_bytes(piece)
+            engine.agents().write_parquet(self._folder / "agents.parquet")
+        pl.concat(self._alerts).sort("time", "agent", maintain_order=True).write_ndjson(self._folder / "alerts.jsonl")
+        self._model.save(self._folder / "model")
+        text = json.dumps({"format": RESULTS.version, **summary}, indent=2)
+        (self._folder / "summary.json").write_text(text + "\n")
 
 
 @contextmanager
-def drafting(out: Path) -> Iterator[Draft]:
+def drafting(out: Path, model: Model) -> Iterator[Draft]:
     """If the block fails or is interrupted, `out` stays as it was."""
     taken = [name for name in CONTENTS if (out / name).exists()]
     if taken and not (out / "rejected.jsonl").exists():
@@ -66,7 +76,7 @@ def drafting(out: Path) -> Iterator[Draft]:
     try:
         draft.mkdir()  # In here, so that a signal at any moment leaves nothing behind.
         with ExitStack() as files:
-            yield Draft(draft, files)
+            yield Draft(draft, model, files)
         for name in CONTENTS:
             if (out / name).exists():
                 (out / name).rename(draft / f"old-{name}")

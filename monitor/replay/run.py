@@ -1,22 +1,24 @@
 """The replay loop."""
 
-import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
 
 import polars as pl
 
-from monitor.engine import Engine, Results, load_warm_start, require_columns
+from monitor.engine import Engine, Output
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
 from monitor.formats import streaming_if_possible
 from monitor.formats.tally import Tally
 from monitor.model import Model
 from monitor.replay.feeds import Files, Listener, filled_columns, joined_fills
-from monitor.replay.folder import Draft, drafting
+from monitor.replay.results import Sink
+from monitor.replay.summary import summarise
 from monitor.settings.config import Config
+
+_Sink = TypeVar("_Sink", bound=Sink)
 
 
 class Observer(Listener):
@@ -29,25 +31,25 @@ class Observer(Listener):
         """The fills, in the pieces and at the speed at which the engine should get them."""
         yield fills
 
-    def on_results(self, results: Results, engine: Engine) -> None: ...
+    def on_output(self, output: Output, engine: Engine) -> None: ...
 
 
 class _Recorder(Listener):
-    def __init__(self, draft: Draft, observer: Observer, model: Model) -> None:
-        self._draft, self._observer, self._model = draft, observer, model
+    def __init__(self, sink: Sink, observer: Observer, model: Model) -> None:
+        self._sink, self._observer, self._model = sink, observer, model
 
     def on_columns(self, file: str, columns: list[str]) -> None:
         try:
-            require_columns(self._model, columns)
+            self._model.require_columns(columns)
         except MonitorError as error:
             raise MonitorError(f"{file}: {error}") from None
 
     def on_input(self, batch: Batch, kind: Kind) -> None:
-        batch.rejected.write_ndjson(self._draft.rejected)
+        self._sink.add("rejected", batch.rejected)
         self._observer.on_input(batch, kind)
 
     def on_neurons(self, placed: Batch) -> None:
-        self._draft.neurons.add(placed.events)
+        self._sink.add("books", placed.events)
         self._observer.on_neurons(placed)
 
     def on_progress(self, fraction: float) -> None:
@@ -58,49 +60,38 @@ def replay(
     files: Files,
     model: Model,
     config: Config,
-    out: Path,
-    warm_start: Path | None = None,
-    observer: Observer | None = None,
-) -> dict[str, Any]:
-    """Write the results into `out`, and return the summary."""
+    new_engine: Callable[[], Engine],
+    new_sink: Callable[[], AbstractContextManager[_Sink]],
+    observer: Observer,
+) -> tuple[_Sink, dict[str, Any]]:
+    """The finished sink, and the summary. A replay that must start over takes a new engine and a new sink."""
     if not files.fills and not files.books:
         raise MonitorError("nothing to replay: give files of orders, --books, or both")
     if not files.fills and not model.maps:
         raise MonitorError("the model has no book map: train one with `monitor train --books`")
-    config = model.configure(config)
-    warm = load_warm_start(warm_start, model, config) if warm_start and files.fills else None
-    return streaming_if_possible(functools.partial(_replay, files, model, config, out, warm, observer or Observer()))
+
+    def attempt(presume_order: bool) -> tuple[_Sink, dict[str, Any]]:
+        tally, engine = Tally(), new_engine() if files.fills else None
+        with new_sink() as sink, ThreadPoolExecutor(1) as reader:
+            recorder = _Recorder(sink, observer, model)
+            batches = _read_ahead(joined_fills(files, config, model.maps, tally, recorder, presume_order), reader)
+            if engine:
+                for output in _outputs(batches, engine, model, observer):
+                    sink.add("windows", output.windows)
+                    sink.add("alerts", output.alerts)
+                    tally.counts += output.counts
+                    observer.on_output(output, engine)
+                engine.drop_idle()
+            else:
+                next(batches, None)  # With no fills to give, this reads the books to their end.
+            summary = summarise(tally, engine, model, config)
+            sink.finish(summary, engine)
+        return sink, summary
+
+    return streaming_if_possible(attempt)
 
 
-def _replay(
-    files: Files, model: Model, config: Config, out: Path, warm: Engine | None, observer: Observer, presume_order: bool
-) -> dict[str, Any]:
-    tally, engine = Tally(), None
-    if files.fills:
-        engine = Engine(model, config, warm)
-        engine.adopt_everyone()
-    with drafting(out) as draft, ThreadPoolExecutor(1) as reader:
-        recorder = _Recorder(draft, observer, model)
-        batches = _read_ahead(joined_fills(files, config, model.maps, tally, recorder, presume_order), reader)
-        if engine:
-            for results in _results(batches, engine, model, observer):
-                draft.windows.add(results.windows)
-                draft.alerts.append(results.alerts)
-                tally.counts += results.counts
-                observer.on_results(results, engine)
-            draft.write_state(engine.snapshot(), engine.agents())
-        else:
-            next(batches, None)  # With no fills to give, this reads the books to their end.
-        summary = tally.summary() | {
-            "agents": dict(engine.coverage()) if engine else {},
-            "model": model.id,
-            "time_zone": config.time_zone,
-        }
-        draft.finish(summary, model)
-    return summary
-
-
-def _results(batches: Iterator[pl.DataFrame], engine: Engine, model: Model, observer: Observer) -> Iterator[Results]:
+def _outputs(batches: Iterator[pl.DataFrame], engine: Engine, model: Model, observer: Observer) -> Iterator[Output]:
     filled: set[str] = set()
 
     def pieces() -> Iterator[pl.DataFrame]:
@@ -110,7 +101,7 @@ def _results(batches: Iterator[pl.DataFrame], engine: Engine, model: Model, obse
 
     yield from engine.process_all(pieces())
     if filled:
-        require_columns(model, filled)
+        model.require_columns(filled)
     yield engine.flush()
 
 

@@ -1,7 +1,17 @@
-"""A replay's summary, in a few lines for the terminal."""
+"""A replay's summary: its counts, and a few lines for the terminal."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+from monitor.engine import Engine
+from monitor.formats.tally import Tally
+from monitor.model import Model
+from monitor.settings.config import Config
+
+
+def summarise(tally: Tally, engine: Engine | None, model: Model, config: Config) -> dict[str, Any]:
+    agents = dict(engine.coverage()) if engine else {}
+    return tally.summary() | {"agents": agents, "model": model.id, "time_zone": config.time_zone}
 
 
 def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:

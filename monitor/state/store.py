@@ -12,11 +12,11 @@ from safetensors import SafetensorError
 
 from monitor.arrays import Array
 from monitor.errors import MonitorError
+from monitor.migrations.state import STATE
 from monitor.state.names import Names
 from monitor.state.tables import Columns, Log, Registers, Table
 
-FORMAT = 1
-# Agents in a piece. Their changes are a row or two each, and their whole state up to 20 kB.
+# The most agents in one piece. An agent's whole state is up to 20 kB, and its changes are a row or two.
 WHOLE_AGENTS, CHANGED_AGENTS = 1000, 10_000
 _Table = TypeVar("_Table", bound=Table)
 
@@ -69,8 +69,7 @@ class State:
         try:
             columns = safetensors.numpy.load(piece)
             header = json.loads(columns["header"].tobytes())
-            if header["format"] != FORMAT:
-                raise MonitorError(f"the state has format {header['format']}, which needs a newer monitor")
+            columns = STATE.migrate(columns, header["format"])
             self.instruments.add(pl.Series(header["instruments"], dtype=pl.String))
             slots = self.slots(pl.Series(header["agents"], dtype=pl.String))
             for name, table in self._tables.items():
@@ -86,12 +85,14 @@ class State:
         return str(header["model"])
 
     def adopt(self, other: "State", theirs: Array, ours: Array, of_model: bool) -> None:
-        """Copy one kind of table from `other`'s slots into ours."""
+        """Copy one kind of table from `other`'s slots into ours. A table that it lacks stays as it is."""
         for name, table in self._tables.items():
-            if table.of_model == of_model:
+            if table.of_model == of_model and name in other._tables:
                 table.apply(ours, other._tables[name].export(theirs, whole=True))
 
     def _added(self, name: str, table: _Table) -> _Table:
+        if name in self._tables or "/" in name:
+            raise ValueError(f"a table of state needs a name of its own, with no slash: {name}")
         table.grow(self._capacity)
         self._tables[name] = table
         return table
@@ -103,7 +104,7 @@ class State:
 
     def _piece(self, slots: Array, whole: bool) -> bytes:
         header = {
-            "format": FORMAT,
+            "format": STATE.version,
             "model": self.model_id,
             "agents": self.agents.listed(slots),
             "instruments": self.instruments.listed(slice(self._saved_instruments, None)),

@@ -54,7 +54,8 @@ class Table:
     def _write(self, positions: Array, columns: Columns) -> None:
         rows: Array = np.zeros(len(positions), self.rows.dtype)
         for name in rows.dtype.names or ():
-            rows[name] = columns[name]
+            if name in columns:  # A field that is newer than the stored state starts at zero.
+                rows[name] = columns[name]
         _opaque(self.rows)[positions] = _opaque(rows)
 
 
@@ -83,8 +84,9 @@ class Registers(Table):
 class Log(Table):
     """`rows[start[slot] : end[slot]]` are an agent's rows, oldest first.
 
-    Call `reserve` before any change, and read the arrays only after it. Then append by writing at `end` and
-    raising it, and forget by raising `start`. To change a row in place, lower `saved_end` to its position.
+    `append`, `of` and `keep_last` are enough for most uses. A compiled loop may write in place: call `reserve` first,
+    and read the arrays only after it. Then append by writing at `end` and raising it. To change an earlier row, lower
+    `saved_end` to its position, so that it is saved again.
     """
 
     def __init__(self, dtype: np.dtype[Any], of_model: bool) -> None:
@@ -120,6 +122,11 @@ class Log(Table):
         self.end[slots] += sizes
         shift: Array = self.end[slots] - np.cumsum(sizes)
         return shift
+
+    def of(self, slot: int) -> Array:
+        """One agent's rows, to read."""
+        rows: Array = self.rows[self.start[slot] : self.end[slot]]
+        return rows
 
     def keep_last(self, slots: Array, count: Array | int) -> None:
         self.changed[slots] = True

@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
 
 from monitor.errors import MonitorError
 from monitor.model import Model
 from monitor.settings.config import Config
 from monitor.web.digest import Digest
-from monitor.web.files import read_replay
 from monitor.web.page import html, packed
 from monitor.web.parts import Parts
+from monitor.web.reports import read_replay
 from monitor.web.sampling import joined
-from monitor.web.service import Request, Response, Routes
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +39,9 @@ class LivePage:
         self.show(Digest(config.time_zone), model, config)
 
     @property
-    def routes(self) -> Routes:
-        shell = cache(lambda: Response(html({}).encode(), "text/html; charset=utf-8"))
-        return {"/": lambda _: shell(), "/data": self._data}
+    def routes(self) -> list[Route]:
+        shell = cache(lambda: html({}).encode())
+        return [Route("/", lambda _: HTMLResponse(shell())), Route("/data", self._data)]
 
     def show(self, digest: Digest, model: Model | None, config: Config) -> None:
         """Replace all that the page shows."""
@@ -87,11 +89,11 @@ class LivePage:
         self._packed: dict[str, bytes] = {}
 
     def _data(self, request: Request) -> Response:
-        name = request.query.get("part", "")
+        name = request.query_params.get("part", "")
         body = (
             packed({"version": self._version, "catching_up": self.catching_up}) if name == "state" else self._part(name)
         )
-        return Response(body, "application/json", headers={"Content-Encoding": "gzip"})
+        return Response(body, media_type="application/json", headers={"Content-Encoding": "gzip"})
 
     def _part(self, name: str) -> bytes:
         with self._lock:

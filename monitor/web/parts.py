@@ -9,9 +9,8 @@ import polars as pl
 
 from monitor.alerts.schema import ALERTS
 from monitor.analysis.clusters import quartiles, ratings
-from monitor.behavior.indicators import INDICATORS
-from monitor.evidence.taking.calibration import Calibration
-from monitor.evidence.taking.facts import MEASURES
+from monitor.behavior.indicators import INDICATORS, MEASURES
+from monitor.evidence.calibration import Calibration
 from monitor.model import Model
 from monitor.settings.config import Config
 from monitor.web.agent_parts import LISTED_AGENTS, SHARDS, agent_table, shard_part

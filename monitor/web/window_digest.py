@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 
 from monitor.analysis.look_alikes import MeanEmbeddings
-from monitor.behavior.indicators import INDICATORS
-from monitor.evidence.taking.facts import MEASURES
+from monitor.behavior.indicators import INDICATORS, MEASURES
 from monitor.web.sampling import Days, counted, drawn, fair_shares, joined, lot
 
 MOST_AGENTS = 100_000

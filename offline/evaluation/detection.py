@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from river.drift import ADWIN, PageHinkley
 
-from monitor.alerts.detector import runs
-from monitor.arrays import Array, ranges
-from monitor.evidence.taking.facts import window_levels
+from monitor.arrays import Array, ranges, runs
+from monitor.behavior.window_table import describe
 from monitor.model import Behavior, Model
 from monitor.settings.config import Config
 from offline.evaluation.swaps import WINDOWS_AFTER, Swaps, plant_swaps
@@ -44,8 +43,8 @@ def evaluate_detection(model: Model, history: History, days: Collection[int] | N
     swaps = plant_swaps(history, starts, scored, length, seed=0)
     swapped = _swapped(untouched, swaps, behavior, config)
 
-    threshold = behavior.calibration.threshold(config.alerts.budget)
-    trace, alerts, kinds = watch(line, untouched.points, threshold)
+    rules, threshold = behavior.calibration.rules, behavior.calibration.threshold(config.alerts.budget)
+    trace, alerts, kinds = watch(line, untouched.points, rules, threshold)
     windows, count = int(scored.sum()), int(scored[alerts].sum())
     all_windows = len(history.orders) // length if len(starts) else 0
     windows_a_day = windows / max(len(np.unique(last["day"][scored])), 1) * max(all_windows / max(len(starts), 1), 1)
@@ -57,7 +56,7 @@ def evaluate_detection(model: Model, history: History, days: Collection[int] | N
         return {"name": name, **rates, **_caught(alarms(swapped, strictness), swaps, length)}
 
     def monitor(stream: Stream, strictness: float) -> Array:
-        return watch(stream.line, stream.points, strictness)[1]
+        return watch(stream.line, stream.points, rules, strictness)[1]
 
     rivals = {"ADWIN on the cluster": _adwin, "Page-Hinkley on the distance to the agent's mean": _page_hinkley}
     return {
@@ -77,7 +76,7 @@ def evaluate_detection(model: Model, history: History, days: Collection[int] | N
 
 def _encoded(orders: Array, starts: Array, length: int, behavior: Behavior) -> tuple[Array, Array, Array]:
     embeddings = behavior.encoder.embed(orders, starts, length)
-    points = behavior.calibration.points(embeddings, window_levels(orders, starts, length))
+    points = behavior.calibration.points(describe(orders, starts, length, embeddings))
     return embeddings, points, behavior.clusters.assign(embeddings)[0]
 
 

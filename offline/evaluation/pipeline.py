@@ -13,7 +13,6 @@ from monitor.analysis.clusters import present_indicators, quartiles
 from monitor.analysis.projection import project
 from monitor.arrays import Array
 from monitor.behavior.encoders import Encoder
-from monitor.engine import require_columns
 from monitor.errors import MonitorError
 from monitor.model import Behavior, Model
 from monitor.ops.terminal import stage
@@ -24,7 +23,7 @@ from offline.book_reader import BookReader
 from offline.days import day_names, day_numbers, days_of
 from offline.evaluation.detection import evaluate_detection
 from offline.evaluation.scores import score_encoders
-from offline.history import History, read_orders, window_table
+from offline.history import History, read_orders
 from offline.records import Record, plain
 from offline.training.clustering import characterise, with_clusters
 
@@ -86,7 +85,7 @@ def _evaluate_orders(
         raise NothingToScoreError("the input has no aggressive order")
     models = [model, *scope.rivals.values()]
     for each in models:
-        require_columns(each, history.columns)
+        each.require_columns(history.columns)
     parts = ("train", "validation", "clusters")
     seen = {day for each in models for part in parts for day in each.record["days"][part]}
     present = days_of(history)
@@ -105,7 +104,7 @@ def _evaluate_orders(
 
     if len(starts):
         with stage("Scoring triplets"):
-            windows = window_table(history, starts, model.behavior.encoder)
+            windows = history.window_frame(starts, model.behavior.encoder)
             others = {
                 name: rival.embed(history.orders, starts, config.windows.length) for name, rival in rivals.items()
             }
@@ -114,7 +113,7 @@ def _evaluate_orders(
         with stage("Measuring detection"):
             results["detection"] = evaluate_detection(model, history, unseen, config)
     if scope.all_days:
-        windows = window_table(history, described, model.behavior.encoder)
+        windows = history.window_frame(described, model.behavior.encoder)
     windows, analyses = _describe(windows, model, model.behavior, history, config)
     return results | analyses, windows
 

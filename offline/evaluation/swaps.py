@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts.detector import runs
-from monitor.arrays import Array, ranges
+from monitor.arrays import Array, ranges, runs
 from offline.history import History
 
 SHORTEST_HISTORY, LONGEST_HISTORY = 20, 300  # the host's windows before the swap

@@ -3,6 +3,7 @@
 import numpy as np
 
 from monitor.arrays import Array
+from monitor.evidence.rules import Rules
 from offline.watching import Timeline, watch
 
 THRESHOLDS = np.geomspace(0.5, 50, 95)  # steps of 5%
@@ -13,16 +14,16 @@ ENOUGH_AGENTS = 5
 USUAL_OPTIMISM, USUAL_DAYS = 1.25, 2  # the mean over folds of real data, and how many held-out days it counts as
 
 
-def alert_rates(line: Timeline, points: Array, held: Array) -> tuple[Array, Array]:
+def alert_rates(line: Timeline, points: Array, held: Array, rules: Rules) -> tuple[Array, Array]:
     """Alerts per 1,000 windows at each of THRESHOLDS: those to expect, and those counted on the `held` windows.
 
     A budget of 5 in 1,000 is a handful of alerts on most validation sets. So the held-out windows set the level,
     and the encoder's own training windows, with their scores raised to that level, add their evidence on the tail.
     """
-    scores = 1e6 * watch(line, points, threshold=1e6)[0].drift
+    scores = 1e6 * watch(line, points, rules, threshold=1e6)[0].drift
     on_held, on_fitted = np.zeros((2, len(THRESHOLDS)))
     for k in np.flatnonzero(scores.max(initial=0) >= THRESHOLDS)[::-1]:
-        alerts = watch(line, points, THRESHOLDS[k])[1]
+        alerts = watch(line, points, rules, THRESHOLDS[k])[1]
         on_held[: k + 1], on_fitted[: k + 1] = held[alerts].sum(), (~held[alerts]).sum()
         if len(alerts) > max(HIGHEST_RATE * len(held) / 1000, 2 * ENOUGH_ALERTS):
             break

@@ -3,13 +3,12 @@
 import numpy as np
 import scipy.linalg
 
-from monitor.alerts.detector import runs
-from monitor.arrays import Array, ranges
+from monitor.arrays import Array, ranges, runs
 from monitor.behavior.clusters import Clusters
 from monitor.behavior.encoders import Encoder
-from monitor.evidence.taking.calibration import Calibration, as_points
-from monitor.evidence.taking.facts import window_levels
-from monitor.evidence.taking.scores import LEARNED
+from monitor.evidence.calibration import LEARNED, Calibration, as_points
+from monitor.evidence.levels import levels, measures_of
+from monitor.evidence.rules import Rules
 from monitor.settings.config import Config
 from offline.history import History
 from offline.training.alert_rates import THRESHOLDS, alert_rates, margin
@@ -26,19 +25,20 @@ MOST_LOOK_ALIKES, LOOK_ALIKE_WINDOWS = 2000, 10
 
 
 def calibrate(history: History, days: Days, encoder: Encoder, clusters: Clusters, config: Config) -> Calibration:
-    length, orders = config.windows.length, history.orders
+    length, orders, rules = config.windows.length, history.orders, Rules()
     starts = judged_windows(history, config.windows)
-    owners, embeddings = history.agent_of(starts), encoder.embed(orders, starts, length)
+    owners, windows = history.agent_of(starts), history.windows(starts, encoder)
+    embeddings = windows["embedding"]
     held_orders = days.held_out(orders)
     held = held_orders[starts] & held_orders[starts + length - 1]
     fitted = ~held if (~held).sum() > held.sum() else np.ones_like(held)
 
     shocks = market_shocks(orders, starts[fitted], length, encoder)
     centre, projection = discriminants(embeddings[fitted].astype(np.float64), owners[fitted], shocks)
-    measured = window_levels(orders, starts, length)
-    points = as_points(embeddings, measured, centre, projection)
+    measured = levels(measures_of(windows))
+    points = as_points(windows, centre, projection, rules)
     line = timeline(owners, orders["time"][starts + length - 1], config.time_zone)
-    rates, held_out_rates = alert_rates(line, points, held)
+    rates, held_out_rates = alert_rates(line, points, held, rules)
 
     agents, sizes = runs(owners)
     known = np.argsort(-sizes, kind="stable")[: min(MOST_LOOK_ALIKES, (sizes >= LOOK_ALIKE_WINDOWS).sum())]
@@ -50,6 +50,7 @@ def calibrate(history: History, days: Days, encoder: Encoder, clusters: Clusters
         held_out_rates=held_out_rates.tolist(),
         held_out_windows=int(held.sum()),
         floor=margin(line),
+        rules=rules,
         radii=_radii(*clusters.assign(embeddings), len(clusters.names)),
         level_range=np.stack([_range(column) for column in measured.T], axis=1),
         level_scatter=np.array([_scatter(column, owners) for column in measured.T]),

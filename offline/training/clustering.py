@@ -17,7 +17,7 @@ from monitor.behavior.plane import Plane
 from monitor.errors import MonitorError
 from monitor.model import Behavior
 from monitor.settings.config import Config
-from offline.history import History, window_table
+from offline.history import History
 from offline.training.kmeans import elbow, elbow_curve, fit_centres
 from offline.training.matching import renumber
 
@@ -51,7 +51,7 @@ def find_clusters(
 ) -> tuple[Clusters, pl.DataFrame, dict[str, Any]]:
     """The clusters, the windows at `starts` with their cluster, and the record. `earlier` lends numbers and names."""
     settings, seed = config.clusters, config.training.seed
-    windows = window_table(history, starts, encoder)
+    windows = history.window_frame(starts, encoder)
     embeddings = windows["embedding"].to_numpy()
     with threadpool_limits(1, "openmp"):  # Threads add up in no fixed order, so a seed would not repeat.
         curve = elbow_curve(embeddings, settings.elbow_limit, seed)

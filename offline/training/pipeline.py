@@ -23,8 +23,8 @@ import polars as pl
 
 from monitor.behavior.encoders import Encoder
 from monitor.books.map import BookMap
-from monitor.engine import require_columns
 from monitor.errors import MonitorError
+from monitor.formats.sources import Input
 from monitor.model import Behavior, Model
 from monitor.ops import terminal
 from monitor.ops.terminal import announce, stage
@@ -34,7 +34,7 @@ from monitor.settings.config import Config
 from offline.book_reader import BookReader
 from offline.days import day_names, day_numbers, days_of, on_days
 from offline.evaluation.scores import score_encoders
-from offline.history import History, read_orders, window_table
+from offline.history import History, read_orders
 from offline.records import Record, plain
 from offline.training.book_maps import train_maps
 from offline.training.calibration import calibrate
@@ -80,13 +80,17 @@ def train_model(files: Files, config: Config, plan: Plan | None = None) -> Train
     if files.fills:
         behavior, windows, behavior_record = _train_behavior(read_orders(files, config, maps), config, plan)
         record = record | behavior_record
-    names = {kind: [path.name for path in paths] for kind, paths in vars(files).items() if paths}
+    names = {kind: list(map(_name, inputs)) for kind, inputs in vars(files).items() if inputs}
     record = record | {"files": record.get("files", {}) | names}
     return Trained(Model(config.time_zone, config.windows, behavior, maps, plain(record)), windows)
 
 
+def _name(given: Input) -> str:
+    return given.name if isinstance(given, Path) else "a data frame"
+
+
 def _train_maps(files: Files, config: Config, before: date | None) -> tuple[dict[str, BookMap], Record]:
-    if any(path == Path("-") or path.is_fifo() for path in files.books):
+    if any(isinstance(path, Path) and (path == Path("-") or path.is_fifo()) for path in files.books):
         raise MonitorError("--books: training reads books more than once, so give a file and not a pipe")
 
     def wanted(day: pl.Expr) -> pl.Expr:
@@ -106,7 +110,7 @@ def _train_maps(files: Files, config: Config, before: date | None) -> tuple[dict
 
 def _train_behavior(history: History, config: Config, plan: Plan) -> tuple[Behavior, pl.DataFrame, Record]:
     for earlier in filter(None, (plan.keep, plan.follow)):
-        require_columns(earlier, history.columns)
+        earlier.require_columns(history.columns)
     history, days = _choose_days(history, config, plan)
     selected = select_agents(history, config)
     # Without the paper's rule, quiet agents are too few to train on, but their behaviour still needs a cluster.
@@ -117,7 +121,7 @@ def _train_behavior(history: History, config: Config, plan: Plan) -> tuple[Behav
 
     with stage("Scoring the validation days"):
         starts = days.validation_windows(history, config.windows)
-        held_out = window_table(history, starts[studied[history.agent_of(starts)]], encoder)
+        held_out = history.window_frame(starts[studied[history.agent_of(starts)]], encoder)
         record["validation"] = score_encoders(held_out, parse_duration(record["encoder"]["horizon"]), {})
     with stage("Finding clusters"):
         followed = plan.follow.behavior if plan.follow else None

@@ -8,7 +8,8 @@ import pytest
 
 from monitor.behavior.indicators import INDICATORS
 from monitor.behavior.orders import MOST_OPEN_ORDERS, Orders
-from monitor.behavior.windows import Windows, describe
+from monitor.behavior.window_table import describe
+from monitor.behavior.windows import Windows
 from monitor.events import DAY, SECOND
 from monitor.settings.config import Config
 from monitor.state import State
@@ -25,9 +26,9 @@ class Cutter:
 
     def add(self, *batches):
         for fills in batches:
-            touched, counts = self.orders.add(fills, self.orders.slots(fills))
-            self.counts += counts
-            self.take(touched)
+            merged = self.orders.add(fills, self.orders.slots(fills))
+            self.counts += merged.counts
+            self.take(merged.slots)
         return self
 
     def flush(self):
@@ -114,6 +115,7 @@ def test_an_agent_starts_afresh_only_past_the_idle_limit(one_by_one, days, expec
     for batch in fills.iter_slices(1 if one_by_one else 100):
         cutter.add(batch).flush()
     assert (cutter.quantities(), cutter.fresh) == ([expected], [fresh])
+    assert cutter.found["a"][0]["follows"].tolist() == [False, True, True, True]
 
 
 @pytest.mark.parametrize("position", range(1, 7))
@@ -140,7 +142,7 @@ def test_only_windows_that_do_not_overlap_are_judged():
 
 
 def described(*rows):
-    return describe(Cutter().add(fills_of(*rows)).flush().found["a"][0], np.array([0]), 4).row(0, named=True)
+    return describe(Cutter().add(fills_of(*rows)).flush().found["a"][0], np.array([0]), 4)[0]
 
 
 def test_the_eleven_indicators_on_a_worked_window():
@@ -172,5 +174,5 @@ def test_the_eleven_indicators_on_a_worked_window():
 
 def test_an_indicator_that_the_data_cannot_give_is_absent_and_an_empty_cell_is_left_out():
     window = described(*({"time": START, "side": -1, "order_quantity": size} for size in (2, None, None, 6)))
-    known = {name: window[name] for name in INDICATORS if window[name] is not None}
+    known = {name: window[name] for name in INDICATORS if not np.isnan(window[name])}
     assert known == {"frequency": 180_000, "order_size": 4, "trade_size": 1, "fill_rate": 0.25, "direction": 1}

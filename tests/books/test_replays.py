@@ -5,20 +5,13 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import monitor
 from monitor.events import TOP_OF_BOOK
-from monitor.model import load_model
-from monitor.replay import replay
-from monitor.replay.feeds import Files
-from monitor.settings.config import load_config
-from offline.training.pipeline import train_model
 
 
-def windows_of(folder, model, fills, max_age="5m", **feeds):
-    folder.mkdir()
-    fills.write_parquet(folder / "fills.parquet")
-    config = load_config(flags={"books.max_age": max_age})
-    replay(Files([folder / "fills.parquet"], **feeds), model, config, folder / "out")
-    return pl.read_parquet(folder / "out/windows.parquet").sort("agent", "end_time", maintain_order=True)
+def windows_of(model, fills, max_age="5m", **feeds):
+    windows = model.replay(fills, config={"books.max_age": max_age}, **feeds).windows
+    return windows.sort("agent", "end_time", maintain_order=True)
 
 
 def assert_same_windows(left, right):
@@ -26,29 +19,29 @@ def assert_same_windows(left, right):
     np.testing.assert_allclose(left["embedding"], right["embedding"], atol=1e-4)
 
 
-def test_hyperevm_gives_the_same_windows_from_its_quote_files(real_data, tmp_path):
+def test_hyperevm_gives_the_same_windows_from_its_quote_files(real_data):
     paths = [real_data / f"hyperevm/{part}.parquet" for part in ("train", "test")]
     quotes = [path.with_name(f"quotes-{path.name}") for path in paths]
-    model = train_model(Files(paths[:1]), load_config(flags={"training.steps": 20})).model
+    model = monitor.train(paths[0], config={"training.steps": 20})
     fills = pl.read_parquet(paths)
-    own = windows_of(tmp_path / "own", model, fills)
+    own = windows_of(model, fills)
     assert len(own) == 1475
-    assert_same_windows(windows_of(tmp_path / "joined", model, fills.drop(TOP_OF_BOOK), quotes=quotes), own)
+    assert_same_windows(windows_of(model, fills.drop(TOP_OF_BOOK), quotes=quotes), own)
 
     quoted = pl.read_parquet(quotes).select("time", quoted="time")
     aged = fills.join_asof(quoted, on="time", allow_exact_matches=False)
     recent = pl.col("time") - pl.col("quoted") <= pl.duration(seconds=10)
     blanked = aged.with_columns(pl.when(recent).then(pl.col(TOP_OF_BOOK))).drop("quoted")
-    limited = windows_of(tmp_path / "limited", model, fills.drop(TOP_OF_BOOK), "10s", quotes=quotes)
-    assert_same_windows(limited, windows_of(tmp_path / "blanked", model, blanked))
+    limited = windows_of(model, fills.drop(TOP_OF_BOOK), "10s", quotes=quotes)
+    assert_same_windows(limited, windows_of(model, blanked))
     assert 0 < (limited["spread"] != own["spread"]).sum() <= blanked["bid"].null_count()
 
 
 @pytest.mark.parametrize("absurd", ["2001-01-01", "2200-01-01"])
 def test_a_quote_with_an_absurd_time_changes_no_window(market, model_folder, tmp_path, absurd):
-    model, fills = load_model(model_folder), pl.read_parquet(market / "orders.parquet", n_rows=20_000)
+    model, fills = monitor.load(model_folder), pl.read_parquet(market / "orders.parquet", n_rows=20_000)
     quotes = pl.read_parquet(market / "quotes.parquet")
     odd = quotes[:1].with_columns(time=pl.lit(absurd).str.to_datetime(time_unit="ns", time_zone="UTC"))
     pl.concat([quotes[:100], odd, quotes[100:]]).write_parquet(tmp_path / "quotes.parquet")
-    joined = windows_of(tmp_path / "joined", model, fills.drop(TOP_OF_BOOK), quotes=[tmp_path / "quotes.parquet"])
-    assert_same_windows(joined, windows_of(tmp_path / "own", model, fills))
+    joined = windows_of(model, fills.drop(TOP_OF_BOOK), quotes=[tmp_path / "quotes.parquet"])
+    assert_same_windows(joined, windows_of(model, fills))

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from monitor.events import TOP_OF_BOOK
-from monitor.model import load_model, save_model
+from monitor.model import Model
 from tests.kafka import hooks
 from tests.kafka.rig import assert_same_as_replay, assert_same_neurons, read_events, slices, until
 from tests.support import monitor
@@ -91,7 +91,7 @@ def test_orders_go_on_without_a_stalled_feed_and_a_metric_shows_it(rig, fills, f
 
 @pytest.mark.parametrize("every", [None, "30m"])
 def test_books_alone_give_each_neuron_once(rig, market, feeds, model_folder, tmp_path, every):
-    save_model(dataclasses.replace(load_model(model_folder), behavior=None), tmp_path / "model")
+    dataclasses.replace(Model.load(model_folder), behavior=None).save(tmp_path / "model")
     (tmp_path / "config.yaml").write_text(json.dumps({"input": {"books": {"every": every}}}))
     rig.command("replay", "--books", market / "books.parquet", "--out", "out", "--no-report").succeeded()
     arguments = "run", "--books-topic", rig.topic, "--port", 0, "--stop-at-end"

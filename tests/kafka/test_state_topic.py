@@ -11,7 +11,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from monitor.kafka.state import CHECKPOINT
 from monitor.kafka.topics import STATE_OPTIONS
-from monitor.model import load_model, save_model
+from monitor.model import Model
 from tests.kafka import hooks
 from tests.kafka.rig import assert_same_as_replay, assert_same_windows, done, replay_alerts, slices, until
 
@@ -41,9 +41,9 @@ def halfway(rig, fills):
 @pytest.fixture(scope="module")
 def retrained(model_folder, tmp_path_factory):
     """Another model id, with the same windows."""
-    model, folder = load_model(model_folder), tmp_path_factory.mktemp("retrained")
-    save_model(dataclasses.replace(model, maps={}), folder)
-    assert load_model(folder).id != model.id
+    model, folder = Model.load(model_folder), tmp_path_factory.mktemp("retrained")
+    dataclasses.replace(model, maps={}).save(folder)
+    assert Model.load(folder).id != model.id
     return folder
 
 
@@ -71,7 +71,7 @@ def test_state_stays_bounded_and_restores_over_the_gaps_of_compaction(rig, fills
     live = {key: value for _, key, value in records(rig)}
     checkpoint = json.loads(live.pop(CHECKPOINT))
     assert {key for key, value in live.items() if value} == {b"%d" % n for n in range(checkpoint["records"])}
-    assert (checkpoint["format"], checkpoint["model"]) == (1, load_model(rig.model).id)
+    assert (checkpoint["format"], checkpoint["model"]) == (1, Model.load(rig.model).id)
     rig.publish(late)
     rig.run_to_end(client=client_name)
     assert_same_as_replay(rig.results(), expected)
@@ -174,7 +174,7 @@ def test_workers_of_a_new_model_follow_a_killed_one(rig, fills, retrained):
     rig.worker(session_timeout="3s").says("serving").kill()
     workers = [rig.worker(model=retrained, worker_id=name).says("serving") for name in "ab"]
     rig.await_consumed(*workers)
-    assert set(rig.client.members(rig.topic).values()) == {f"monitor-{load_model(retrained).id}"}
+    assert set(rig.client.members(rig.topic).values()) == {f"monitor-{Model.load(retrained).id}"}
 
 
 def test_changing_the_model_loses_no_partial_window(halfway, expected, retrained):
@@ -199,4 +199,4 @@ def test_a_warm_start_catches_a_change_just_after_the_switch(rig, fills, market,
     live, switch = rig.results(), pl.col("end_time").cast(pl.Int64) >= late["time"][0]
     assert_same_windows(live.windows.filter(switch), pl.read_parquet(tmp_path / "whole/windows.parquet").filter(switch))
     wanted = set(replay_alerts(tmp_path / "whole")["id"]) - set(replay_alerts(tmp_path / "warm")["id"])
-    assert set(live.alerts.filter(model_id=load_model(retrained).id)["id"]) == wanted != set()
+    assert set(live.alerts.filter(model_id=Model.load(retrained).id)["id"]) == wanted != set()

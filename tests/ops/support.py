@@ -9,11 +9,11 @@ from tests.support import require
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
 
-def get(port, path, method="GET", host="127.0.0.1", **headers):
+def get(port, path, method="GET", host="127.0.0.1", body=None, **headers):
     """The response, with its body as `.text`."""
     connection = http.client.HTTPConnection(host, port, timeout=30)
     try:
-        connection.request(method, path, headers=headers)
+        connection.request(method, path, body, headers=headers)
         response = connection.getresponse()
         response.text = response.read().decode()
         return response

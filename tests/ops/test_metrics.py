@@ -7,14 +7,15 @@ import polars as pl
 import pytest
 
 from monitor.alerts.schema import ALERTS
-from monitor.engine import Engine, Results
+from monitor.engine import Engine, Output
 from monitor.events import REJECTED, Batch
 from monitor.formats import read_files
-from monitor.model import Model, load_model
+from monitor.model import Model
+from monitor.ops.health import Health
 from monitor.ops.metrics import COUNTERS, GAUGES, Metrics
 from monitor.settings.config import Config
-from monitor.web.service import Health, Request
 from tests.ops.support import DEPLOY, promtool, values
+from tests.support import answer
 
 HOUR = 3600
 
@@ -32,7 +33,7 @@ def make(clock=None, health=None, muted=None, **service):
 
 
 def scrape(metrics):
-    return metrics.routes["/metrics"](Request("/metrics")).body.decode()
+    return answer(metrics.routes, "/metrics").decode()
 
 
 def results(drifts, alerts=(), end=datetime(2026, 3, 2, 15, tzinfo=UTC)):
@@ -41,7 +42,7 @@ def results(drifts, alerts=(), end=datetime(2026, 3, 2, 15, tzinfo=UTC)):
     rows = [{"agent": agent, "muted": muted, "kind": "change", "severity": "high"} for agent, muted in alerts]
     windows = windows.with_columns(pl.col("drift").fill_null(0), watched=pl.col("drift").is_not_null())
     windows = windows.with_columns(cluster=1, unfamiliar=False, end_time=pl.lit(end, pl.Datetime("ns", "UTC")))
-    return Results(windows, pl.DataFrame(rows, schema=ALERTS), Counter())
+    return Output(windows, pl.DataFrame(rows, schema=ALERTS), Counter())
 
 
 def neurons(instruments):
@@ -56,7 +57,7 @@ def drifts(metrics):
 
 
 def test_the_metrics_agree_with_the_engine(market, model_folder):
-    model, config = load_model(model_folder), Config(clusters={"names": {0: 'my "name"'}})
+    model, config = Model.load(model_folder), Config(clusters={"names": {0: 'my "name"'}})
     engine, metrics, parts = Engine(model, config), Metrics(model, config), []
     for batch in read_files([market / "orders.parquet"], "fills", config):
         metrics.observe_input(batch, "fills")

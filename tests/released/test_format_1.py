@@ -1,18 +1,26 @@
 """What release 0.1.0 stored must always open, whole. The files are from a simulated market; never make them anew.
 
 `replay` is a replay of the market's first days, with its model. `state-topic.parquet` and `group-offset.json` are what
-a worker left after the same fills. From either, that release made `later-windows.parquet` out of `later.parquet`.
+a worker left after the same fills. From either, that release made `later-windows.parquet` out of `later.parquet`,
+and `swapped-alerts.jsonl` out of the same fills with each agent under the next one's name.
 """
 
 import json
+import shutil
 from contextlib import closing
 from pathlib import Path
 
 import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
 
+from monitor import load, load_results
+from monitor.alerts.schema import ALERTS
+from monitor.errors import MonitorError
 from monitor.kafka.clients.protocol import Committed
-from monitor.model import load_model
-from tests.kafka.rig import assert_same_windows, read_events
+from monitor.migrations.results import RESULTS
+from monitor.model import Model
+from tests.kafka.rig import assert_same_windows, read_events, slices
 from tests.support import monitor
 
 STORED = Path(__file__).parent / "format-1"
@@ -20,7 +28,7 @@ MODEL = STORED / "replay" / "model"
 
 
 def test_the_model_is_whole():
-    model = load_model(MODEL)
+    model = Model.load(MODEL)
     assert (model.id, list(model.maps)) == (json.loads((STORED / "replay/summary.json").read_text())["model"], ["SIM1"])
     assert model.behavior.clusters.plane is not None
 
@@ -30,6 +38,45 @@ def test_a_warm_start_carries_on_as_it_did(tmp_path):
     got, expected = pl.read_parquet(tmp_path / "windows.parquet"), pl.read_parquet(STORED / "later-windows.parquet")
     assert expected["watched"].all()  # So the detector's history is needed too.
     assert_same_windows(got.select(expected.columns), expected)
+
+
+def test_the_model_keeps_its_id_and_its_constants_when_it_is_saved_in_todays_format(tmp_path):
+    stored = Model.load(MODEL)
+    stored.save(tmp_path)
+    again, manifest = Model.load(tmp_path), json.loads((tmp_path / "model.json").read_text())
+    assert (again.id, again.behavior.calibration.rules) == (stored.id, stored.behavior.calibration.rules)
+    assert manifest["format"] > 1
+
+
+def test_it_raises_the_alerts_that_it_did_with_the_same_ids():
+    fills = pl.read_parquet(STORED / "later.parquet")
+    agents = sorted(set(fills["agent"]))
+    swapped = fills.with_columns(pl.col("agent").replace(agents, [*agents[1:], agents[0]]))
+    got = load(MODEL).replay(swapped, warm_start=STORED / "replay").alerts
+    expected = pl.read_ndjson(STORED / "swapped-alerts.jsonl", schema=ALERTS).with_columns(evidence=pl.lit("taking"))
+    assert len(expected) > 4
+    assert_frame_equal(got, expected, abs_tol=2e-3)
+
+
+def test_agents_keep_their_standing_before_their_next_window():
+    stream = load(MODEL).stream(warm_start=STORED / "replay")
+    assert_frame_equal(stream.flush().agents, pl.read_parquet(STORED / "replay/agents.parquet"))
+
+
+def test_the_results_open_whole_and_gain_the_new_columns():
+    results, names = load_results(STORED / "replay"), Model.load(MODEL).behavior.clusters.names
+    stored = pl.read_parquet(STORED / "replay/windows.parquet").sort("end_time", "agent")
+    assert_frame_equal(results.windows.drop("cluster_name"), stored)
+    assert results.windows["cluster_name"].to_list() == [names[number] for number in stored["cluster"]]
+    assert results.alerts["evidence"].to_list() == ["taking"] * 2
+    assert (len(results.books), len(results.agents)) == (50, 8)
+
+
+def test_results_of_a_later_format_are_refused(tmp_path):
+    summary = shutil.copytree(STORED / "replay", tmp_path / "replay") / "summary.json"
+    summary.write_text(json.dumps(json.loads(summary.read_text()) | {"format": RESULTS.version + 1}))
+    with pytest.raises(MonitorError, match="needs a newer monitor"):
+        load_results(summary.parent)
 
 
 def test_the_results_can_be_explained():
@@ -48,7 +95,9 @@ def test_a_worker_carries_on_from_the_state_topic(bare_rig):
     with closing(rig.client.writer("format-1-offset")) as writer:
         writer.begin()
         rig.commit(writer, rig.topic, {tp: committed})
-    rig.publish(read_events(STORED / "later.parquet"), partitions=1)
-    rig.run_to_end(model=MODEL)
+    # The second run restores a snapshot in format 1, followed by changes in today's.
+    for fills in slices(read_events(STORED / "later.parquet"), 2):
+        rig.publish(fills, partitions=1)
+        rig.run_to_end(model=MODEL)
     expected = pl.read_parquet(STORED / "later-windows.parquet")
     assert_same_windows(rig.results().windows.select(expected.columns), expected)

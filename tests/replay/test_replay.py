@@ -8,12 +8,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from monitor import load
 from monitor.errors import MonitorError
 from monitor.formats import opening
-from monitor.model import load_model
-from monitor.replay import replay
-from monitor.replay.feeds import Files
-from monitor.settings.config import Config
 from tests.support import COMMAND, monitor
 
 BROKEN = [
@@ -36,7 +33,7 @@ def run(model_folder, tmp_path):
         if isinstance(fills, pl.DataFrame):
             fills.write_parquet(tmp_path / "fills.parquet")
             fills = tmp_path / "fills.parquet"
-        return replay(Files([fills]), load_model(model_folder), Config(), tmp_path / name, **options)
+        return load(model_folder).replay_to(tmp_path / name, fills, report=False, **options)
 
     return replay_into
 

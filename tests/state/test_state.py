@@ -85,6 +85,21 @@ def test_another_model_keeps_only_what_does_not_depend_on_the_model():
     assert contents(*other) == {"x": ([1, 2], 0)}
 
 
+def test_a_new_field_or_table_starts_at_zero_and_one_that_is_gone_is_ignored():
+    state, log, registers = tables()
+    slots = append(state, log, "x", [1, 2])
+    registers.edit(slots)["value"][slots] = 7
+    later = State("a")
+    wider, new = later.log("log", np.dtype([("added", "f8"), ("value", "i8")])), later.registers("new", ROW)
+    later.restore(*state.changes())
+    assert (wider.of(0).tolist(), new.rows["value"][0]) == ([(0.0, 1), (0.0, 2)], 0)
+
+
+def test_two_tables_cannot_share_a_name():
+    with pytest.raises(ValueError, match="a name of its own"):
+        tables()[0].registers("log", ROW)
+
+
 def test_newer_and_damaged_pieces_are_refused():
     newer = safetensors.numpy.save({"header": np.frombuffer(json.dumps({"format": 99}).encode(), np.uint8)})
     with pytest.raises(MonitorError, match="format 99"):

@@ -11,18 +11,19 @@ from polars.testing import assert_frame_equal
 
 from monitor.analysis.look_alikes import MeanEmbeddings
 from monitor.settings.config import Config
-from monitor.web import LivePage, digest, window_digest
 from monitor.web.digest import Digest
+from monitor.web.live import LivePage
 from monitor.web.market_events import market_events
+from monitor.web.reports import digest, window_digest
 from monitor.web.sampling import fair_shares
-from monitor.web.service import Request
+from tests.support import answer
 from tests.web.results import alert, alerts, random_windows
 
 HOUR = 3_600_000
 
 
 def part(page, name="core"):
-    return json.loads(gzip.decompress(page.routes["/data"](Request("/data", {"part": name})).body))
+    return json.loads(gzip.decompress(answer(page.routes, "/data", f"part={name}")))
 
 
 def rows(columns):

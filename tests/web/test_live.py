@@ -12,7 +12,7 @@ import pytest
 from monitor.events import REJECTED
 from monitor.settings.config import Config
 from monitor.settings.service import ServiceSettings
-from monitor.web import LivePage
+from monitor.web.live import LivePage
 from monitor.web.service import Service
 from tests.kafka.rig import Process, Rig, read_events, replay_alerts, slices
 from tests.web.browser import Reader

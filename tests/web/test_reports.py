@@ -11,11 +11,14 @@ import polars as pl
 import pytest
 
 from benchmarks.report_size import crowd
+from monitor import load
 from monitor.alerts.schema import ALERTS
 from monitor.errors import MonitorError
-from monitor.model import load_model, save_model
+from monitor.model import Model
 from monitor.settings.config import Config
-from monitor.web import write_model_report, write_replay_report
+from monitor.web.reports import write_model_report, write_replay_report
+from tests.evidence.kinds import LargeOrder, Streak
+from tests.support import monitor
 from tests.web.results import alert, alerts
 
 SCRIPT = "</script><img src=//a.invalid onerror=alert(1)>"
@@ -47,6 +50,16 @@ def exported(reader):
         reader.page.click("text=Export CSV")
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def test_an_alert_of_another_kind_of_evidence_is_shown_and_explained(reader, market, model_folder, tmp_path):
+    load(model_folder).replay_to(tmp_path, market / "orders.parquet", evidence=[Streak, LargeOrder])
+    reader.open((tmp_path / "report.html").as_uri())
+    for kind in ("streak", "large_order"):
+        first = next(alert for alert in alerts_of(tmp_path) if alert["evidence"] == kind)
+        text = reader.go(f"#agent/{first['agent']}/{first['id']}")
+        assert first["summary"] in text and f"({kind})" in text and "null" not in text
+        assert first["summary"] in monitor("explain", first["id"], "--from", tmp_path).stdout
 
 
 def test_from_an_alert_to_its_agent_and_through_every_view(reader, replayed):
@@ -81,7 +94,7 @@ def test_from_an_alert_to_its_agent_and_through_every_view(reader, replayed):
     page.click("text=Whole period")
     page.wait_for_selector("[data-chart='history frequency'] .point")
 
-    model = load_model(replayed / "model")
+    model = Model.load(replayed / "model")
     text = reader.go("#clusters")
     assert all(name in text for name in model.behavior.clusters.names)
     assert [bars["marker"]["color"] for bars in reader.traces("shares")] == timeline_colours
@@ -98,7 +111,7 @@ def test_from_an_alert_to_its_agent_and_through_every_view(reader, replayed):
 
 
 def test_hostile_and_long_names_stay_text_and_can_be_found(reader, copy):
-    raised, model = pl.DataFrame(alerts_of(copy), ALERTS), load_model(copy / "model")
+    raised, model = pl.DataFrame(alerts_of(copy), ALERTS), Model.load(copy / "model")
     names = dict(
         zip(
             pl.read_parquet(copy / "agents.parquet", glob=False)["agent"], (SCRIPT, LINK, FORMULA, WALLET), strict=False
@@ -108,7 +121,7 @@ def test_hostile_and_long_names_stay_text_and_can_be_found(reader, copy):
     for file in ("windows.parquet", "agents.parquet", "books.parquet"):
         table = pl.read_parquet(copy / file, glob=False)
         table.with_columns(pl.col("^(agent|instrument)$").replace(names | instrument)).write_parquet(copy / file)
-    save_model(replace(model, maps={SCRIPT: next(iter(model.maps.values()))}), copy / "model")
+    replace(model, maps={SCRIPT: next(iter(model.maps.values()))}).save(copy / "model")
     times = raised["time", "onset"].row(0, named=True)
     rows = [alert(name, instruments=[FORMULA, SCRIPT], **times) for name in names.values()]
     alerts(*rows).write_ndjson(copy / "alerts.jsonl")
@@ -154,7 +167,7 @@ def test_times_are_the_markets_and_alerts_of_many_agents_are_one_event(reader, c
 def test_missing_parts_say_why(reader, copy):
     (copy / "alerts.jsonl").write_text("")
     (copy / "books.parquet").unlink()
-    save_model(replace(load_model(copy / "model"), maps={}), copy / "model")
+    replace(Model.load(copy / "model"), maps={}).save(copy / "model")
     windows = pl.read_parquet(copy / "windows.parquet", glob=False)
     windows.with_columns(spread=pl.lit(None, pl.Float64)).write_parquet(copy / "windows.parquet")
     assert "No change found in 12 watched agents" in reader.open(report_of(copy))
@@ -170,7 +183,7 @@ def test_missing_parts_say_why(reader, copy):
 
 
 def test_the_model_report(reader, model_folder, tmp_path):
-    model = load_model(model_folder)
+    model = Model.load(model_folder)
     text = reader.open((model_folder / "report.html").as_uri())
     assert all(
         title in text for title in ("trained on", "Loss curves", "Failure rate per agent", "Elbow", "calibration")

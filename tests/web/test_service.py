@@ -4,16 +4,19 @@ import time
 
 import pytest
 from playwright.sync_api import sync_playwright
+from starlette.responses import HTMLResponse, PlainTextResponse
+from starlette.routing import Route
 
 from monitor.errors import MonitorError
+from monitor.ops.health import Health
 from monitor.settings.service import ServiceSettings
-from monitor.web.service import Health, Response, Service
+from monitor.web.service import Service
 from tests.kafka.broker import free_port
 from tests.ops.support import get
 from tests.support import require
 
 TOKEN = "s3cret:é"
-ROUTES = {"/agents": lambda request: Response(f"agent {request.query.get('name', '386')}")}
+ROUTES = [Route("/agents", lambda request: PlainTextResponse(f"agent {request.query_params.get('name', '386')}"))]
 
 
 def service(routes=ROUTES, health=None, **settings):
@@ -65,10 +68,22 @@ def test_a_token_guards_everything_but_the_health_checks(host):
         assert [get(running.port, path).status for path in ("/healthz", "/readyz")] == [200, 200]
 
 
+def test_a_post_reaches_its_route_through_the_same_checks():
+    async def note(request):
+        return PlainTextResponse(f"noted {(await request.body()).decode()}")
+
+    routes = [*ROUTES, Route("/note", note, methods=["POST"])]
+    with service(routes, token="abc") as guarded, service(routes) as local:
+        assert get(guarded.port, "/note", "POST", body="x").status == 401
+        assert get(guarded.port, "/note", "POST", body="x", Authorization="Bearer abc").text == "noted x"
+        assert get(local.port, "/note", "POST", body="x", Host="site.example").status == 403
+        assert get(local.port, "/agents", "POST").status == 405
+
+
 def test_a_browser_gives_the_token_for_a_page_and_for_what_the_page_fetches():
     chromium = require("chromium", "install Debian's chromium package")
     html = "<script>fetch('/agents').then(r => r.text()).then(text => document.title = text)</script>"
-    routes = ROUTES | {"/": lambda _: Response(html, "text/html")}
+    routes = [*ROUTES, Route("/", lambda _: HTMLResponse(html))]
     with service(routes, token=TOKEN) as running, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(http_credentials={"username": "analyst", "password": TOKEN})
@@ -93,7 +108,7 @@ def test_the_token_may_come_from_a_file(tmp_path):
 def test_a_second_copy_takes_the_next_port_unless_one_was_named():
     first = free_port()
     ports = range(first, first + 20)
-    with Service(ServiceSettings(), ROUTES, ports=ports) as one, Service(ServiceSettings(), {}, ports=ports) as two:
+    with Service(ServiceSettings(), ROUTES, ports=ports) as one, Service(ServiceSettings(), [], ports=ports) as two:
         assert one.port < two.port
         assert two.port in ports
         with pytest.raises(MonitorError, match=rf"^port {one.port} is in use.*--port 0$"), service(port=one.port):
@@ -121,7 +136,7 @@ def test_a_failing_page_or_a_silent_client_holds_up_nobody(caplog):
     def refuse(_):
         raise MonitorError("no such part")
 
-    routes = ROUTES | {"/bug": lambda _: {}["agent 386"], "/refuse": refuse}
+    routes = [*ROUTES, Route("/bug", lambda _: {}["agent 386"]), Route("/refuse", refuse)]
     with service(routes) as running, socket.create_connection(("127.0.0.1", running.port)):
         bug, refusal = get(running.port, "/bug"), get(running.port, "/refuse")
         assert (bug.status, refusal.status, refusal.text) == (500, 400, "no such part\n")

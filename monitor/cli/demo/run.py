@@ -11,20 +11,20 @@ from typing import Any
 
 import polars as pl
 
-from monitor.engine import Engine, Results
+import monitor
+from monitor.engine import Engine, Output
 from monitor.events import SECOND, Batch, Kind, as_datetime
-from monitor.model import Model, save_model
+from monitor.model import Model
 from monitor.ops import logs
 from monitor.ops.metrics import Metrics
 from monitor.ops.terminal import out
-from monitor.replay import Observer, replay
-from monitor.replay.feeds import Files
+from monitor.replay.run import Observer
 from monitor.replay.summary import summary_lines
 from monitor.settings.config import Config
-from monitor.web import LivePage, write_replay_report
+from monitor.web.live import LivePage
+from monitor.web.reports import write_replay_report
 from monitor.web.service import Service
 from offline.simulator import simulate
-from offline.training.pipeline import Plan, train_model
 
 QUICK_TRAINING = {"training": {"steps": 600}, "clusters": {"tsne_windows": 600}}
 # The days that it trained on only give agents a history, so they pass quickly.
@@ -46,16 +46,16 @@ def run_demo(folder: Path, seconds: float, seed: int, browser: bool, settings: C
     )
 
     out.print(f"2. Training on the days before {calm_until.date()}", style="bold")
-    files = Files(fills=[market / "orders.parquet"], books=[market / "books.parquet"])
-    model, _ = train_model(files, config, Plan(before=calm_until.date()))
-    save_model(model, folder / "model")
+    fills, books = market / "orders.parquet", market / "books.parquet"
+    model = monitor.train(fills, books=books, config=config, before=calm_until.date())
+    model.save(folder / "model")
 
-    stage = _Stage(model, config, seconds, _moments(files.fills[0], calm_until))
-    with Service(config.service, {**stage.metrics.routes, **stage.page.routes}) as service:
+    stage = _Stage(model, config, seconds, _moments(fills, calm_until))
+    with Service(config.service, [*stage.metrics.routes, *stage.page.routes]) as service:
         out.print(f"3. Streaming. Open {service.url} to watch; metrics are at {service.url}/metrics", style="bold")
         if browser and out.is_terminal and _on_a_desktop():
             webbrowser.open(service.url)
-        summary = replay(files, model, config, results, observer=stage)
+        summary = model.replay_to(results, fills, books=books, config=config, report=False, observer=stage)
         stage.page.add(summary=summary)
         write_replay_report(results, config)
 
@@ -107,12 +107,12 @@ class _Stage(Observer):
             fills, self._step, self._due = fills[ready:], self._step + 1, self._due + self._pause
             time.sleep(max(self._due - time.monotonic(), 0))
 
-    def on_results(self, results: Results, engine: Engine) -> None:
-        self.alerts.append(results.alerts)
-        self.metrics.observe_results(results)
+    def on_output(self, output: Output, engine: Engine) -> None:
+        self.alerts.append(output.alerts)
+        self.metrics.observe_results(output)
         self.metrics.set_coverage(engine.coverage())
-        self.page.add(windows=results.windows, alerts=results.alerts, agents=engine.agents())
-        for moment, severity, sentence in results.alerts.filter(~pl.col("muted"))["time", "severity", "summary"].rows():
+        self.page.add(windows=output.windows, alerts=output.alerts, agents=engine.agents())
+        for moment, severity, sentence in output.alerts.filter(~pl.col("muted"))["time", "severity", "summary"].rows():
             out.print(f"{moment[:16].replace('T', ' ')}  {severity:6}  {sentence}")
 
     def _show_books(self, now: int) -> None:

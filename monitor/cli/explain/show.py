@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from monitor.analysis.profile import gather_profile, regimes, usual_behaviour
+from monitor.behavior.indicators import MEASURES
 from monitor.cli.explain.source import Source
 from monitor.errors import MonitorError
-from monitor.evidence.taking.facts import MEASURES
-from monitor.evidence.wording import number
+from monitor.evidence.taking.wording import number
 from monitor.ops.terminal import out, print_table, printable
 
 

@@ -9,7 +9,8 @@ import polars as pl
 
 from monitor.alerts.schema import ALERTS
 from monitor.errors import MonitorError
-from monitor.model import MANIFEST, Model, load_model
+from monitor.model import MANIFEST, Model
+from monitor.replay import stored
 from monitor.settings.config import Config
 
 
@@ -26,20 +27,14 @@ class Source:
 
 
 def from_folder(folder: Path, config: Config) -> Source:
-    if not (folder / "agents.parquet").is_file():
-        raise MonitorError(f"{folder}: no results here; --from takes the --out folder of a replay of orders")
-    model = load_model(folder / "model")
-    try:
-        lines = (folder / "alerts.jsonl").read_bytes()
-        alerts = pl.read_ndjson(lines, schema=ALERTS) if lines else ALERTS.to_frame()
-        agents = pl.read_parquet(folder / "agents.parquet", glob=False)
-        windows = pl.scan_parquet(folder / "windows.parquet", glob=False)
+    with stored.opened(folder) as replayed:
+        model, tables = replayed.model, replayed.tables
+        if "agents" not in tables:
+            raise MonitorError(f"{folder}: no results here; --from takes the --out folder of a replay of orders")
+        alerts, agents, windows = tables["alerts"].collect(), tables["agents"].collect(), tables["windows"]
         windows.collect_schema()
-    except pl.exceptions.PolarsError as error:
-        raise MonitorError(f"{folder}: the results are damaged ({error}); replay again") from None
-    return Source(
-        model.configure(config), _names(model, config), alerts, lambda: iter(windows.collect_batches()), agents
-    )
+    names = _names(model, config)
+    return Source(model.configure(config), names, alerts, lambda: iter(windows.collect_batches()), agents)
 
 
 def from_topics(name: str, config: Config, needs_model: bool) -> Source:
@@ -57,7 +52,7 @@ def from_topics(name: str, config: Config, needs_model: bool) -> Source:
     alerts = pl.concat([ALERTS.to_frame(), *(outputs.alerts for outputs in read("alerts"))])
     if not needs_model and not (config.model / MANIFEST).is_file():
         return Source(config, [], alerts, windows)
-    model = load_model(config.model)
+    model = Model.load(config.model)
     return Source(model.configure(config), _names(model, config), alerts, windows)
 
 

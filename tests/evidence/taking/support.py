@@ -1,14 +1,21 @@
 """Made-up windows for a detector whose space is the embedding itself."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 
 from monitor.alerts.detector import Detector
+from monitor.alerts.writer import AlertWriter
+from monitor.behavior import EMBEDDING_SIZE
 from monitor.behavior.clusters import Clusters
+from monitor.behavior.indicators import MEASURES
+from monitor.behavior.window_table import WINDOW
 from monitor.events import SECOND
-from monitor.evidence.taking.calibration import Calibration
-from monitor.evidence.taking.facts import MEASURES
-from monitor.evidence.taking.scores import LEARNED, POINT_SIZE
+from monitor.evidence import Context
+from monitor.evidence.calibration import LEARNED, POINT_SIZE, Calibration
+from monitor.evidence.rules import Rules
+from monitor.evidence.taking import Taking
 from monitor.settings.config import Config
 from monitor.state import State
 
@@ -27,12 +34,7 @@ def windows(places, agent="386", seed=0, a_day=48, noise=1.0, **columns):
     given = dict.fromkeys(MEASURES, np.nan) | USUAL | {"instrument": "PETR4", "distance": 1.0, "neuron": -1}
     given |= {"start_time": start, "end_time": start + 470 * MINUTE // a_day, "agent": agent} | columns
     frame = pl.DataFrame({name: np.broadcast_to(values, count).copy() for name, values in given.items()})
-    return frame.fill_nan(None).with_columns(
-        pl.col("start_time", "end_time").cast(pl.Datetime("ns", "UTC")),
-        pl.col("neuron").replace(-1, None),
-        embedding=embedding.astype(np.float32),
-        cluster=embedding[:, :3].argmax(axis=1),
-    )
+    return frame.with_columns(embedding=embedding.astype(np.float32), cluster=embedding[:, :3].argmax(axis=1))
 
 
 class Rig:
@@ -40,8 +42,8 @@ class Rig:
         known = np.zeros((2, POINT_SIZE), np.float32)
         known[:, :LEARNED], known[:, LEARNED:] = [HERE, THERE], [0.28 * np.log(7), 0.3 * np.log(100), 0]
         calibration = Calibration(
-            centre=np.zeros(LEARNED),
-            projection=np.eye(LEARNED),
+            centre=np.zeros(EMBEDDING_SIZE),
+            projection=np.eye(EMBEDDING_SIZE, LEARNED),
             thresholds=[1.0, 1.2, 10.0],
             rates=[50.0, 5.0, 0.01],
             held_out_rates=[0.0] * 3,
@@ -51,17 +53,30 @@ class Rig:
             level_scatter=np.full(len(MEASURES), 0.1),
             agents=["386", "72"],
             agent_points=known,
+            floor=1.0,
+            rules=Rules(),
         )
         clusters = Clusters(np.array([HERE, THERE, ELSEWHERE]), ["here", "there", "elsewhere"])
-        self.state = State("model")
-        self.detector = Detector(calibration, clusters, "model", Config.model_validate(settings), self.state)
+        self.state, self.calibration, config = State("model"), calibration, Config.model_validate(settings)
+        names = self.state.agents.__getitem__
+        self.taking = Taking(Context("taking", self.state, config, clusters, calibration, names))
+        self.detector = Detector(["taking"], self.state, 0.5, AlertWriter("model", config), names)
 
-    def observe(self, frame, fresh=None, judged=None):
-        self.state.instruments.add(frame["instrument"])
-        slots, none = self.state.slots(frame["agent"]), np.zeros(len(frame), bool)
-        return self.detector.observe(
-            frame, slots, none if fresh is None else fresh, ~none if judged is None else judged
+    def observe(self, frame, fresh=False, judged=True):
+        rows = np.zeros(len(frame), WINDOW)
+        for name in (*MEASURES, "start_time", "cluster", "distance", "neuron"):
+            rows[name] = frame[name]
+        rows["embedding"][:, :LEARNED], rows["time"] = frame["embedding"].to_numpy(), frame["end_time"]
+        rows["slot"], rows["instrument"] = (
+            self.state.slots(frame["agent"]),
+            self.state.instruments.add(frame["instrument"])[1],
         )
+        rows["fresh"], rows["judged"], rows["sequence"] = fresh, judged, np.arange(len(rows))
+        drift, watched, alerts = self.detector.judge(
+            rows, {"taking": self.taking.observe(SimpleNamespace(windows=rows))}
+        )
+        columns = {"drift": drift, "watched": watched, "unfamiliar": self.calibration.unfamiliar(rows)}
+        return pl.DataFrame(columns), alerts
 
 
 def alerts_of(frame, **settings):

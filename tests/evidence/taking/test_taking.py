@@ -8,10 +8,13 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from monitor.events import DAY, as_iso
-from monitor.evidence.taking import scores
+from monitor.evidence.calibration import LEARNED, POINT_SIZE
+from monitor.evidence.rules import Rules
+from monitor.evidence.taking.scores import jump_score
 from tests.evidence.taking.support import ELSEWHERE, HERE, MINUTE, MONDAY, THERE, Rig, alerts_of, kinds_of, windows
 
 SEEDS = range(5)
+RULES = Rules()
 
 
 def step(before, after, first=40, then=20):
@@ -23,20 +26,19 @@ def plain_jump_score(points):
         return ((a - b) ** 2).sum(axis=-1)
 
     scores = [0.0]
-    for span, weight in zip(scores.SPANS, scores.SPAN_WEIGHTS, strict=True):
+    for span, weight in (3, RULES.short_span_weight), (5, 1.0):
         old, new = points[:-span], points[-span:]
         if len(old) < 4:
             continue
         novelty = min(np.sort(apart(old, point))[:4].mean() for point in new)
         score = (apart(new.mean(0), old.mean(0)) * apart(new.mean(0), old[-5:].mean(0)) * novelty) ** (1 / 6)
         score = (
-            min(score, 1.5 * novelty**0.5)
-            / max(apart(old[1:], old[:-1]).mean() / 2 / scores.ORDINARY_SCATTER, 1) ** 0.5
+            min(score, 1.5 * novelty**0.5) / max(apart(old[1:], old[:-1]).mean() / 2 / RULES.ordinary_scatter, 1) ** 0.5
         )
-        for was, now in zip(old.T[scores.LEARNED :], new.T[scores.LEARNED :], strict=True):
-            deviation = np.hypot(1.25 * abs(was - was.mean()).mean(), scores.LEAST_DEVIATION)
+        for was, now in zip(old.T[LEARNED:], new.T[LEARNED:], strict=True):
+            deviation = np.hypot(1.25 * abs(was - was.mean()).mean(), RULES.least_deviation)
             off = max(now.min() - was.mean(), was.mean() - now.max()) / deviation
-            score = max(score, scores.PLAIN_WEIGHT * off * (span == 5))
+            score = max(score, RULES.plain_weight * off * (span == 5))
         scores.append(weight * score)
     return max(scores)
 
@@ -44,9 +46,9 @@ def plain_jump_score(points):
 def test_the_compiled_score_equals_a_plain_one():
     rng = np.random.default_rng(0)
     for count in [*range(1, 12), *rng.integers(12, 70, 60)]:
-        points = (rng.normal(size=(count, scores.POINT_SIZE)) * rng.uniform(0.05, 0.8)).astype(np.float32)
-        points[-5:, rng.integers(scores.POINT_SIZE)] += 3
-        assert scores.jump_score(points) == pytest.approx(plain_jump_score(points), rel=1e-4)
+        points = (rng.normal(size=(count, POINT_SIZE)) * rng.uniform(0.05, 0.8)).astype(np.float32)
+        points[-5:, rng.integers(POINT_SIZE)] += 3
+        assert jump_score(points, RULES.as_record()) == pytest.approx(plain_jump_score(points), rel=1e-4)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -105,6 +107,7 @@ def test_an_alert_explains_itself():
         "resembles": "72",
         "model_id": "model",
         "muted": False,
+        "evidence": "taking",
     }
 
 
@@ -215,7 +218,7 @@ def test_warm_up_takes_seven_windows_and_a_fresh_start_repeats_it():
     rig = Rig()
     columns, alerts = rig.observe(windows(step(HERE, THERE)), fresh=np.arange(60) == 40)
     assert columns["watched"].to_list() == [False] * 6 + [True] * 34 + [False] * 6 + [True] * 14
-    assert alerts.is_empty() and rig.detector.watched()[0]
+    assert alerts.is_empty() and rig.detector.watched(0)
     assert kinds_of(windows(step(HERE, THERE, first=5, then=5))) == ["change"]
 
 

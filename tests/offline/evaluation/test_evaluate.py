@@ -7,7 +7,7 @@ import pytest
 from monitor.behavior.indicators import INDICATORS
 from monitor.cli.evaluate import evaluate
 from monitor.errors import MonitorError
-from monitor.model import load_model
+from monitor.model import Model
 from monitor.replay.feeds import Files
 from monitor.settings.config import load_config
 from offline.evaluation.pipeline import Scope, evaluate_model
@@ -29,7 +29,7 @@ def results(study, tmp_path_factory):
 
 def evaluated(study, orders=(), books=(), model=None, **scope):
     config = load_config(study / "quick.yaml", {"clusters.tsne_windows": 0})
-    return evaluate_model(load_model(model or study / "model"), Files(orders, (), books), config, Scope(**scope))
+    return evaluate_model(Model.load(model or study / "model"), Files(orders, (), books), config, Scope(**scope))
 
 
 def aggressive_orders(fills):
@@ -107,14 +107,14 @@ def test_it_says_so_when_no_day_is_unseen(study, tmp_path):
 
 def test_another_time_zone_moves_the_tables_but_not_the_days_that_were_seen(study):
     config = load_config(study / "quick.yaml", {"time_zone": "Pacific/Kiritimati", "clusters.tsne_windows": 0})
-    results = evaluate_model(load_model(study / "model"), Files([study / "orders.parquet"]), config, Scope()).results
+    results = evaluate_model(Model.load(study / "model"), Files([study / "orders.parquet"]), config, Scope()).results
     assert results["days"]["scored"] == UNSEEN
     assert max(row["day"] for row in results["agents"]["by_day"]) == "2025-01-15"
 
 
 def test_another_input_set_is_compared_on_days_that_neither_model_saw(study, tmp_path):
     train_on(study, tmp_path, inputs="basic", before=datetime(2025, 1, 14))
-    basic = load_model(tmp_path)
+    basic = Model.load(tmp_path)
     results = evaluated(study, [study / "orders.parquet"], rivals={"basic": basic}).results
     assert {"modified", "bid_size"}.isdisjoint(basic.behavior.encoder.columns)
     assert results["days"]["scored"] == UNSEEN[1:]

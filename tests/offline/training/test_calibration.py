@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from monitor.evidence.taking.scores import LEARNED, POINT_SIZE
-from monitor.model import load_model
+from monitor.evidence.calibration import LEARNED, POINT_SIZE
+from monitor.evidence.rules import Rules
+from monitor.model import Model
 from monitor.settings.config import Config
 from offline import watching
 from offline.days import on_days
@@ -40,8 +41,8 @@ def test_the_budget_holds_on_new_autocorrelated_windows(budget):
     line, points = restless(99, agents=100)
     reached = []
     for seed in range(3):
-        rates, _ = alert_rates(*restless(seed, agents=25), HELD)
-        alerts = watch(line, points, threshold_for(budget, rates))[1]
+        rates, _ = alert_rates(*restless(seed, agents=25), HELD, Rules())
+        alerts = watch(line, points, Rules(), threshold_for(budget, rates))[1]
         reached.append(1000 * (alerts % 200 >= 50).sum() / (100 * 150))  # Of agents with a history, as in use.
     assert max(reached) <= budget
     assert np.mean(reached) > budget / 4  # It allows for sampling error, and for an optimism that these data lack.
@@ -49,9 +50,9 @@ def test_the_budget_holds_on_new_autocorrelated_windows(budget):
 
 def test_windows_that_the_encoder_has_learned_do_not_set_the_level():
     line, points = restless(0, agents=25)
-    honest = threshold_for(5, alert_rates(line, points, HELD)[0])
+    honest = threshold_for(5, alert_rates(line, points, HELD, Rules())[0])
     points[~HELD] *= 0.7
-    assert threshold_for(5, alert_rates(line, points, HELD)[0]) > 0.85 * honest
+    assert threshold_for(5, alert_rates(line, points, HELD, Rules())[0]) > 0.85 * honest
 
 
 def test_the_space_separates_agents_and_ignores_market_shocks():
@@ -68,7 +69,7 @@ def history(market):
 
 
 def test_few_days_of_training_raise_the_threshold(history, model_folder):
-    behavior = load_model(model_folder).behavior
+    behavior = Model.load(model_folder).behavior
     thresholds = []
     for recorded in history, on_days(history, np.unique(history.orders["day"])[:2].tolist()):
         days = split_days(recorded, CONFIG.training)
@@ -100,7 +101,7 @@ def test_of_too_many_windows_the_latest_of_whole_agents_are_used(history, monkey
 
 
 def test_very_little_data_still_gives_a_usable_calibration_and_an_honest_evaluation(history, model_folder):
-    model = load_model(model_folder)
+    model = Model.load(model_folder)
     few = replace(history, orders=history.orders[:220], bounds=np.array([0, 110, 220]))
     calibration = calibrate(
         few, split_days(few, CONFIG.training), model.behavior.encoder, model.behavior.clusters, CONFIG

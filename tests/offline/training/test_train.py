@@ -9,7 +9,7 @@ import pytest
 
 from monitor.cli.evaluate import evaluate
 from monitor.errors import MonitorError
-from monitor.model import load_model
+from monitor.model import Model
 from monitor.settings.config import load_config
 from offline.days import days_of, on_days
 from offline.history import read_history
@@ -28,7 +28,7 @@ def clusters_of_agents(study, model, capsys):
 
 
 def test_the_model_records_a_split_of_four_days_to_one(study):
-    record = load_model(study / "model").record
+    record = Model.load(study / "model").record
     days = [f"2025-01-{day:02}" for day in range(6, 11)]
     assert (len(record["days"]["train"]), len(record["days"]["validation"])) == (4, 1)
     assert sorted(record["days"]["train"] + record["days"]["validation"]) == record["books"]["days"] == days
@@ -42,8 +42,8 @@ def test_the_same_seed_gives_the_same_model_whatever_lies_after_the_date(study, 
     train_on(
         study, tmp_path / "m", orders=[tmp_path / "orders.parquet"], books=[tmp_path / "books.parquet"], before=None
     )
-    model, said = load_model(tmp_path / "m"), capsys.readouterr().out
-    assert model.id == load_model(study / "model").id
+    model, said = Model.load(tmp_path / "m"), capsys.readouterr().out
+    assert model.id == Model.load(study / "model").id
     assert all(name in said for name in model.behavior.clusters.names)
     assert "horizon 2h (picked from the data)" in said
     assert len(said.splitlines()) < 35
@@ -52,7 +52,7 @@ def test_the_same_seed_gives_the_same_model_whatever_lies_after_the_date(study, 
 def test_k_is_changed_afterwards_without_training_the_encoder(study, tmp_path, capsys):
     folder = shutil.copytree(study / "model", tmp_path / "model")
     train_on(study, folder, clusters=3, keep_encoder=True, before=None)
-    old, new = load_model(study / "model"), load_model(folder)
+    old, new = Model.load(study / "model"), Model.load(folder)
     assert "Training the encoder" not in capsys.readouterr().err
     assert (len(new.behavior.clusters.names), new.record["clusters"]["chosen_by"]) == (3, "hand")
     assert all(
@@ -72,7 +72,7 @@ def test_a_kept_encoder_on_new_days_records_all_that_were_seen(study, tmp_path):
 def test_retraining_from_a_model_keeps_numbers_and_names(study, tmp_path, capsys):
     train_on(study, tmp_path, earlier=study / "model", seed=5)
     assert "Every cluster matched" in capsys.readouterr().out
-    old, new = load_model(study / "model"), load_model(tmp_path)
+    old, new = Model.load(study / "model"), Model.load(tmp_path)
     assert (old.id != new.id, new.behavior.clusters.names) == (True, old.behavior.clusters.names)
     before, after = (clusters_of_agents(study, model, capsys) for model in (study / "model", tmp_path))
     assert len(before) >= 10
@@ -80,11 +80,11 @@ def test_retraining_from_a_model_keeps_numbers_and_names(study, tmp_path, capsys
 
 
 def test_clusters_without_a_match_are_reported(study, tmp_path, capsys):
-    count = len(load_model(study / "model").behavior.clusters.names)
+    count = len(Model.load(study / "model").behavior.clusters.names)
     train_on(study, tmp_path / "more", earlier=study / "model", keep_encoder=True, clusters=count + 1)
     assert f"Did not match: cluster {count} (" in capsys.readouterr().out
     train_on(study, tmp_path / "fewer", earlier=tmp_path / "more", keep_encoder=True, clusters=2, report=True)
-    clusters = load_model(tmp_path / "fewer").behavior.clusters
+    clusters = Model.load(tmp_path / "fewer").behavior.clusters
     assert len(clusters.numbers) == 2
     assert capsys.readouterr().out.count("is retired") == len(clusters.retired) >= count - 1
     assert set(clusters_of_agents(study, tmp_path / "fewer", capsys).values()) == set(clusters.numbers)
@@ -92,7 +92,7 @@ def test_clusters_without_a_match_are_reported(study, tmp_path, capsys):
 
 def test_books_alone(study, tmp_path):
     train_on(study, tmp_path, orders=None, books=[study / "books.parquet"], report=True)
-    model = load_model(tmp_path)
+    model = Model.load(tmp_path)
     assert (model.behavior, len(model.maps)) == (None, 1)
     with pytest.raises(MonitorError, match="books alone"):
         evaluate([study / "orders.parquet"], tmp_path)
@@ -102,14 +102,14 @@ def test_books_too_few_for_a_map_do_not_stop_the_training_on_orders(study, tmp_p
     pl.read_parquet(study / "books.parquet").head(20).write_parquet(tmp_path / "books.parquet")
     train_on(study, tmp_path, books=[tmp_path / "books.parquet"])
     assert "No book map is made" in capsys.readouterr().err
-    assert load_model(tmp_path).maps == {}
+    assert Model.load(tmp_path).maps == {}
 
 
 def test_quotes_give_plain_fills_their_top_of_book(study, tmp_path):
     orders = [tmp_path / "plain.csv"]
     pl.read_parquet(study / "orders.parquet").drop("bid", "ask", "bid_size", "ask_size").write_csv(orders[0])
     train_on(study, tmp_path / "model", orders=orders, quotes=[study / "quotes.parquet"])
-    assert "bid" in load_model(tmp_path / "model").behavior.encoder.columns
+    assert "bid" in Model.load(tmp_path / "model").behavior.encoder.columns
     with pytest.raises(MonitorError, match="which this input lacks"):
         evaluate(orders, tmp_path / "model")
 
@@ -121,7 +121,7 @@ def test_paper_yaml_repeats_the_published_study(study, tmp_path, monkeypatch, ca
     for name, value in (shortened | {"TRAINING__MIN_DAILY_ORDERS": 400, "CLUSTERS__TSNE_WINDOWS": 0}).items():
         monkeypatch.setenv(f"MONITOR_{name}", str(value))
     train_on(study, tmp_path, config_file=PAPER)
-    model = load_model(tmp_path)
+    model = Model.load(tmp_path)
     selected, sizes = model.record["agents"], model.record["clusters"]["sizes"]
     assert (model.behavior.encoder.kind, model.windows.end_with_day, len(sizes)) == ("lstm", True, 7)
     assert 2 <= len(selected) < 12

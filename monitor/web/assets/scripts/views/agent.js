@@ -92,8 +92,8 @@ function alertFacts(alert) {
   ];
   return facts([
     ["Began about", `${timeText(alert.since)}, ${zoneText()}`],
-    ["Cluster", clusterMove(alert)],
-    ["Evidence", `${fixed(alert.score)} times the threshold`],
+    ["Cluster", alert.cluster_after != null && clusterMove(alert)],
+    ["Evidence", `${fixed(alert.score)} times the threshold${alert.evidence ? ` (${alert.evidence})` : ""}`],
     ["Silent before", alert.dormant_days != null && `${amount(alert.dormant_days)} days`],
     ["Instruments", alert.instruments.filter(Boolean).join(", ")],
     ["The market", market],

@@ -2,14 +2,16 @@ from datetime import datetime
 
 import pytest
 
-from monitor.evidence.taking.facts import MEASURES
-from monitor.evidence.wording import Shift, sentence
+from monitor.alerts.writer import sentence
+from monitor.behavior.indicators import MEASURES
+from monitor.evidence import Change, Shift
+from monitor.evidence.taking.wording import description
 
 NOON = datetime(2025, 1, 6, 12)
 
 
 def said(name, before, after):
-    return sentence("7", "change", NOON, NOON, [Shift(name, before, after, 9)], [], [], None)
+    return sentence("7", Change(0, description([Shift(name, *MEASURES[name], before, after)], [], [])), NOON, NOON)
 
 
 @pytest.mark.parametrize(
@@ -34,5 +36,5 @@ def test_every_measure_has_words_of_its_own_even_from_zero(name):
 
 
 def test_without_a_notable_measure_it_names_the_instrument():
-    text = sentence("7", "drift", NOON, NOON.replace(day=9), [Shift("spread", 1, 1.1, 0.2)], ["B"], ["A"], None)
+    text = sentence("7", Change(0, description([], ["B"], ["A"]), kind="drift"), NOON, NOON.replace(day=9))
     assert text.startswith("Since 2025-01-06 12:00, agent 7 has drifted") and text.endswith("mostly in B (was A).")

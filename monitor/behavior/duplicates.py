@@ -15,7 +15,7 @@ _RECENT = np.dtype([("key", "u8"), ("latest", "i8")])
 _POSITION = np.dtype([("earlier", "i8"), ("instant", "i8"), ("quantity", "f8"), ("price", "f8"), ("fills", "i8")])
 
 
-class Repeats:
+class Duplicates:
     def __init__(self, state: State, memory: int) -> None:
         self._memory = memory
         self._recent = state.log("recent_fills", _RECENT, of_model=False)

@@ -5,17 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.arrays import Array
-from monitor.evidence.taking.facts import MEASURES
+from monitor.behavior.indicators import MEASURES
+from monitor.evidence.levels import levels, measures_of
+from monitor.evidence.rules import Rules
 
+LEARNED, POINT_SIZE = 12, 15  # A point's coordinates: those from the embedding, and all.
 _FREQUENCY, _SIZE, _BUYS = (list(MEASURES).index(name) for name in ("frequency", "trade_size", "buy_share"))
-USUAL_BUDGET = 5.0
 
 
-def as_points(embeddings: Array, levels: Array, centre: Array, projection: Array) -> Array:
-    """Shape (windows, 15), float32. In double precision on the way, so that a batch's size leaves no trace."""
-    learned = (embeddings.astype(np.float64) - centre) @ projection
-    # One-sidedness, since turning from buying to selling is no change of behaviour. The factors keep each one small.
-    plain = 0.28 * levels[:, _FREQUENCY], 0.3 * levels[:, _SIZE], 0.9 * np.abs(levels[:, _BUYS] - 0.5)
+def as_points(windows: Array, centre: Array, projection: Array, rules: Rules) -> Array:
+    """float32 (windows, POINT_SIZE). Computed in double precision, so that a batch's size cannot affect it."""
+    learned, level = (windows["embedding"].astype(np.float64) - centre) @ projection, levels(measures_of(windows))
+    # One-sidedness and not the share of buys, since turning from buying to selling is no change of behaviour.
+    one_sidedness = rules.one_sidedness_weight * np.abs(level[:, _BUYS] - 0.5)
+    plain = rules.frequency_weight * level[:, _FREQUENCY], rules.size_weight * level[:, _SIZE], one_sidedness
     return np.column_stack([learned, *plain]).astype(np.float32)
 
 
@@ -40,28 +43,30 @@ class Calibration:
     agents: list[str]
     agent_points: Array
     """(agents, 15): where the training agents were."""
-    floor: float = 1.0
-    """The lowest threshold at the usual budget. Among steady agents, lower ones would only spend it on noise."""
+    floor: float
+    """The lowest threshold at the usual budget. Among steady agents, a lower one would only alert on noise."""
+    rules: Rules
 
-    def points(self, embeddings: Array, levels: Array) -> Array:
-        return as_points(embeddings, levels, self.centre, self.projection)
+    def points(self, windows: Array) -> Array:
+        return as_points(windows, self.centre, self.projection, self.rules)
 
     def threshold(self, budget: float) -> float:
         """The threshold at which `budget` alerts per 1,000 windows are expected, at most."""
         measured = np.exp(np.interp(-np.log(budget), -np.log(self.rates), np.log(self.thresholds)))
-        return float(max(measured, self.floor * (USUAL_BUDGET / budget) ** 0.1))
+        return float(max(measured, self.floor * (self.rules.usual_budget / budget) ** self.rules.budget_power))
 
-    def unfamiliar(self, cluster: Array, distance: Array, levels: Array) -> Array:
-        """Far from every cluster, or with a measure far outside its range in training."""
-        outside = (levels < self.level_range[0]) | (levels > self.level_range[1])
-        outside[:, _FREQUENCY] = levels[:, _FREQUENCY] > self.level_range[1, _FREQUENCY]  # A long pause is nothing new.
-        unfamiliar: Array = (distance > self.radii[cluster]) | outside.any(axis=1)
+    def unfamiliar(self, windows: Array) -> Array:
+        """Whether each is far from every cluster, or has a measure far outside its range in training."""
+        level, (lowest, highest) = levels(measures_of(windows)), self.level_range
+        outside = (level < lowest) | (level > highest)
+        outside[:, _FREQUENCY] = level[:, _FREQUENCY] > highest[_FREQUENCY]  # A low frequency is only a long pause.
+        unfamiliar: Array = (windows["distance"] > self.radii[windows["cluster"]]) | outside.any(axis=1)
         return unfamiliar
 
     def resembles(self, agent: str, old: Array, new: Array) -> str | None:
         """The training agent for whom `new` would be a usual window, if it is another and much nearer than `old`."""
         apart = ((self.agent_points - new) ** 2).sum(axis=1)
-        if not len(apart) or apart.min() > min(1.0, ((new - old) ** 2).sum() / 4):
+        if not len(apart) or apart.min() > min(1.0, self.rules.resemblance * ((new - old) ** 2).sum()):
             return None
         nearest = self.agents[apart.argmin()]
         return None if nearest == agent else nearest

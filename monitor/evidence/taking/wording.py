@@ -1,11 +1,7 @@
-"""An alert's one plain sentence."""
+"""What an agent now does differently, in plain words."""
 
-from datetime import datetime
-from typing import NamedTuple
+from monitor.evidence.protocol import Shift
 
-from monitor.evidence.taking.facts import MEASURES
-
-NOTABLE = 1.5  # times a measure's usual variation
 # What the agent does, the words for more and for less of it, and the unit.
 _RATIOS = {
     "frequency": ("trades {}", "as often", "less often", " a minute"),
@@ -20,32 +16,10 @@ _RATIOS = {
 _FRACTIONS = {2: "half", 3: "a third", 4: "a quarter"}
 
 
-class Shift(NamedTuple):
-    name: str
-    before: float
-    after: float
-    size: float  # times the measure's usual variation
-
-
-def sentence(
-    agent: str,
-    kind: str,
-    onset: datetime,
-    now: datetime,
-    shifts: list[Shift],
-    instruments: list[str],
-    former: list[str],
-    dormant_days: float | None,
-) -> str:
-    """Times are on the market's clock. `former` are the main instruments from before that are no longer."""
-    when = f"{onset:%H:%M}" if onset.date() == now.date() else f"{onset:%Y-%m-%d %H:%M}"
-    clauses = [_clause(shift) for shift in shifts[:2] if shift.size >= NOTABLE]
-    if not clauses:
-        moved = f", now mostly in {instruments[0]} (was {former[0]})" if instruments and former else ""
-        clauses = [f"times and sizes its orders in a different pattern{moved}"]
-    opening = {"change": "", "drift": "has drifted: it ", "return": "is back to an earlier behaviour: it "}[kind]
-    silence = f", after {dormant_days:.0f} days of silence" if dormant_days else ""
-    return f"Since {when}{silence}, agent {agent} {opening}{' and '.join(clauses)}."
+def description(shifts: list[Shift], instruments: list[str], former: list[str]) -> str:
+    """`former` are the main instruments from before that are no longer."""
+    moved = f", now mostly in {instruments[0]} (was {former[0]})" if instruments and former else ""
+    return " and ".join(map(_clause, shifts)) or f"times and sizes its orders in a different pattern{moved}"
 
 
 def number(value: float) -> str:
@@ -58,7 +32,7 @@ def _clause(shift: Shift) -> str:
     if name in _RATIOS:
         phrase, more, less, unit = _RATIOS[name]
         if min(before, after) <= 0:
-            return f"has a {MEASURES[name].label} of {number(after)}{unit} (was {number(before)})"
+            return f"has a {shift.label} of {number(after)}{unit} (was {number(before)})"
         return f"{phrase.format(_times(after / before, more, less))} ({number(after)}{unit}, was {number(before)})"
     if name == "passive_fills":
         return f"gets {number(after)} passive fills a window (was {number(before)})"

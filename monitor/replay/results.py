@@ -1,0 +1,66 @@
+"""Results as tables in memory."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import polars as pl
+
+from monitor.alerts.schema import ALERTS
+from monitor.books.market import NEURONS
+from monitor.engine import Engine
+from monitor.events import REJECTED
+
+Table = Literal["windows", "alerts", "rejected", "books"]
+_EMPTY = {"alerts": ALERTS.to_frame(), "rejected": REJECTED.to_frame(), "books": NEURONS.to_frame()}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Results:
+    """Each table has the columns of the replay's file of that name. Without fills, `windows` and `agents` have none."""
+
+    windows: pl.DataFrame
+    alerts: pl.DataFrame
+    agents: pl.DataFrame
+    rejected: pl.DataFrame
+    books: pl.DataFrame
+    summary: dict[str, Any]
+    """The counts, as in `summary.json`."""
+
+    @classmethod
+    def of(cls, tables: Mapping[str, pl.DataFrame], summary: dict[str, Any]) -> "Results":
+        """Windows and alerts are put in order of time, so that batches leave no trace."""
+        tables = {"windows": pl.DataFrame(), "agents": pl.DataFrame(), **_EMPTY, **tables}
+        for name, time in (("windows", "end_time"), ("alerts", "time")):
+            if len(tables[name]) > 1:
+                tables[name] = tables[name].sort(time, "agent", maintain_order=True)
+        return cls(**tables, summary=summary)
+
+    def __repr__(self) -> str:
+        sizes = (f"{name}: {len(table):,} rows" for name, table in vars(self).items() if name != "summary")
+        return f"Results({', '.join(sizes)})"
+
+
+class Sink(Protocol):
+    """Where a replay puts its results."""
+
+    def add(self, name: Table, rows: pl.DataFrame) -> None: ...
+
+    def finish(self, summary: dict[str, Any], engine: Engine | None) -> None: ...
+
+
+class Collector:
+    """A sink in memory."""
+
+    results: Results
+
+    def __init__(self) -> None:
+        self._parts: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
+
+    def add(self, name: Table, rows: pl.DataFrame) -> None:
+        self._parts[name].append(rows)
+
+    def finish(self, summary: dict[str, Any], engine: Engine | None) -> None:
+        tables = {name: pl.concat(parts) for name, parts in self._parts.items()}
+        self.results = Results.of(tables | ({"agents": engine.agents()} if engine else {}), summary)

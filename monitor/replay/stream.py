@@ -1,0 +1,85 @@
+"""The engine behind the same checks and mapping as files, for batches that a Python program hands over."""
+
+import polars as pl
+
+from monitor.books.market import Market
+from monitor.engine import Engine, Output
+from monitor.events import FILLS, SCHEMAS, Batch, Kind
+from monitor.formats.files import read_unsorted
+from monitor.formats.sampling import Sampler
+from monitor.formats.sorting import joined
+from monitor.formats.tally import Tally
+from monitor.model import Model
+from monitor.replay.feeds import Data, Files, filled_columns
+from monitor.replay.results import Collector, Results
+from monitor.replay.summary import summarise
+from monitor.settings.config import Config
+
+
+class Stream:
+    """Takes fills in the order in which they arrive, as a live worker does. `Model.stream` makes one."""
+
+    def __init__(self, model: Model, config: Config, engine: Engine) -> None:
+        self._model, self._config, self._engine = model, config, engine
+        self._market, self._has_feed = Market(model.maps, config.books), False
+        self._sampler, self._tally = Sampler(config.input.books.every), Tally()
+        self._columns: set[str] = set()  # Those in which any fill has had a value.
+        self._fills = 0
+
+    def update(self, fills: Data | None = None, *, quotes: Data | None = None, books: Data | None = None) -> Results:
+        """The new windows, alerts, rejected rows and books; `agents` and `summary` are of the whole stream so far.
+
+        Give quotes and books no later than the fills that follow them. If it raises, no fill has been taken.
+        """
+        files, sink = Files.of(fills, quotes, books), Collector()
+        batches = {kind: batch for kind in SCHEMAS if (batch := self._read(files, kind))}
+        self._has_feed |= bool(files.quotes or files.books)
+        if "quotes" in batches and len(batches["quotes"].events):
+            self._market.add_quotes(batches["quotes"].events)
+        if "books" in batches and len(batches["books"].events):
+            batches["books"] = self._sampler.thin(batches["books"])
+            placed = self._market.add_books(batches["books"].events)
+            sink.add("books", placed.events)
+            self._tally.skip(placed.skipped, "books")
+        events = self._joined(batches["fills"].events) if "fills" in batches else FILLS.to_frame()
+        for kind, batch in batches.items():
+            self._tally.read(batch, kind)
+            sink.add("rejected", batch.rejected)
+        return self._results(sink, self._engine.process(events))
+
+    def flush(self) -> Results:
+        """Complete each agent's last order, which otherwise waits for the agent's next fill."""
+        output = self._engine.flush()
+        self._engine.drop_idle()
+        return self._results(Collector(), output)
+
+    def _read(self, files: Files, kind: Kind) -> Batch | None:
+        if not (batches := list(read_unsorted(getattr(files, kind), kind, self._config))):
+            return None
+        batch, own = joined(batches), Tally()
+        own.read(batch, kind)
+        own.stop_if_mostly_rejected()
+        return batch
+
+    def _joined(self, fills: pl.DataFrame) -> pl.DataFrame:
+        """The fills with their quotes and neurons, if they have what the model needs."""
+        if not len(fills):
+            return fills
+        if self._has_feed:
+            fills = self._market.join(fills)
+            self._market.forget(int(fills["time"].to_numpy().min()))
+        # One batch may lack a column, but no window may be made from a stream that has never had it.
+        columns = self._columns | filled_columns(fills)
+        if self._fills + len(fills) >= self._config.windows.length:
+            self._model.require_columns(columns)
+        self._columns, self._fills = columns, self._fills + len(fills)
+        if self._has_feed:
+            self._tally.count_unquoted(fills)
+        return fills
+
+    def _results(self, sink: Collector, output: Output) -> Results:
+        sink.add("windows", output.windows)
+        sink.add("alerts", output.alerts)
+        self._tally.counts += output.counts
+        sink.finish(summarise(self._tally, self._engine, self._model, self._config), self._engine)
+        return sink.results
