@@ -6,7 +6,19 @@ import sys
 
 from benchmarks.inputs import FOLDER
 
-SECTIONS = ("stream", "live", "files", "books", "encoders", "breadth", "formats", "memory", "report_size")
+SECTIONS = (
+    "stream",
+    "live",
+    "files",
+    "books",
+    "encoders",
+    "breadth",
+    "formats",
+    "plumbing",
+    "api",
+    "memory",
+    "report_size",
+)
 
 shutil.rmtree(FOLDER / "models", ignore_errors=True)
 for section in sys.argv[1:] or SECTIONS:

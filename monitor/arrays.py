@@ -17,9 +17,26 @@ def compiled(function: _Function) -> _Function:
 
 
 def inlined(step: _Function) -> _Function:
-    """For a small step of a compiled loop, which makes no array: counting references would cost more than it does."""
-    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
-    return cast(_Function, numba.njit(**options)(step))
+    """For a small step of a compiled loop, where a call would cost more than the step does."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)(step))
+
+
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def _as_pointer(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+    return numba.types.voidptr(address), generate
+
+
+@inlined
+def borrowed(array: Array) -> Array:
+    """In compiled code, an uncounted view of a contiguous array that outlives it, such as an argument.
+
+    numba counts a reference, atomically, whenever an array is handed to a step. That can cost more than the step.
+    """
+    view: Array = numba.carray(_as_pointer(array.ctypes.data), array.shape, array.dtype)
+    return view
 
 
 def runs(values: Array) -> tuple[Array, Array]:

@@ -1,11 +1,10 @@
 import random
 
-import numpy as np
 import polars as pl
 import pytest
 
-from monitor.formats.parsing.swar import places_of
-from monitor.texts import TextStats, hashed, located
+from monitor.formats.parsing.spans import Spans
+from monitor.texts import hashed
 
 
 def texts_and_column(seed):
@@ -33,17 +32,7 @@ def test_a_hash_depends_on_the_text_alone_and_on_all_of_it(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_texts_are_found_and_surveyed_as_they_are(seed):
+def test_texts_are_found_as_they_are(seed):
     texts, column = texts_and_column(seed)
-    data, starts, ends = located(column)
-    assert [data[a:b].decode() if a >= 0 else None for a, b in zip(starts, ends, strict=True)] == texts
-    stats, present = TextStats.of(column), [text.encode() for text in texts if text is not None]
-    assert (stats.shortest, stats.longest) == (min(map(len, present)), max(map(len, present)))
-    assert stats.alphabet - {0} == set(b"".join(present))
-
-
-def test_the_places_of_a_byte_are_those_of_numpy():
-    rng = np.random.default_rng(0)
-    for size in [*range(20), 5000]:
-        data = rng.choice(np.array([9, 10, 11, 138, 255], np.uint8), size, p=[0.3, 0.1, 0.3, 0.2, 0.1])
-        assert places_of(data, 10).tolist() == np.flatnonzero(data == 10).tolist()
+    spans = Spans.of_text(column)
+    assert [spans.text(row) if present else None for row, present in enumerate(spans.present)] == texts

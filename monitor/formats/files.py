@@ -2,9 +2,7 @@
 
 import collections
 import contextlib
-import functools
 import itertools
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 
 from monitor.events import Batch, Kind
@@ -12,7 +10,7 @@ from monitor.formats.limits import LATEST
 from monitor.formats.mapping.columns import MissingColumnsError
 from monitor.formats.opening import BATCH_ROWS, open_source
 from monitor.formats.sampling import Sampler
-from monitor.formats.sorting import OutOfOrderError, Sorter, streamed
+from monitor.formats.sorting import OutOfOrderError, sort, streamed
 from monitor.formats.sources import Input, Source, find_sources
 from monitor.formats.tables.frames import FrameTable
 from monitor.formats.tally import Tally
@@ -59,7 +57,7 @@ class _Reading:
         on_progress: Callable[[float], None],
         on_columns: Callable[[str, list[str]], None],
     ) -> None:
-        self._kind, self._stack, self._report, self._tell = kind, stack, on_progress, on_columns
+        self._kind, self._report, self._tell = kind, on_progress, on_columns
         sources = lobster.books_only(find_sources(paths))
         self._tables = ((source, open_source(source, kind, config, stack).batches) for source in sources)
         self._total, self._parsed = max(sum(source.size for source in sources), 1), 0
@@ -69,7 +67,7 @@ class _Reading:
         """One file after another. Each next file is looked at early, to learn soon whether they overlap."""
         current: Iterable[Batch] = ()
         for source, table in self._tables:
-            if isinstance(table, FrameTable):  # A trial on its times alone spares a late start over.
+            if isinstance(table, FrameTable):  # Its times are cheap to check first, which avoids a late restart.
                 trial = (Batch(times.drop_nulls().to_frame()) for times in table.times())
                 collections.deque(streamed(trial, BATCH_ROWS[self._kind]), maxlen=0)
             following = self._parse(source, table, 1)
@@ -84,19 +82,10 @@ class _Reading:
         self._report(1)
 
     def sort(self) -> Iterator[Batch]:
-        spill = self._stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
-        sorter = Sorter(spill, BATCH_ROWS[self._kind])
-        for source, table in self._tables:
-            if isinstance(table, FrameTable) and (bounds := table.bounds(sorter.latest())):
-                load = functools.partial(next, self._of_file(source, table))
-                for first, last, rows in bounds:
-                    sorter.add_ordered(first, last, rows, load)
-            else:
-                for batch in self._parse(source, table, 1 / 2):
-                    sorter.add(batch)
-        for batch, share in sorter.batches():
+        parsed = (batch for source, table in self._tables for batch in self._parse(source, table, 1 / 2))
+        for batch, share in sort(parsed, BATCH_ROWS[self._kind]):
             yield batch
-            self._report(share + (1 - share) * self._parsed / self._total / 2)
+            self._report((1 + share) / 2)
 
     def _parse(self, source: Source, table: Iterable[Batch], share_of_work: float) -> Iterator[Batch]:
         counted = 0

@@ -1,26 +1,23 @@
 """A stable sort by time of more events than fit in memory.
 
-Input is cut into sorted blocks, which wait in a temporary file, or in the input itself if that can be read twice
-cheaply. Blocks are then loaded by their first time, and whatever precedes the next block can go out. Most input needs
-none of that, which `streamed` finds out as it goes.
+`sort` parses everything into temporary files, and leaves the rest to polars' streaming sort. Most input is nearly in
+order, and `streamed` passes that straight on.
 """
 
 import contextlib
-import functools
 import itertools
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import IO, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
 from monitor.events import Batch
 
-# Input that overlaps earlier input is cut so much finer, since the merge holds a block of each overlapping batch.
-_FINER = 256
 _ROW_BYTES = 2000
-_HELD_BACK = 4  # One in so many rows of an untidy batch waits for stragglers in the next.
+_HELD_BACK = 4  # One in so many rows of an unsorted batch waits, in case the next batch has earlier ones.
 _Result = TypeVar("_Result")
 
 
@@ -83,83 +80,48 @@ class _Pile:
         return batch, was_sorted
 
 
-@dataclass(frozen=True)
-class _Block:
-    first: int
-    number: int
-    rows: int
-    load: Callable[[], Batch]
-
-
-class Sorter:
-    def __init__(self, spill: IO[bytes], batch_rows: int) -> None:
-        self._spill, self._batch_rows = spill, batch_rows
-        self._blocks: list[_Block] = []
-        self._pile, self._latest = _Pile(batch_rows), 0
-
-    def add_ordered(self, first: int, last: int, rows: int, load: Callable[[], Batch]) -> None:
-        """A batch to be read later, which is sorted and starts no earlier than `latest()`."""
-        self._blocks.append(_Block(first, len(self._blocks), rows, load))
-        self._latest = last
-
-    def add(self, batch: Batch) -> None:
-        self._pile.add(batch)
-        if self._pile.full:
-            self._cut()
-
-    def latest(self) -> int:
-        """The latest time so far."""
-        self._cut()
-        return self._latest
-
-    def _cut(self) -> None:
-        if not self._pile.batches:
+def sort(batches: Iterable[Batch], batch_rows: int) -> Iterator[tuple[Batch, float]]:
+    """The events of any input in order, each batch with the share of them that has gone out."""
+    with tempfile.TemporaryDirectory(prefix="monitor-") as folder:
+        events, rejected, skipped = list[pl.LazyFrame](), list[pl.LazyFrame](), Counter[str]()
+        rows = weight = latest = 0
+        in_order = True
+        for number, batch in enumerate(_piled(batches, batch_rows)):
+            events.append(_stored(batch.events, Path(folder, f"{number}.events")))
+            rejected.append(_stored(batch.rejected, Path(folder, f"{number}.rejected")))
+            skipped += batch.skipped
+            if len(times := batch.events["time"]):
+                in_order, latest = in_order and times[0] >= latest, times[-1]
+                rows, weight = rows + len(times), weight + _weight(batch.events)
+        if not events:
             return
-        batch, _ = self._pile.take()
-        events, rejected = batch.events, batch.rejected
-        overlaps = len(events) and events["time"][0] < self._latest
-        parts = -(-_weight(events) * _FINER // self._batch_rows) if overlaps else 1
-        for part in range(parts := min(parts, max(len(events), 1))):
-            # Rejected rows are spread evenly, so that their share of each batch stays what it was.
-            some, bad = (f[len(f) * part // parts : len(f) * (part + 1) // parts] for f in (events, rejected))
-            skipped = Counter() if part else batch.skipped
-            load = functools.partial(self._load, self._store(some), self._store(bad) if len(bad) else None, skipped)
-            first = some["time"][0] if len(some) else self._latest
-            self._blocks.append(_Block(first, len(self._blocks), _weight(some) + _weight(bad), load))
-        self._latest = max(self._latest, events["time"][-1] if len(events) else 0)
+        whole = pl.concat(events, how="diagonal")
+        parts: Iterable[pl.DataFrame] = map(pl.LazyFrame.collect, events)
+        if not in_order:
+            ordered = whole.sort("time", maintain_order=True)
+            parts = ordered.collect_batches(chunk_size=max(batch_rows * rows // weight, 1), engine="streaming")
+        # Rejected rows go out a batch at a time, as they came, so that they never seem to be most of the input.
+        none, done = Batch(whole.collect_schema().to_frame()), 0
+        for part, bad in itertools.zip_longest(parts, map(pl.LazyFrame.collect, rejected)):
+            batch = Batch(none.events if part is None else part, none.rejected if bad is None else bad, skipped)
+            skipped, done = Counter(), done + len(batch.events)
+            yield batch, done / rows if rows else 1
 
-    def batches(self) -> Iterator[tuple[Batch, float]]:
-        """The sorted events, and the share of them that has gone out."""
-        self._cut()
-        blocks = sorted(self._blocks, key=lambda block: (block.first, block.number))
-        waiting: list[pl.DataFrame] = []
-        start = rows = 0
-        for stop, block in enumerate(blocks, 1):
-            rows += block.rows
-            following = blocks[stop] if stop < len(blocks) else None
-            if following and rows + following.rows // 2 < self._batch_rows:
-                continue
-            loaded = [(each.number, each.load()) for each in blocks[start:stop]]
-            batch = joined([batch for _, batch in loaded])
-            times = batch.events["time"]
-            clear = not following or not len(times) or (times[-1], block.number) < (following.first, following.number)
-            if waiting or not clear or not times.is_sorted() or [n for n, _ in loaded] != sorted(n for n, _ in loaded):
-                waiting += [each.events.with_columns(block=pl.lit(number, pl.Int64)) for number, each in loaded]
-                batch.events, waiting = _merged(waiting, following)
-            yield batch, stop / len(blocks)
-            start, rows = stop, 0
 
-    def _store(self, frame: pl.DataFrame) -> tuple[int, int]:
-        start = self._spill.tell()
-        frame.write_ipc_stream(self._spill)
-        return start, self._spill.tell() - start
+def _piled(batches: Iterable[Batch], batch_rows: int) -> Iterator[Batch]:
+    """Sorted batches of about `batch_rows`."""
+    pile = _Pile(batch_rows)
+    for batch in batches:
+        pile.add(batch)
+        if pile.full:
+            yield pile.take()[0]
+    if pile.batches:
+        yield pile.take()[0]
 
-    def _load(self, events: tuple[int, int], rejected: tuple[int, int] | None, skipped: Counter[str]) -> Batch:
-        def frame(start: int, size: int) -> pl.DataFrame:
-            self._spill.seek(start)
-            return pl.read_ipc_stream(self._spill.read(size))
 
-        return Batch(frame(*events), frame(*rejected), skipped) if rejected else Batch(frame(*events), skipped=skipped)
+def _stored(frame: pl.DataFrame, path: Path) -> pl.LazyFrame:
+    frame.write_ipc(path)
+    return pl.scan_ipc(path, glob=False)
 
 
 def _weight(frame: pl.DataFrame) -> int:
@@ -173,13 +135,3 @@ def joined(batches: Sequence[Batch]) -> Batch:
     events = pl.concat([batch.events for batch in batches], how="diagonal")
     rejected = pl.concat([batch.rejected for batch in batches])
     return Batch(events, rejected, sum((batch.skipped for batch in batches), Counter()))
-
-
-def _merged(frames: list[pl.DataFrame], following: _Block | None) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
-    """The events that precede the following block, and those that must wait."""
-    events = pl.concat(frames, how="diagonal").sort("time", "block", maintain_order=True)
-    ready = len(events)
-    if following:
-        time, block = events["time"], events["block"]
-        ready = int(((time < following.first) | ((time == following.first) & (block < following.number))).sum())
-    return events[:ready].drop("block"), [events[ready:]] if ready < len(events) else []

@@ -22,7 +22,6 @@ import pyarrow as pa
 from monitor.errors import MonitorError
 from monitor.formats.limits import FREE_BYTES, MAX_EXPANSION, MAX_RECORD_BYTES
 from monitor.formats.parsing.spans import Spans
-from monitor.formats.parsing.swar import places_of
 
 BLOCK_BYTES = 6 << 20  # Larger ones fall out of the processor's cache.
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"BZh91AY": "bz2"}
@@ -138,7 +137,7 @@ class Lines:
             if data.isspace() and block is not None:
                 number, rest = number + data.count(newline), b""
                 continue
-            ends = places_of(np.frombuffer(data, np.uint8), newline[0])
+            ends = np.flatnonzero(np.frombuffer(data, np.uint8) == newline[0])
             if block is None and data and not data.endswith(newline):
                 ends = np.append(ends, len(data))
             first = 0

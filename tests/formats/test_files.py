@@ -154,7 +154,6 @@ def test_folders_globs_and_json_documents(tmp_path):
 @pytest.mark.parametrize("seed", range(8))
 def test_any_files_give_the_stable_sort(tmp_path, monkeypatch, seed):
     monkeypatch.setitem(opening.BATCH_ROWS, "fills", 300)
-    monkeypatch.setattr("monitor.formats.sorting._FINER", 6)
     rng, rows, paths = random.Random(seed), [], []
     for number in range(rng.randint(1, 4)):
         start, span = rng.choice([0, 1000 * number]), rng.choice([1, 20, 1000])
@@ -215,7 +214,6 @@ def test_files_that_overlap_are_found_out_at_their_start(tmp_path, monkeypatch):
 
 def test_a_shuffled_file_comes_out_in_bounded_batches(tmp_path, monkeypatch):
     monkeypatch.setitem(opening.BATCH_ROWS, "fills", 2000)
-    monkeypatch.setattr("monitor.formats.sorting._FINER", 32)
     frame([FILL] * 20_000).with_columns(time=T + pl.int_range(20_000).shuffle(1)).write_csv(tmp_path / "a")
     assert max(len(batch.events) for batch in read_files([tmp_path / "a"], "fills", Config())) < 3000
 

@@ -11,10 +11,10 @@ from polars.testing import assert_frame_equal
 
 from monitor.analysis.look_alikes import MeanEmbeddings
 from monitor.settings.config import Config
+from monitor.web import digest, window_digest
 from monitor.web.digest import Digest
 from monitor.web.live import LivePage
 from monitor.web.market_events import market_events
-from monitor.web.reports import digest, window_digest
 from monitor.web.sampling import fair_shares
 from tests.support import answer
 from tests.web.results import alert, alerts, random_windows

@@ -27,10 +27,10 @@ class Source:
 
 
 def from_folder(folder: Path, config: Config) -> Source:
+    if not (folder / "agents.parquet").is_file():
+        raise MonitorError(f"{folder}: no results here; --from takes the --out folder of a replay of orders")
     with stored.opened(folder) as replayed:
         model, tables = replayed.model, replayed.tables
-        if "agents" not in tables:
-            raise MonitorError(f"{folder}: no results here; --from takes the --out folder of a replay of orders")
         alerts, agents, windows = tables["alerts"].collect(), tables["agents"].collect(), tables["windows"]
         windows.collect_schema()
     names = _names(model, config)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import cast
 
+import numpy as np
 import polars as pl
 
 from monitor.events import UNNAMED_INSTRUMENT
@@ -12,14 +13,14 @@ from monitor.formats.mapping import values
 from monitor.formats.mapping.times import EITHER_ORDER, dated, times, times_of_day
 from monitor.formats.rows import Rows
 from monitor.settings.input import Mapping
-from monitor.texts import TextStats
+from monitor.texts import flattened
 
 PARTIES = ("buyer", "seller")
 _YES, _NO = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
 # What databases and data frames write for no id. Most could be a name, so agents and instruments keep them.
 _NO_ID = ["-", "NULL", "null", "None", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "\\N"]
 _NO_NAME = ["", "NaN"]  # Python's JSON has NaN for an empty cell.
-_UNPADDED = frozenset(byte for byte in range(128) if not chr(byte).isspace())
+_SPACES = [byte for byte in range(128) if chr(byte).isspace()]
 _ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d+$"
 
 
@@ -65,30 +66,32 @@ class Reader:
         if name not in self.cells:
             return self.cell(name)
         text = values.as_strings(self.cells[name])
-        # One look at the whole column spares nearly all of them every search below.
-        if not (stats := TextStats.of(text)).alphabet <= _UNPADDED:
-            stats = TextStats.of(text := values.names(text))
-        if any(map(stats.may_equal, _NO_NAME)):
+        # A search of all the column's bytes at once rules out most of the checks of each cell.
+        data, offsets = flattened(text)
+        if not data.isascii() or any(space in data for space in _SPACES):
+            data, offsets = flattened(text := values.names(text))
+        sizes = np.diff(offsets)
+        if np.count_nonzero(sizes == 0) > text.null_count() or _may_hold(data, "NaN"):
             text = text.replace(_NO_NAME, None)
-        if stats.longest > MAX_NAME_BYTES:
-            why = f"{name} is over {MAX_NAME_BYTES} bytes"
-            self.rows.reject(text.str.len_bytes() > MAX_NAME_BYTES, "too_large", why)
+        self.rows.reject(sizes > MAX_NAME_BYTES, "too_large", f"{name} is over {MAX_NAME_BYTES} bytes")
         # pandas makes ids floats once one is missing.
-        if name != "instrument" and stats.may_contain(".0") and text.str.ends_with(".0").any():
+        if name != "instrument" and _may_hold(data, ".0") and text.str.ends_with(".0").any():
             text = text.str.replace(r"^([1-9][0-9]*)\.0$", "$1")
         ours = "agent" if name in PARTIES else name.removeprefix("buyer_").removeprefix("seller_")
         if ours.endswith("_id"):
-            text = self._id(name, text, stats)
+            text = self._id(name, text, data)
         if {name, ours} & set(self.mapping.strip_zeros):
             text = text.str.strip_chars_start("0").replace("", "0")
         return text
 
-    def _id(self, name: str, text: pl.Series, stats: TextStats) -> pl.Series:
+    def _id(self, name: str, text: pl.Series, data: bytes) -> pl.Series:
         """Fills that share an id are merged or dropped, so what only looks like the same id must not pass for one."""
-        if stats.may_contain("+"):
+        if b"+" in data:
             why = f"{name} {{}} has lost its last digits: export the column as text, or leave it out"
             self.rows.reject(text.str.contains(_ROUNDED_ID), "bad_number", why, text)
-        return text.set(text.is_in(_NO_ID).fill_null(False), None) if any(map(stats.may_equal, _NO_ID)) else text
+        if any(_may_hold(data, word) for word in _NO_ID):
+            return text.set(text.is_in(_NO_ID).fill_null(False), None)
+        return text
 
     def number(self, name: str, required: bool = False) -> pl.Series:
         cells = self.required(name) if required else self.cell(name)
@@ -130,6 +133,11 @@ def meanings_of(
     """Words for `one` and for `other`: the usual ones, and then the user's, which win."""
     usual = {these[0]: one, those[0]: other} | dict.fromkeys(these, one) | dict.fromkeys(those, other)
     return usual | {w.strip().lower(): code for listed, code in ((more, one), (others, other)) for w in listed}
+
+
+def _may_hold(data: bytes, word: str) -> bool:
+    """By its letters one at a time, which is far faster than a search for the word."""
+    return all(letter in data for letter in word.encode())
 
 
 def _usual(numbers: pl.Series) -> bool:

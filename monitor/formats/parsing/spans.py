@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from monitor.arrays import Array, compiled
 from monitor.formats.limits import MAX_QUOTED_INPUT
-from monitor.texts import located
+from monitor.texts import flattened
 
 ABSENT = -1
 SPACE, QUOTE, OPEN_OBJECT = b' "{'  # An opening square bracket differs from the last only in bit 32.
@@ -40,8 +40,10 @@ class Spans:
         return spans.only(array.is_valid().to_numpy()) if array.null_count else spans
 
     @classmethod
-    def of_text(cls, texts: pl.Series) -> Self:
-        return cls(*located(texts))
+    def of_text(cls, texts: pl.Series) -> "Spans":
+        data, offsets = flattened(texts)
+        spans = Spans(data, offsets[:-1], offsets[1:])
+        return spans.only(texts.is_not_null().to_numpy()) if texts.has_nulls() else spans
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -73,6 +75,9 @@ class Spans:
         for offset, byte in enumerate(prefix):
             found &= self.array.take(self.starts + offset, mode="clip") == byte
         return found
+
+    def text(self, row: int) -> str:
+        return self.data[self.starts[row] : self.ends[row]].decode()
 
     def shown(self, rows: Array) -> list[str]:
         """Some rows as they came, for people to read."""

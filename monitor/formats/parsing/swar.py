@@ -1,10 +1,10 @@
-"""Steps of compiled loops over text. Most take eight bytes as one number, and so an eighth of the time."""
+"""Steps that the scanners share. Most treat eight bytes as one 64-bit word (SWAR), to test them all at once."""
 
 from typing import Any
 
 import numpy as np
 
-from monitor.arrays import Array, compiled, inlined
+from monitor.arrays import Array, inlined
 
 _MASKS = np.array([256**size - 1 for size in range(9)], np.uint64)
 _ZERO = ord("0")
@@ -62,13 +62,6 @@ def equal(value: Any, byte: int) -> Any:
 
 
 @inlined
-def first_marked(marks: Any) -> int:
-    """The place of the first marked byte, or 8."""
-    unmarked = ((marks - np.uint64(1)) & ~marks) >> np.uint64(7) & _ONES
-    return int(np.int64((unmarked * _ONES) >> np.uint64(56)))
-
-
-@inlined
 def number(data: Array, at: int, end: int, most: int, then: int) -> tuple[int, int]:
     """Up to `most` digits (-1 if there is none), and the position after them and after the byte `then`."""
     value, first = 0, at
@@ -77,20 +70,3 @@ def number(data: Array, at: int, end: int, most: int, then: int) -> tuple[int, i
     if at == first:
         return -1, at
     return value, at + (at < end and data[np.uint64(at)] == then)
-
-
-@compiled
-def places_of(data: Array, byte: int) -> Array:
-    """Every position of `byte`. For a rare one this is faster than NumPy."""
-    count = 0
-    for i in range(len(data)):
-        count += data[i] == np.uint8(byte)
-    places, at = np.empty(count, np.int64), 0
-    for found in range(count):
-        marks = equal(word(data, at, 8), byte)
-        while marks == 0:
-            at += 8
-            marks = equal(word(data, at, 8), byte)
-        places[found] = at + first_marked(marks)
-        at = places[found] + 1
-    return places

@@ -57,17 +57,6 @@ class FrameTable:
             first += len(frame)
             yield to_events(cells, rows, self._kind, self._mapping)
 
-    def bounds(self, since: int) -> list[tuple[int, int, int]]:
-        """The first time, last time and rows of each batch, if the time column alone shows that all are in order."""
-        bounds = []
-        for column in self.times():
-            valid = column.drop_nulls()
-            first, last = (valid[0], valid[-1]) if len(valid) else (since, since)
-            if first < since or not valid.is_sorted():
-                return []
-            bounds.append((first, since := last, len(column)))
-        return bounds
-
     def times(self) -> Iterator[pl.Series]:
         """Those of each batch, which are cheap to read ahead. Nothing, unless one column alone gives them."""
         present = [*self._flat, *self._constants]

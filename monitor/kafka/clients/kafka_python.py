@@ -16,7 +16,7 @@ from kafka.structs import TopicPartition as ClientPartition
 
 from monitor.errors import MonitorError
 from monitor.kafka.clients import protocol
-from monitor.kafka.clients.protocol import Assignment, Committed, Moment, Values, milliseconds
+from monitor.kafka.clients.protocol import Assignment, Committed, Moment, Values, milliseconds, within
 from monitor.kafka.messages import MAX_POLL_RECORDS, Fields, Messages, TopicPartition, by_partition
 from monitor.settings.kafka import KafkaSettings
 
@@ -185,9 +185,8 @@ class _Reader:
     @_translating()
     def poll(self, limit: int, timeout: float) -> list[Messages]:
         found = by_partition(self._polls(limit, timeout))
-        # `position()` makes a round trip to the library's thread for each partition, which an idle worker would feel.
-        states = self._consumer._subscription.assignment
-        self.positions.update({tp: states[ClientPartition(*tp)].position.offset for tp in self.positions})
+        for tp, known in self.positions.items():  # The library's own position also steps over transaction markers.
+            self.positions[tp] = self._consumer.position(ClientPartition(*tp), timeout_ms=0) or known
         return found
 
     def _polls(self, limit: int, timeout: float) -> Iterator[list[Messages]]:
@@ -228,9 +227,10 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
     def poll(self) -> Assignment | None:
         if self._assignment:
             self._consumer.poll(0)
+        # When it is fenced, the library only stops its heartbeats, and has no public way to tell.
         coordinator = self._consumer._coordinator
         if self._assignment and not coordinator._heartbeat_enabled and coordinator.stable():
-            raise protocol.replaced()  # When it is fenced, the library only stops its heartbeats.
+            raise protocol.replaced()
         if not self._assignment:  # The library drops a join that completes between two polls, so wait inside one.
             self._consumer.poll(250)
         return self._assignment
@@ -299,19 +299,15 @@ class _Writer:
     def commit(self, offsets: Mapping[TopicPartition, Committed], assignment: Assignment) -> None:
         self.flush()
         parts = {ClientPartition(*tp): OffsetAndMetadata(at, note + _NUL, -1) for tp, (at, note) in offsets.items()}
-        # The producer's own methods wait without a limit, and for ever if its sender has met a fatal error.
-        manager = self._producer._transaction_manager
-        self._await(manager.send_offsets_to_transaction(parts, assignment.proof), self._timeout)
-        self._await(manager.begin_commit(), self._timeout)
-
-    def _await(self, request: Any, seconds: float) -> None:
-        self._producer._sender.wakeup()
-        if not request.wait(seconds * 1000):
-            raise errors.KafkaTimeoutError("the transaction was not confirmed in time")
+        # These two wait without a limit, and for ever if the library's sender has met a fatal error.
+        within(self._timeout, lambda: self._producer.send_offsets_to_transaction(parts, assignment.proof))
+        within(self._timeout, self._producer.commit_transaction)
 
     def close(self) -> None:
-        with suppress(errors.KafkaError):
-            self._await(self._producer._transaction_manager.begin_abort(), 1)
-        self._producer._sender.force_close()
-        with suppress(errors.KafkaError):
+        def close_when_empty() -> None:
+            self._producer.flush()  # With records waiting, `close` would raise and leave the sender running.
             self._producer.close(0)
+
+        for step in self._producer.abort_transaction, close_when_empty:
+            with suppress(errors.KafkaError, protocol.InterruptedKafkaError):
+                within(1, step)

@@ -1,6 +1,8 @@
 """What the monitor asks of a Kafka client. Every reader sees committed messages only."""
 
-from collections.abc import Collection, Mapping, Sequence
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple, Protocol
@@ -119,6 +121,22 @@ class Client(Protocol):
 
 def milliseconds(duration: timedelta) -> int:
     return duration // timedelta(milliseconds=1)
+
+
+def within(seconds: float, request: Callable[[], object]) -> None:
+    """Run a library's call that may never return. If it is late, it is left behind on its thread."""
+    outcome: Future[object] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(request())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    if not wait([outcome], seconds).done:
+        raise InterruptedKafkaError(f"Kafka: no answer within {seconds:g} s")
+    outcome.result()
 
 
 def unreachable(settings: KafkaSettings, cause: str) -> MonitorError:

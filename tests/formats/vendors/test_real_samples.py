@@ -7,7 +7,7 @@ from monitor.ops.check import Findings
 from monitor.settings.config import Config, load_config
 from tests.formats.support import read
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 def counted(path, **settings):

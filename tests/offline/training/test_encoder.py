@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 import torch
 
-from monitor.behavior import EMBEDDING_SIZE, Encoder, Inputs, pooled
+from monitor.behavior import EMBEDDING_SIZE, pooled
+from monitor.behavior.encoders import Encoder, Inputs
 from monitor.behavior.features import FEATURES
 from monitor.behavior.networks import Lstm, Pooled
 from monitor.errors import MonitorError

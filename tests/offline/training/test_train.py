@@ -17,7 +17,7 @@ from offline.training.clustering import sample_windows
 from tests.offline.conftest import train_on
 from tests.support import monitor
 
-PAPER = Path(__file__).parents[2] / "paper.yaml"
+PAPER = Path(__file__).parents[3] / "paper.yaml"
 
 
 def clusters_of_agents(study, model, capsys):
