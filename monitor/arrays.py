@@ -21,7 +21,7 @@ def inlined(step: _Function) -> _Function:
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)(step))
 
 
-@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+@numba.extending.intrinsic
 def _as_pointer(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
@@ -35,7 +35,8 @@ def borrowed(array: Array) -> Array:
 
     numba counts a reference, atomically, whenever an array is handed to a step. That can cost more than the step.
     """
-    view: Array = numba.carray(_as_pointer(array.ctypes.data), array.shape, array.dtype)
+    address = _as_pointer(array.ctypes.data)  # type: ignore[call-arg]
+    view: Array = numba.carray(address, array.shape, array.dtype)  # type: ignore[attr-defined]
     return view
 
 

@@ -1,4 +1,4 @@
-"""Orders of a window laid side by side with their neighbours, so that features can be computed on vectors."""
+"""A chunk of a window's orders copied into columns, so that the compiler can vectorise the loops over them."""
 
 from typing import Any
 

@@ -8,10 +8,10 @@ from monitor.state import State
 
 NEW, DUPLICATE, REPLAYED = range(3)
 
-# `latest` is the largest time up to this row, which ends most searches at their first step.
+# `latest` is the largest time up to this row. A search stops at a row whose `latest` is before the fill's time.
 _RECENT = np.dtype([("key", "u8"), ("latest", "i8")])
 # How far an agent has been read: up to `earlier`, then `fills` fills at `instant`, the first with this size and price.
-# Two times and not one, so that a last fill with an absurd time does not hide all the real ones after it.
+# It keeps the last two times, so that one far-future fill cannot make all later real fills count as read.
 _POSITION = np.dtype([("earlier", "i8"), ("instant", "i8"), ("quantity", "f8"), ("price", "f8"), ("fills", "i8")])
 
 

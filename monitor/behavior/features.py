@@ -44,7 +44,7 @@ _OUT = np.dtype([(name, "f4", CHUNK_ORDERS) for name in FEATURES])
 _LONGEST_GAP = 8 * 3600e3  # ms: a night, a weekend and a year away all look alike
 _SIZE_UNITS = 1e9  # so that even the smallest sizes and prices are far above 1
 _BASIS_POINTS = 1e4
-_STANDARD_LIMIT = 8.0  # deviations; one absurd value cannot carry a window away
+_STANDARD_LIMIT = 8.0  # Standardised features are clipped to this, so that one wrong value cannot dominate a window.
 
 
 def features(
@@ -118,7 +118,7 @@ def _signed_log(value: Any) -> Any:
 
 @inlined
 def _clock_and_digits(out: Any, i: int, order: Any) -> None:
-    """What takes whole-number division, which vectors lack."""
+    """The features that need integer division, which cannot be vectorised."""
     # Timers fire at a set place in the second or the minute.
     out.in_second[i], out.in_minute[i] = order.time[i] % SECOND * 2e-7, order.time[i] % (60 * SECOND) * 2e-9
     out.size_digits[i] = _significand(order.quantity[i])
@@ -131,7 +131,7 @@ def _timing(out: Any, i: int, order: Any, previous: Any, earlier_time: int, is_f
     out.gap[i], out.long_gap[i], out.short_gap[i], out.same_instant[i] = gap, gap * 1e-3, 2 * min(gap, 100.0), gap == 0
     out.gap_change[i] = _change(gap + 1, last_gap + 1)
     out.gap_irregularity[i] = 300 * abs(out.gap_change[i])
-    out.off_second[i] = abs(gap - 1e3 * np.rint(gap * 1e-3)) / 2 if gap > 500 else np.nan  # A timer's gaps are whole.
+    out.off_second[i] = abs(gap - 1e3 * np.rint(gap * 1e-3)) / 2 if gap > 500 else np.nan  # Timers use whole seconds.
 
 
 @inlined
@@ -208,7 +208,7 @@ def _book(out: Any, i: int, order: Any, previous: Any) -> None:
 
 @inlined
 def _path(out: Any, i: int, order: Any, mean_price: float) -> None:
-    """The paper's prices, against the window's mean, in tenths: the logarithm bends only very large differences."""
+    """Prices relative to the window's mean, in units of 10%, so that the logarithm leaves usual moves nearly linear."""
     out.price_path[i] = _move(order.price[i], mean_price) * 1e-3
     out.bid_path[i], out.ask_path[i] = _move(order.bid[i], mean_price) * 1e-3, _move(order.ask[i], mean_price) * 1e-3
 

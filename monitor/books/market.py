@@ -79,7 +79,7 @@ class Market:
         return pl.DataFrame(columns)
 
     def forget(self, before: int) -> None:
-        """Free what no fill at `before` or later can need. Nothing remembers `before`, so it may go back."""
+        """Free what no fill at `before` or later can need. A later call may give an earlier time."""
         self._quotes.forget(before)
         self._books.forget(before)
 

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.arrays import Array, compiled
 
 NEVER = np.iinfo(np.int64).min
-_SMALL = 1024  # Rows that are not worth the work of forgetting.
+_SMALL = 1024  # Up to this many rows are kept however old, as dropping them would cost more than it saves.
 
 
 class _Run(NamedTuple):

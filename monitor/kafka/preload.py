@@ -1,4 +1,4 @@
-"""Paying for lazy imports and kernel loading before a worker takes partitions, instead of in its first batches."""
+"""Loading lazy imports and compiled loops before a worker takes partitions, so that its first batches are not slow."""
 
 import importlib
 

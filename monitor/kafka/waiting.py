@@ -57,7 +57,7 @@ class Waiting:
         if len(timed):
             times[timed] = _without_spikes(times[timed])
             last = times[timed[-2:]]
-            # No later message vouches for the last one, so after a leap it is not believed yet.
+            # A last message whose time leaps ahead may be wrong, so it counts only once a later one confirms it.
             self.reached = int(last.min() if last[-1] - last[0] > DAY else last[-1])
         self._chunks.append(_Chunk(messages, np.maximum.accumulate(times), now, batch))
 
@@ -96,7 +96,7 @@ class Waiting:
 
 
 def _without_spikes(times: Array) -> Array:
-    """One absurd time must not hold up what follows: a time far ahead of both its neighbours takes theirs."""
+    """Give a time far ahead of both its neighbours their time, so that one wrong time cannot hold up later messages."""
     if len(times) < 2:
         return times
     padded = np.pad(times, 1, mode="reflect")

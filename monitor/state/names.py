@@ -72,7 +72,7 @@ class Names:
         if self._count > len(self._hashes):
             capacity = 1 << self._count.bit_length()
             self._names, self._hashes = np.resize(self._names, capacity), np.resize(self._hashes, capacity)
-            # A sparse table seldom needs a second look, which is what takes the time.
+            # Keep the table at most a quarter full, as collisions are what makes a look-up slow.
             self._table, entered = np.full(max(4 * capacity, 1 << 14), -1, np.int32), 0
         self._names[first : self._count], self._hashes[first : self._count] = names, hashes
         _enter(self._table, self._hashes, entered, self._count)

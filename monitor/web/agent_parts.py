@@ -42,7 +42,7 @@ def shard_part(shard: int, listed: pl.DataFrame, windows: WindowDigest) -> dict[
     """For the listed agents of the shard: their kept windows, a row of lists an agent, and their look-alikes."""
     start, end = (pl.col(name).dt.epoch("ms") for name in ("start_time", "end_time"))
     traces = windows.traces.filter(pl.col("key") % SHARDS == shard)
-    # Steps from the window before pack smaller than what they add up to.
+    # Sent as differences from the window before, which compress better than the values do.
     steps = {
         name: (value - value.shift(fill_value=0)).over("key")
         for name, value in (("start", start), ("number", pl.col("number")))

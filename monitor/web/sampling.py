@@ -12,7 +12,7 @@ _SHORTEST_DAY = 1000  # Milliseconds; a day with one instant of data still needs
 
 
 def lot(*columns: str) -> pl.Expr:
-    """A row's number in a lottery. The rows with the lowest are a random sample, whatever batches they came in."""
+    """A random key for each row. The rows with the lowest keys are a random sample, whatever batches they came in."""
     return pl.struct(columns).hash().alias("lot")
 
 

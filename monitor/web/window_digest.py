@@ -112,7 +112,7 @@ class WindowDigest:
 
 
 def _thinned(traces: pl.DataFrame) -> pl.DataFrame:
-    """A lottery, which an agent's latest windows and those over the threshold win, and those near them often do."""
+    """Sampling keys, of which the lowest are kept: the latest windows, those over the threshold, and many nearby."""
     number, share, over = pl.col("number"), pl.col("share"), pl.col("drift") >= 1
     alerting = pl.when(over).then(number)
     near = (number - alerting.forward_fill() <= NEAR_AN_ALERT) | (alerting.backward_fill() - number <= NEAR_AN_ALERT)

@@ -81,7 +81,7 @@ def _encoded(orders: Array, starts: Array, length: int, behavior: Behavior) -> t
 
 
 def _swapped(untouched: Stream, swaps: Swaps, behavior: Behavior, config: Config) -> Stream:
-    """An owner a swap: the host's history, then the windows after the swap."""
+    """One made-up agent for each swap: the host's history, then the windows after the swap."""
     starts, sizes = swaps.starts.ravel(), swaps.own + WINDOWS_AFTER
     new = ranges(np.cumsum(sizes) - WINDOWS_AFTER, np.full(len(sizes), WINDOWS_AFTER))
     source, length = ranges(swaps.first_own, sizes), config.windows.length

@@ -63,7 +63,7 @@ def _train_map(books: pl.DataFrame, settings: BookSettings, rng: np.random.Gener
 
 
 def _without_giants(books: pl.DataFrame) -> pl.DataFrame:
-    """One mistyped size would otherwise own the edges and the variance."""
+    """Without this, one mistyped size would decide the buckets' edges and most of the variance."""
     depth = pl.col("bid_sizes").list.sum() + pl.col("ask_sizes").list.sum()
     return books.filter(depth <= 20 * depth.quantile(0.99, "lower"))
 

@@ -41,7 +41,7 @@ def training_books(books: Books, settings: BookSettings, rng: np.random.Generato
 
 
 def _thinned(books: pl.DataFrame, least: int) -> pl.DataFrame:
-    """The same number of each instrument's lowest lots: as many as fit, and at least `least`."""
+    """For each instrument, the books with the lowest random keys: as many as fit, and at least `least`."""
     ranked = books.select(rank=pl.col("lot").rank("ordinal").over("instrument"), levels=_LEVELS)
     fitting = np.count_nonzero(np.cumsum(np.bincount(ranked["rank"], ranked["levels"]))[1:] <= MAX_LEVELS)
     return books.filter(ranked["rank"] <= max(int(fitting), least))

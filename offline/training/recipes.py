@@ -86,7 +86,7 @@ class PaperRecipe(Recipe):
 
 
 class PooledRecipe(Recipe):
-    """Most of it is against learning the training agents by heart. The numbers were chosen on validation days."""
+    """Most of it guards against overfitting the training agents. The numbers were chosen on validation days."""
 
     network: Pooled
     tolerance = 0.1  # the score is noisy, and most is gained late, as the learning rate falls
@@ -120,7 +120,7 @@ class PooledRecipe(Recipe):
         profiles = functional.batch_norm(
             pooled.pool(weights, shown), weights["mean"], weights["variance"], training=True
         )
-        # Blending each pair with up to half of the next one invents agents between the real ones.
+        # Mixup: blending each pair with up to half of the next one makes agents between the real ones.
         pairs = profiles.view(2, BATCH, -1)
         blends = pairs.lerp(pairs.roll(1, 1), torch.rand(BATCH, 1, device=device) / 2).flatten(0, 1)
         return ranking_loss(pooled.learned(weights, blends), agents[:, None] != agents, self.temperature)

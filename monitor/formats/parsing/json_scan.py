@@ -26,7 +26,7 @@ _HEX = np.isin(np.arange(256), list(b"0123456789abcdefABCDEF"))
 _FOLDED = np.frombuffer(bytes(range(256)).lower().translate(bytes.maketrans(b" _-", bytes(3))), np.uint8)
 # FNV-1a. The seeds differ in their high bits, or one kind of hash would meet the other's for a near key.
 _PRIME, _SEEDS = 1_099_511_628_211, (0x4BF29CE484222325, 0x1E3779B97F4A7C15)
-# What led up to each value of the last object, such as `,"price":`.
+# A lead is the text before a value. Those of the last object are kept, such as `,"price":`.
 _LEADS, _LEAD_WORDS = 256, 3
 _LEAD = np.dtype(
     [("words", "u8", _LEAD_WORDS), ("masks", "u8", _LEAD_WORDS), ("size", "i8"), ("field", "i4"), ("exact", "?")],

@@ -86,7 +86,7 @@ class ConfluentClient:
         }
         self._options: dict[str, Any] = {name: str(value) for name, value in options.items() if value is not None}
         self._options["logger"] = _UNHEARD
-        self._group_name = "monitor"  # A reader joins no group, but must name one: best one that we may use.
+        self._group_name = "monitor"  # A reader must name a group, though it joins none. Use one that ACLs allow.
         errors: deque[KafkaError] = deque(maxlen=10)
         listening: dict[str, Any] = {"error_cb": errors.append}
         self._admin: Any = AdminClient(self._options | listening)
