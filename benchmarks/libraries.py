@@ -77,7 +77,7 @@ def fix_tags():
 def strings():
     import polars as pl
 
-    from monitor.formats.parsing import strings
+    from monitor.formats.parsing import json_values, strings
 
     def texts(columns, unquote=True):
         found = []
@@ -90,7 +90,7 @@ def strings():
             found.append(strings.Text(cells, bool((first | 32 == ord("{")).any())))
         return found
 
-    strings.texts = texts
+    json_values.texts = texts
 
 
 def streaming():

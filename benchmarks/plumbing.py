@@ -12,6 +12,7 @@ PARTS = (
     ("iso", "CSV", "large"),
     ("fix_tags", "FIX", "large"),
     ("streaming", "CSV", "large"),
+    ("streaming", "Parquet", "large"),
     ("process", "Parquet", "usual"),
 )
 
