@@ -84,7 +84,10 @@ def strings():
         for column in columns:
             first = column.array[column.starts]
             quoted = (first == ord('"')) & unquote
-            starts, sizes = pl.Series(column.starts + quoted), pl.Series(column.ends - column.starts - 2 * quoted)
+            starts, sizes = (
+                pl.Series(column.starts + quoted),
+                pl.Series((column.ends - column.starts - 2 * quoted).clip(0)),
+            )
             cells = pl.lit(column.data).bin.slice(starts, sizes).cast(pl.String).str.strip_chars()
             cells = pl.select(pl.when(sizes > 0).then(cells)).to_series()
             found.append(strings.Text(cells, bool((first | 32 == ord("{")).any())))
