@@ -47,6 +47,33 @@ def json_scan():
     json.find_cells = find_cells
 
 
+def csv_cells():
+    """pyarrow. Unlike ours, it would let one stray quote swallow the rows after it."""
+    import numpy as np
+    import polars as pl
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import csv
+
+    from monitor.formats.parsing import csv_cells
+    from monitor.formats.rows import Rows
+
+    def cut(lines, where, separator, width, columns, last=True):
+        names = list(map(str, range(width)))
+        table = csv.read_csv(
+            pa.BufferReader(memoryview(lines.data)[lines.starts[0] : lines.ends[-1]]),
+            csv.ReadOptions(use_threads=False, block_size=len(lines.data), column_names=names),
+            csv.ParseOptions(delimiter=separator, invalid_row_handler=lambda _: "skip"),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), strings_can_be_null=True, null_values=[""]
+            ),
+        )
+        cells = [pl.Series(pc.ascii_trim_whitespace(table[column])) for column in columns]
+        return Rows.of_text(lines, where), cells, np.full(len(lines), width), 0
+
+    csv_cells.cut = cut
+
+
 def iso():
     import numpy as np
 

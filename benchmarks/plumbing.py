@@ -9,6 +9,7 @@ from benchmarks.measure import Process, cached, median, monitor, table
 PARTS = (
     ("json_scan", "JSON Lines", "large"),
     ("strings", "JSON Lines", "large"),
+    ("csv_cells", "CSV", "large"),
     ("iso", "CSV", "large"),
     ("fix_tags", "FIX", "large"),
     ("streaming", "CSV", "large"),

@@ -1,16 +1,16 @@
 """A stable sort by time of more events than fit in memory.
 
-`sort` parses everything into temporary files, and leaves the rest to polars' streaming sort. Most input is nearly in
+`sort` parses everything into a temporary file, and leaves the rest to polars' streaming sort. Most input is nearly in
 order, and `streamed` passes that straight on.
 """
 
 import contextlib
 import itertools
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import polars as pl
 
@@ -82,13 +82,14 @@ class _Pile:
 
 def sort(batches: Iterable[Batch], batch_rows: int) -> Iterator[tuple[Batch, float]]:
     """The events of any input in order, each batch with the share of them that has gone out."""
-    with tempfile.TemporaryDirectory(prefix="monitor-") as folder:
+    with tempfile.TemporaryFile() as file:  # It has no name, so not even a crash leaves fills behind.
+        spill = _Spill(file)
         events, rejected, skipped = list[pl.LazyFrame](), list[pl.LazyFrame](), Counter[str]()
         rows = weight = latest = 0
         in_order = True
-        for number, batch in enumerate(_piled(batches, batch_rows)):
-            events.append(_stored(batch.events, Path(folder, f"{number}.events")))
-            rejected.append(_stored(batch.rejected, Path(folder, f"{number}.rejected")))
+        for batch in _piled(batches, batch_rows):
+            events.append(spill.store(batch.events))
+            rejected.append(spill.store(batch.rejected))
             skipped += batch.skipped
             if len(times := batch.events["time"]):
                 in_order, latest = in_order and times[0] >= latest, times[-1]
@@ -119,9 +120,22 @@ def _piled(batches: Iterable[Batch], batch_rows: int) -> Iterator[Batch]:
         yield pile.take()[0]
 
 
-def _stored(frame: pl.DataFrame, path: Path) -> pl.LazyFrame:
-    frame.write_ipc(path)
-    return pl.scan_ipc(path, glob=False)
+class _Spill:
+    """Frames that wait in a file until polars asks for them, which it may do from any thread."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._lock = file, threading.Lock()
+
+    def store(self, frame: pl.DataFrame) -> pl.LazyFrame:
+        start, size = self._file.tell(), self._file.write(frame.write_ipc_stream(None).getbuffer())
+
+        def load() -> pl.DataFrame:
+            with self._lock:
+                self._file.seek(start)
+                data = self._file.read(size)
+            return pl.read_ipc_stream(data)
+
+        return pl.defer(load, schema=frame.schema)
 
 
 def _weight(frame: pl.DataFrame) -> int:

@@ -1,24 +1,20 @@
 """CSV lines cut into cells, with a verdict for each row.
 
-polars reads the regular lines. A pattern cuts the rest one by one, since polars pads or cuts a row of another
-length, and lets one stray quote swallow the rows after it.
+The libraries stop at a row with too many cells or cut it short, and let one stray quote swallow the rows after it.
 """
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from monitor.arrays import Array
+from monitor.arrays import Array, compiled
 from monitor.formats.limits import MAX_CELL_LINES
-from monitor.formats.parsing.spans import Spans
+from monitor.formats.parsing.spans import ABSENT, IS_SPACE, QUOTE, SPACE, Spans
+from monitor.formats.parsing.strings import texts
 from monitor.formats.rows import Rows, Where
 
-_BLANK, _CONTINUED, _UNCLOSED, _UNFINISHED = 0, -1, -2, -3  # In place of a line's count of cells.
+_BLANK, _CONTINUED, _UNCLOSED, _UNFINISHED = 0, -1, -2, -3
 
 
 def cut(
@@ -28,20 +24,19 @@ def cut(
 
     Lines are left when they end inside a quoted cell and are not the `last`. Blank lines are ignored.
     """
-    rows, counts = Rows.of_text(lines, where), np.full(len(lines), width)
-    read, table = _read_regular(lines, ~rows.out, separator, width, columns)
-    if len(read) < len(lines):
-        others = {}
-        for row in np.setdiff1d(np.flatnonzero(~rows.out), read, assume_unique=True).tolist():
-            if counts[row] == width:
-                counts[row], more, cells = _read_irregular(lines, row, rows.out, separator, width, last)
-                counts[row + 1 : row + 1 + more] = _UNFINISHED if counts[row] == _UNFINISHED else _CONTINUED
-                others[row] = [cells[column] or None if column < len(cells) else None for column in columns]
-        source = np.full(len(lines), len(read) + len(others))
-        source[[*others]], source[read] = len(read) + np.arange(len(others)), np.arange(len(read))
-        table = pl.concat([table, pl.DataFrame([*others.values()], table.schema, orient="row"), table.clear(1)])[source]
+    slots = np.full(width, ABSENT)
+    slots[list(columns)] = np.arange(len(columns))
+    found, counts = _cut(lines.array, lines.starts, lines.ends, ord(separator), slots, len(columns), last)
+    rows = Rows.of_text(lines, where)
+    # A cell that goes on into a line that is not text must not be read.
+    spoilt = np.flatnonzero(rows.out & (counts == _CONTINUED))
+    counts[np.maximum.accumulate(np.where(counts == _CONTINUED, 0, np.arange(len(counts))))[spoilt]] = _UNCLOSED
+    found[:, :, np.flatnonzero(rows.out | (counts <= 0))] = ABSENT
     rows.ignore(np.isin(counts, (_BLANK, _CONTINUED, _UNFINISHED)))
-    return rows, table.get_columns(), counts, int((counts == _UNFINISHED).sum())
+    plain = [text.cells for text in texts([Spans(lines.data, *bounds) for bounds in zip(*found, strict=True)])]
+    if b'"' in lines.data and b'""' in lines.data:
+        plain = [cells.str.replace_all('""', '"', literal=True) for cells in plain]
+    return rows, plain, counts, int((counts == _UNFINISHED).sum())
 
 
 def reject_ragged(rows: Rows, counts: Array, width: int) -> None:
@@ -49,88 +44,54 @@ def reject_ragged(rows: Rows, counts: Array, width: int) -> None:
     rows.reject(counts != width, "malformed", f"has {{}} cells, not {width}", pl.Series(counts))
 
 
-def _read_regular(
-    lines: Spans, wanted: Array, separator: str, width: int, columns: Sequence[int]
-) -> tuple[Array, pl.DataFrame]:
-    """Which lines are plain rows of the right length, and their cells without padding. An empty cell is null."""
-    has_quotes, mark = b'"' in lines.data, re.escape(separator)
-    if has_quotes:
-        cell = f'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
-        plain = pc.match_substring_regex(_as_arrow(lines), rf"^{cell}(?:{mark}{cell})*\r?\n?$")
-        wanted = wanted & plain.to_numpy(zero_copy_only=False)
-    read = np.flatnonzero(wanted)
-    read = read[_have_width(_only(lines, read), ord(separator), width, has_quotes)]
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
-    if not len(read):
-        return read, pl.DataFrame(schema=schema)[:, columns]
-    lines = _only(lines, read)
-    line_end = "\r" if lines.data.startswith(b"\r", lines.ends[0]) else "\n"
-    header = (separator.join(schema) + line_end).encode()  # Or polars would look for a compression's mark in the row.
-    text = b"".join([header, memoryview(lines.data)[lines.starts[0] : lines.ends[-1] + 1]])
-    table = pl.read_csv(
-        text, columns=columns, separator=separator, eol_char=line_end, infer_schema=False, truncate_ragged_lines=True
-    )
-    if has_quotes or any(space in text for space in b" \t\v\f" if space != ord(separator)):
-        cells = pl.all().str.strip_chars(" \t\v\f\r\n")
-        table = table.select(pl.when(cells != "").then(cells))
-    if all(column.has_nulls() for column in table):  # Such a row may be blank, or have cells in other columns.
-        filled = table.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        return read[filled.to_numpy()], table.filter(filled)
-    return read, table
-
-
-def _have_width(lines: Spans, separator: int, width: int, has_quotes: bool) -> Array:
-    """Whether each line has `width` cells, and perhaps some empty ones after them, as spreadsheets leave."""
-    first = lines.starts[0] if len(lines) else 0
-    data = lines.array[first : lines.ends[-1] if len(lines) else 0]
-    is_separator = data == separator
-    if has_quotes:
-        is_separator &= ~np.logical_xor.accumulate(data == ord('"'))
-    separators = np.append(np.flatnonzero(is_separator), len(data))
-    before, until = (separators.searchsorted(bounds - first) for bounds in (lines.starts, lines.ends))
-    spare, ends = until - before - (width - 1), lines.ends - (lines.array[lines.ends - 1] == ord("\r"))
-    after_last_cell = separators.take(before + width - 1, mode="clip") + first
-    fits: Array = (lines.starts < ends) & ((spare == 0) | ((spare > 0) & (ends - after_last_cell == spare)))
-    return fits
-
-
-def _as_arrow(lines: Spans) -> pa.Array:
-    """Lines that follow each other, with their line ends."""
-    offsets = np.append(lines.starts, np.minimum(lines.ends[-1:] + 1, len(lines.data)) if len(lines) else 0)
-    return pa.Array.from_buffers(pa.large_binary(), len(lines), [None, *map(pa.py_buffer, (offsets, lines.data))])
-
-
-def _only(lines: Spans, rows: Array) -> Spans:
-    """These lines, so that they follow each other."""
-    if len(rows) == len(lines):
-        return lines
-    sizes = lines.ends[rows] - lines.starts[rows]
-    starts = np.cumsum(sizes + 1) - sizes - 1
-    return Spans(_as_arrow(lines).take(rows).buffers()[2].to_pybytes(), starts, starts + sizes)
-
-
-def _read_irregular(
-    lines: Spans, row: int, unreadable: Array, separator: str, width: int, last: bool
-) -> tuple[int, int, list[str]]:
-    """The count or verdict of the row that starts at this line, how many more lines it takes, and its cells."""
-    mark, limit = re.escape(separator), min(row + MAX_CELL_LINES, len(lines) - 1)
-    pattern = re.compile(rf' *+(?:"((?:[^"]|"")*+)("?)[^\S{mark}]*+|([^{mark}]*+))({mark}|\Z|)')
-    text, end, cells, at = lines.text(row), row, [], 0
-    while match := pattern.match(text, at):
-        quoted, closed, plain, after = match.groups()
-        if quoted is not None and not closed:
-            if end + 1 == len(lines) and not last:
-                return _UNFINISHED, end - row, []
-            if end == limit or unreadable[end + 1]:
-                return _UNCLOSED, 0, []
-            text, end = f"{text}\n{lines.text(end + 1)}", end + 1
-            continue
-        cells.append((plain if quoted is None else quoted.replace('""', '"')).strip())
-        if not after:
+@compiled
+def _cut(
+    data: Array, starts: Array, ends: Array, separator: int, slots: Array, columns: int, last: bool
+) -> tuple[Array, Array]:
+    """The starts and ends of the cells that have a slot, (2, columns, lines), and each line's count or verdict."""
+    lines, width = len(starts), len(slots)
+    found, counts = np.full((2, columns, lines), ABSENT, np.int64), np.full(lines, _CONTINUED, np.int64)
+    row = 0
+    while row < lines:
+        line, at, end, count, filled = row, starts[row], ends[row], 0, 0
+        while at <= end and count >= 0:
+            while at < end and data[np.uint64(at)] == SPACE and separator != SPACE:
+                at += 1
+            start = at
+            quoted = at < end and data[np.uint64(at)] == QUOTE
+            if quoted:
+                while quoted:
+                    at += 1
+                    if at >= end:
+                        if line + 1 == lines or line - row == MAX_CELL_LINES:
+                            count = _UNFINISHED if line + 1 == lines and not last else _UNCLOSED
+                            break
+                        line, end = line + 1, ends[line + 1]
+                    elif data[np.uint64(at)] == QUOTE:
+                        at += 1
+                        quoted = at < end and data[np.uint64(at)] == QUOTE
+                if count < 0:
+                    break
+            closed = at
+            while at < end and data[np.uint64(at)] != separator:
+                at += 1
+            stop = at
+            while stop > closed and IS_SPACE[data[np.uint64(stop - 1)]]:
+                stop -= 1
+            if closed > start and stop > closed:
+                count = _UNCLOSED
+                break
+            if count < width and slots[count] != ABSENT:
+                found[0, slots[count], row], found[1, slots[count], row] = start, stop
+            count, at = count + 1, at + 1
+            if stop - start > (2 if closed > start else 0):
+                filled = count
+        if count == _UNFINISHED:
+            counts[row:] = _UNFINISHED
             break
-        at = match.end()
-    filled = max((number for number, cell in enumerate(cells, 1) if cell), default=0)
-    count = max(filled, min(len(cells), width)) if filled else _BLANK
-    if not match or match.end() < len(text) or (end > row and count != width):
-        return _UNCLOSED, 0, []
-    return count, end - row, cells
+        if count >= 0:  # Spreadsheets leave empty cells after the last column.
+            count = max(filled, min(count, width)) if filled else _BLANK
+        if line > row and count != width:
+            line, count = row, _UNCLOSED
+        counts[row], row = count, line + 1
+    return found, counts

@@ -18,7 +18,6 @@ from monitor.formats.sources import Lines, Source, head
 
 NAME = re.compile(r"([^/]+)_(\d{4}-\d\d-\d\d)_\d+_\d+_(message|orderbook)_\d+\.csv[^/]*$")
 _TICKS_A_DOLLAR = 10_000
-_MESSAGE_COLUMNS = 6
 _CLOCK = {"time_unit": "s", "time_zone": "America/New_York"}
 
 
@@ -73,7 +72,7 @@ def _in_dollars(batch: Batch) -> Batch:
 
 def _clocks(messages: Source, most: int) -> Iterator[pl.Series]:
     for _, lines in Lines(messages.text("utf-8"), most):
-        _, [clock], counts, _ = csv_cells.cut(lines, str, ",", _MESSAGE_COLUMNS, [0])
+        _, [clock], counts, _ = csv_cells.cut(lines, str, ",", 1, [0])
         yield clock.filter(counts != 0)
 
 

@@ -149,7 +149,7 @@ def test_a_damaged_csv_line_never_takes_another_with_it():
     rng = random.Random(4)
     good = [f'{row},"x,{row}",{row}'.encode() for row in range(2000)]
     texts = [damaged(rng, line) if row % 20 == 3 else line for row, line in enumerate(good)]
-    rows, cells, counts, _ = csv_cells.cut(next(iter(Lines(iter([b"\n".join(texts)]), 2000)))[1], str, ",", 3, range(3))
+    rows, cells, counts, _ = csv_cells.cut(Spans.of(texts), str, ",", 3, range(3))
     csv_cells.reject_ragged(rows, counts, 3)
     assert set(pl.DataFrame(cells).filter(~rows.out).rows()) >= {
         (str(row), f"x,{row}", str(row)) for row in range(2000) if row % 20 != 3
