@@ -7,12 +7,12 @@ order, and `streamed` passes that straight on.
 import contextlib
 import itertools
 import tempfile
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import IO, TypeVar
+from typing import TypeVar
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from monitor.events import Batch
 
@@ -82,29 +82,25 @@ class _Pile:
 
 def sort(batches: Iterable[Batch], batch_rows: int) -> Iterator[tuple[Batch, float]]:
     """The events of any input in order, each batch with the share of them that has gone out."""
-    with tempfile.TemporaryFile() as file:  # It has no name, so not even a crash leaves fills behind.
-        spill = _Spill(file)
-        events, rejected, skipped = list[pl.LazyFrame](), list[pl.LazyFrame](), Counter[str]()
-        rows = weight = latest = 0
-        in_order = True
+    with _Spill() as events, _Spill() as rejected:
+        skipped, rows, weight, latest, in_order = Counter[str](), 0, 0, 0, True
         for batch in _piled(batches, batch_rows):
-            events.append(spill.store(batch.events))
-            rejected.append(spill.store(batch.rejected))
+            events.add(batch.events)
+            rejected.add(batch.rejected)
             skipped += batch.skipped
             if len(times := batch.events["time"]):
                 in_order, latest = in_order and times[0] >= latest, times[-1]
                 rows, weight = rows + len(times), weight + _weight(batch.events)
-        if not events:
-            return
-        whole = pl.concat(events, how="diagonal")
-        parts: Iterable[pl.DataFrame] = map(pl.LazyFrame.collect, events)
+        parts: Iterable[pl.DataFrame] = events
         if not in_order:
-            ordered = whole.sort("time", maintain_order=True)
+            ordered = register_io_source(lambda *_: iter(events), schema=events.empty.schema).sort(
+                "time", maintain_order=True
+            )
             parts = ordered.collect_batches(chunk_size=max(batch_rows * rows // weight, 1), engine="streaming")
         # Rejected rows go out a batch at a time, as they came, so that they never seem to be most of the input.
-        none, done = Batch(whole.collect_schema().to_frame()), 0
-        for part, bad in itertools.zip_longest(parts, map(pl.LazyFrame.collect, rejected)):
-            batch = Batch(none.events if part is None else part, none.rejected if bad is None else bad, skipped)
+        done = 0
+        for part, bad in itertools.zip_longest(parts, rejected):
+            batch = Batch(events.empty if part is None else part, rejected.empty if bad is None else bad, skipped)
             skipped, done = Counter(), done + len(batch.events)
             yield batch, done / rows if rows else 1
 
@@ -120,22 +116,22 @@ def _piled(batches: Iterable[Batch], batch_rows: int) -> Iterator[Batch]:
         yield pile.take()[0]
 
 
-class _Spill:
-    """Frames that wait in a file until polars asks for them, which it may do from any thread."""
+class _Spill(contextlib.ExitStack):
+    """Frames that wait in a file without a name, which not even a crash leaves behind. Each gets the columns of all."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._lock = file, threading.Lock()
+    def __init__(self) -> None:
+        super().__init__()
+        self._file, self._sizes = self.enter_context(tempfile.TemporaryFile()), list[int]()  # noqa: SIM115
+        self.empty = pl.DataFrame()
 
-    def store(self, frame: pl.DataFrame) -> pl.LazyFrame:
-        start, size = self._file.tell(), self._file.write(frame.write_ipc_stream(None).getbuffer())
+    def add(self, frame: pl.DataFrame) -> None:
+        self.empty = pl.concat([self.empty, frame.clear()], how="diagonal")
+        self._sizes.append(self._file.write(frame.write_ipc_stream(None).getbuffer()))
 
-        def load() -> pl.DataFrame:
-            with self._lock:
-                self._file.seek(start)
-                data = self._file.read(size)
-            return pl.read_ipc_stream(data)
-
-        return pl.defer(load, schema=frame.schema)
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        self._file.seek(0)
+        for size in self._sizes:
+            yield pl.concat([self.empty, pl.read_ipc_stream(self._file.read(size))], how="diagonal")
 
 
 def _weight(frame: pl.DataFrame) -> int:
