@@ -1,22 +1,25 @@
-"""A stable sort by time of more events than fit in memory.
+"""A stable sort by time of more events than fit in memory. polars' streaming sort is 22% slower on 10 million orders.
 
-`sort` parses everything into a temporary file, and leaves the rest to polars' streaming sort. Most input is nearly in
-order, and `streamed` passes that straight on.
+`sort` writes sorted runs to a temporary file, and merges slices of them. Most input is nearly in order, and `streamed`
+passes that straight on.
 """
 
 import contextlib
 import itertools
+import mmap
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import polars as pl
-from polars.io.plugins import register_io_source
+import pyarrow as pa
 
 from monitor.events import Batch
 
 _ROW_BYTES = 2000
+_SAMPLES = 64  # of each batch's times, from which the batches that go out are cut
+_Position = tuple[int, int, int]  # an event's time, its run, and its row there
 _HELD_BACK = 4  # One in so many rows of an unsorted batch waits, in case the next batch has earlier ones.
 _Result = TypeVar("_Result")
 
@@ -82,27 +85,39 @@ class _Pile:
 
 def sort(batches: Iterable[Batch], batch_rows: int) -> Iterator[tuple[Batch, float]]:
     """The events of any input in order, each batch with the share of them that has gone out."""
-    with _Spill() as events, _Spill() as rejected:
-        skipped, rows, weight, latest, in_order = Counter[str](), 0, 0, 0, True
-        for batch in _piled(batches, batch_rows):
-            events.add(batch.events)
+    with _Spill() as runs, _Spill() as rejected:
+        skipped, samples, rows = Counter[str](), list[_Position](), 0
+        for run, batch in enumerate(_piled(batches, batch_rows)):
+            runs.add(batch.events)
             rejected.add(batch.rejected)
-            skipped += batch.skipped
-            if len(times := batch.events["time"]):
-                in_order, latest = in_order and times[0] >= latest, times[-1]
-                rows, weight = rows + len(times), weight + _weight(batch.events)
-        parts: Iterable[pl.DataFrame] = events
-        if not in_order:
-            ordered = register_io_source(lambda *_: iter(events), schema=events.empty.schema).sort(
-                "time", maintain_order=True
-            )
-            parts = ordered.collect_batches(chunk_size=max(batch_rows * rows // weight, 1), engine="streaming")
+            skipped, rows, times = skipped + batch.skipped, rows + len(batch.events), batch.events["time"]
+            step = max(len(times) * batch_rows // (_SAMPLES * _weight(batch.events) or 1), 1)
+            samples += [(time, run, number * step) for number, time in enumerate(times.gather_every(step))]
         # Rejected rows go out a batch at a time, as they came, so that they never seem to be most of the input.
         done = 0
-        for part, bad in itertools.zip_longest(parts, rejected):
-            batch = Batch(events.empty if part is None else part, rejected.empty if bad is None else bad, skipped)
-            skipped, done = Counter(), done + len(batch.events)
+        for part, number in itertools.zip_longest(_merged(runs, sorted(samples)), range(len(rejected))):
+            events = runs.empty if part is None else part
+            batch = Batch(events, rejected.empty if number is None else next(rejected.read([number])), skipped)
+            skipped, done = Counter(), done + len(events)
             yield batch, done / rows if rows else 1
+
+
+def _merged(runs: "_Spill", samples: list[_Position]) -> Iterator[pl.DataFrame]:
+    """Cut all the sorted runs at every so many samples, and sort what lies between two cuts."""
+    taken: dict[int, int] = {}  # The rows given so far, of each run that has begun and not ended.
+    for first in range(0, len(samples), _SAMPLES):
+        taken |= {run: 0 for _, run, row in samples[first : first + _SAMPLES] if not row}
+        time, cut_run, cut_row = samples[first + _SAMPLES] if first + _SAMPLES < len(samples) else (2**63 - 1, -1, 0)
+        parts = [runs.empty]
+        for run, events in zip(sorted(taken), runs.read(sorted(taken)), strict=True):
+            start = taken.pop(run)
+            stop = (
+                cut_row if run == cut_run else events["time"].search_sorted(time, "right" if run < cut_run else "left")
+            )
+            parts.append(events[start:stop])
+            if stop < len(events):
+                taken[run] = stop
+        yield pl.concat(parts, how="diagonal", rechunk=True).sort("time", maintain_order=True)
 
 
 def _piled(batches: Iterable[Batch], batch_rows: int) -> Iterator[Batch]:
@@ -117,21 +132,28 @@ def _piled(batches: Iterable[Batch], batch_rows: int) -> Iterator[Batch]:
 
 
 class _Spill(contextlib.ExitStack):
-    """Frames that wait in a file without a name, which not even a crash leaves behind. Each gets the columns of all."""
+    """Frames that wait in a file without a name, which not even a crash leaves behind."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._file, self._sizes = self.enter_context(tempfile.TemporaryFile()), list[int]()  # noqa: SIM115
+        self._file, self._offsets = self.enter_context(tempfile.TemporaryFile()), [0]  # noqa: SIM115
         self.empty = pl.DataFrame()
+        """With the columns of them all."""
 
     def add(self, frame: pl.DataFrame) -> None:
         self.empty = pl.concat([self.empty, frame.clear()], how="diagonal")
-        self._sizes.append(self._file.write(frame.write_ipc_stream(None).getbuffer()))
+        self._file.write(frame.rechunk().write_ipc_stream(None).getbuffer())
+        self._file.flush()
+        self._offsets.append(self._file.tell())
 
-    def __iter__(self) -> Iterator[pl.DataFrame]:
-        self._file.seek(0)
-        for size in self._sizes:
-            yield pl.concat([self.empty, pl.read_ipc_stream(self._file.read(size))], how="diagonal")
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def read(self, numbers: Iterable[int]) -> Iterator[pl.DataFrame]:
+        """The file is mapped anew each time, so that only the rows in use take memory."""
+        mapped = pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
+        for number in numbers:
+            yield pl.DataFrame(pa.ipc.open_stream(mapped[self._offsets[number] : self._offsets[number + 1]]).read_all())
 
 
 def _weight(frame: pl.DataFrame) -> int:

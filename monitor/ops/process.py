@@ -15,8 +15,6 @@ def tune() -> None:
     """Call before polars is imported."""
     # Each batch needs the memory that the last one freed. Handed back to the system, it would have to be cleared again.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000")
-    # Past this, polars sorts on disk. Its own default is most of the machine's memory.
-    os.environ.setdefault("POLARS_OOC_MEMORY_BUDGET_MB", "1024")
     if _GLIBC:
         mallopt = _GLIBC.mallopt
         mallopt(_MMAP_THRESHOLD, 32 << 20)
