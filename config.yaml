@@ -155,7 +155,9 @@ windows:
   end_with_day: false
   # An agent that places no order for longer than this starts afresh.
   idle_limit: 400d
-  # How many of an agent's latest fills are searched for a repeated `trade_id`.
+  # How long an agent's `trade_id`s are remembered, on its own clock, up to 100,000 of them.
+  duplicate_period: 15m
+  # How many of an agent's latest are remembered however old. A fill older than all of them is set aside.
   duplicate_memory: 256
 
 # How the encoder is trained.

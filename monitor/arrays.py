@@ -35,8 +35,8 @@ def borrowed(array: Array) -> Array:
 
     numba counts a reference, atomically, whenever an array is handed to a step. That can cost more than the step.
     """
-    address = _as_pointer(array.ctypes.data)  # type: ignore[call-arg]
-    view: Array = numba.carray(address, array.shape, array.dtype)  # type: ignore[attr-defined]
+    address: Any = _as_pointer(array.ctypes.data)  # type: ignore[call-arg]
+    view: Array = numba.carray(address, array.shape, array.dtype)
     return view
 
 

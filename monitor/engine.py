@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,12 @@ import polars as pl
 from monitor.alerts.detector import Detector
 from monitor.alerts.writer import AlertWriter
 from monitor.arrays import Array
+from monitor.behavior.duplicates import TOO_OLD
 from monitor.behavior.orders import Merged, Orders
 from monitor.behavior.window_table import as_frame, describe, orders_column
 from monitor.behavior.windows import Cut, Windows
 from monitor.errors import MonitorError
-from monitor.events import FILLS
+from monitor.events import FILLS, LATEST, REJECTED, as_iso, side_as_word
 from monitor.evidence import Activity, Context, Evidence
 from monitor.evidence.taking import Taking
 from monitor.model import Model
@@ -29,6 +30,7 @@ EVIDENCE: list[type[Evidence]] = [Taking]
 """The kinds of evidence that every engine gathers."""
 
 STATUSES = ("watched", "warming_up", "too_quiet")
+_NONE_REJECTED = REJECTED.to_frame()
 _MET = np.dtype([("met", "?")])  # This model has seen the agent, so a warm start has nothing more to give it.
 
 
@@ -39,12 +41,15 @@ class Output:
     windows: pl.DataFrame
     alerts: pl.DataFrame
     counts: Counter[str]
+    rejected: pl.DataFrame = field(default_factory=lambda: _NONE_REJECTED)
+    """Fills that came too late to tell whether they are copies."""
 
 
 class _Described(NamedTuple):
     activity: Activity
     extra_columns: list[pl.Series]
     counts: Counter[str]
+    rejected: pl.DataFrame
 
 
 class Engine:
@@ -81,6 +86,8 @@ class Engine:
         ]
         self._batches, self._last_batch = 0, np.zeros(0, np.int64)
         self._no_windows: pl.DataFrame | None = None
+        self.read_until = LATEST
+        """As a warm start: agents skip the fills that it has read, but none after this time."""
 
     def process(self, fills: pl.DataFrame) -> Output:
         """`fills` is a table of `events.FILLS`, as the formats give it."""
@@ -90,8 +97,8 @@ class Engine:
         """The same on all cores: a batch is embedded while the one before is judged, so results come a batch late."""
         earlier = None
         with ThreadPoolExecutor(1 + pl.thread_pool_size()) as helpers:
-            for merged, cut in map(self._add, batches):
-                coming = helpers.submit(self._describe, merged, cut, helpers)
+            for added in map(self._add, batches):
+                coming = helpers.submit(self._describe, *added, helpers=helpers)
                 if earlier:
                     yield self._judge(earlier)
                 earlier = coming.result()
@@ -125,6 +132,11 @@ class Engine:
         # agent's last two times must be old, so that one far-past fill cannot expire that agent.
         now = np.sort(times.min(axis=0))[(len(known) - 1) // 2] if len(known) else 0
         self._state.clear(known[now - times.max(axis=0) > nanoseconds(self._settings.idle_limit)])
+
+    def last_times(self) -> Array:
+        """The time of each agent's last fill."""
+        times: Array = self._orders.agents.rows["instant"]
+        return times[times > 0]
 
     def restore(self, piece: bytes) -> str:
         """Apply a piece, and return its model's id. Another model's piece gives partial windows but no history."""
@@ -166,7 +178,7 @@ class Engine:
             if new.any():
                 self._state.instruments.add(source.instruments[:])
                 self._state.adopt(source, theirs[new], ours[new], of_model=False)
-                self._orders.duplicates.skip_up_to_here(ours[new])
+                self._orders.duplicates.skip_up_to_here(ours[new], self._warm.read_until)
             self._state.adopt(source, theirs, ours, of_model=True)
         self._met.edit(slots)["met"][slots] = True
 
@@ -176,7 +188,7 @@ class Engine:
             self._last_batch = np.pad(self._last_batch, (0, len(self._met.rows) - len(self._last_batch)))
         return self._last_batch
 
-    def _add(self, fills: pl.DataFrame) -> tuple[Merged, Cut]:
+    def _add(self, fills: pl.DataFrame) -> tuple[Merged, Cut, pl.DataFrame]:
         """The first step: merge fills into orders, and cut those into windows."""
         if len(fills):
             _require_events(fills)
@@ -187,27 +199,33 @@ class Engine:
             self._last_batches()[merged.slots] = self._batches
         else:
             merged = self._orders.flush(np.zeros(0, np.int64))
-        return merged, self._windows.take(merged.slots)
+        rejected = _too_old(fills.filter(merged.verdicts == TOO_OLD)) if merged.counts["too_old"] else _NONE_REJECTED
+        return merged, self._windows.take(merged.slots), rejected
 
-    def _describe(self, merged: Merged, cut: Cut, helpers: Executor | None = None) -> _Described:
+    def _describe(
+        self, merged: Merged, cut: Cut, rejected: pl.DataFrame = _NONE_REJECTED, helpers: Executor | None = None
+    ) -> _Described:
         """The second step: embed the windows. It changes no state, and reads none that the third changes."""
         orders, length = self._orders.log.rows, self._settings.length
         embeddings = self._encoder.embed(orders, cut.starts, length, helpers)
         windows = describe(orders, cut.starts, length, embeddings)
         windows["cluster"], windows["distance"] = self._clusters.assign(embeddings)
         windows["slot"], windows["fresh"], windows["judged"] = cut.slots, cut.fresh, cut.judged
-        windows["sequence"] = self._orders.sequence[cut.finished_by]
+        # Orders of an earlier batch have no sequence number. They finish a window only after a change of its length.
+        first_new = self._orders.complete_end(cut.slots) - merged.completed[merged.slots.searchsorted(cut.slots)]
+        windows["sequence"] = np.where(cut.finished_by >= first_new, self._orders.sequence[cut.finished_by], -1)
+        windows["time"] = cut.ends
         extra = [orders_column(orders, cut.starts, length, self._state)] if self._with_orders else []
-        return _Described(Activity(merged, self._orders, windows), extra, merged.counts)
+        return _Described(Activity(merged, self._orders, windows), extra, merged.counts, rejected)
 
     def _judge(self, described: _Described) -> Output:
         """The third step: gather evidence, and raise alerts."""
-        (activity, extra, counts), windows = described, described.activity.windows
+        (activity, extra, counts, rejected), windows = described, described.activity.windows
         drift, watched, alerts = self._detector.judge(windows, {k.name: k.observe(activity) for k in self._evidence})
         counts.update(windows=len(windows), alerts=len(alerts))
         # Most small batches finish no window, and an empty frame takes as long to make as a full one.
         if not len(windows) and self._no_windows is not None:
-            return Output(self._no_windows, alerts, counts)
+            return Output(self._no_windows, alerts, counts, rejected)
         frame = as_frame(windows, self._orders.agent_names(windows["slot"]), self._state)
         columns = [
             *(pl.Series(name, windows[name]) for name in ("cluster", "distance")),
@@ -220,7 +238,18 @@ class Engine:
         frame.hstack([*columns, *extra], in_place=True)
         if not len(windows):
             self._no_windows = frame
-        return Output(frame, alerts, counts)
+        return Output(frame, alerts, counts, rejected)
+
+
+def _too_old(fills: pl.DataFrame) -> pl.DataFrame:
+    why = "time {} is older than the fills that are remembered, so it may be a copy: see windows.duplicate_period"
+    shown = fills.drop("message", "neuron", strict=False).with_columns(as_iso(pl.col("time")), side=side_as_word())
+    return shown.select(
+        where=pl.format("agent {}, trade {}", "agent", "trade_id"),
+        reason=pl.lit("too_old"),
+        why=pl.format(why, "time"),
+        input=pl.struct(pl.all()).struct.json_encode(),
+    )
 
 
 def _require_events(fills: pl.DataFrame) -> None:

@@ -10,6 +10,8 @@ Kind = Literal["fills", "quotes", "books"]
 
 SECOND = 1_000_000_000
 DAY = 86_400 * SECOND
+# 1980 to 2100. The range is narrow enough that an epoch time's size shows its unit.
+EARLIEST, LATEST = 315_532_800 * SECOND, 4_102_444_800 * SECOND
 BUY, SELL = 1, -1
 TIME = pl.Datetime("ns", "UTC")  # How results show a time.
 UNNAMED_INSTRUMENT = ""
@@ -66,6 +68,10 @@ def as_datetime(nanoseconds: pl.Expr) -> pl.Expr:
 def as_iso(time: pl.Expr) -> pl.Expr:
     """ISO 8601 text in UTC, with every digit, from nanoseconds or a datetime."""
     return as_datetime(time).dt.replace_time_zone(None).dt.to_string("%Y-%m-%dT%H:%M:%S%.9fZ")
+
+
+def side_as_word() -> pl.Expr:
+    return pl.when(pl.col("side") == BUY).then(pl.lit("buy")).otherwise(pl.lit("sell")).alias("side")
 
 
 def local_day(time: pl.Expr, time_zone: str) -> pl.Expr:

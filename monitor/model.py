@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -48,7 +49,7 @@ class Model:
     @cached_property
     def id(self) -> str:
         """A hash of all but the record: weights, clusters, maps, window settings and the detector's constants."""
-        return _checksum(*_packed(self))
+        return _contents(*_packed(self))
 
     def configure(self, config: Config) -> Config:
         """`config`, with the time zone and window settings that were left at their defaults taken from training."""
@@ -76,12 +77,19 @@ class Model:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Replacing the manifest is the one step that changes the model, so a reader sees the old one or the new."""
         folder, (tree, arrays) = Path(folder), _packed(self)
+        require_room_for_model(folder)
         folder.mkdir(parents=True, exist_ok=True)
         weights = folder / f"weights-{_digest(arrays)}.safetensors"
-        about = {"format": MODEL.version, "id": self.id, "checksum": _checksum(tree, arrays), "weights": weights.name}
+        about = {
+            "format": MODEL.version,
+            "id": self.id,
+            "checksum": _checksum(self.id, _contents(tree, arrays)),
+            "weights": weights.name,
+        }
+        replaced = set(files_of_model(folder)) - {weights, folder / MANIFEST}
         _write_atomically(weights, arrays)
         _write_atomically(folder / MANIFEST, json.dumps(about | tree).encode())
-        for old in set(folder.glob(f"weights-{'?' * len(self.id)}.safetensors")) - {weights}:
+        for old in replaced:
             old.unlink()
 
     @classmethod
@@ -94,7 +102,12 @@ class Model:
             manifest = json.loads(path.read_bytes())
             version = MODEL.require_known(manifest["format"])
             weights = path.with_name(Path(manifest["weights"]).name).read_bytes()
-            if _checksum(manifest, weights) != manifest["id" if version == 1 else "checksum"]:
+            contents = _contents(manifest, weights)
+            if (
+                (contents != manifest["id"])
+                if version == 1
+                else (_checksum(manifest["id"], contents) != manifest["checksum"])
+            ):
                 raise ValueError("its contents do not match its checksum")
             arrays = safetensors.numpy.load(weights)
 
@@ -108,6 +121,21 @@ class Model:
         except (OSError, ValueError, LookupError, TypeError, SafetensorError, msgspec.ValidationError) as error:
             raise MonitorError(f"{folder}: the model is damaged ({error}); restore it or train it again") from None
         return model
+
+
+def files_of_model(folder: Path) -> list[Path]:
+    """Those that `save` wrote. The manifest's first bytes name them, so this serves for most damaged models too."""
+    if not (manifest := folder / MANIFEST).is_file():
+        return []
+    with manifest.open("rb") as file:
+        opening = file.read(300)
+    named = re.search(rb'"format": ?\d+,.*"weights": ?"(weights-\w+\.safetensors)"', opening, re.DOTALL)
+    return [manifest, *filter(Path.exists, [folder / named[1].decode()])] if named else [manifest] * (not opening)
+
+
+def require_room_for_model(folder: Path) -> None:
+    if (folder / MANIFEST).exists() and not files_of_model(folder):
+        raise MonitorError(f"{folder / MANIFEST} is not a model of the monitor's: move it, or choose another folder")
 
 
 def _packed(model: Model) -> tuple[dict[str, Any], bytes]:
@@ -125,7 +153,12 @@ def _packed(model: Model) -> tuple[dict[str, Any], bytes]:
     return tree, safetensors.numpy.save(arrays)
 
 
-def _checksum(tree: dict[str, Any], arrays: bytes) -> str:
+def _checksum(model_id: str, contents: str) -> str:
+    """It covers the id too, as that of a migrated model is not the hash of its present contents."""
+    return _digest(f"{model_id} {contents}".encode())
+
+
+def _contents(tree: dict[str, Any], arrays: bytes) -> str:
     return _digest(json.dumps([tree[part] for part in ("time_zone", "windows", "behavior", "maps")]).encode() + arrays)
 
 

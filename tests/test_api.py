@@ -79,6 +79,7 @@ FORMS = {
     "lazy": pl.DataFrame.lazy,
     "nanoseconds as numbers": lambda fills: fills.with_columns(pl.col("time").dt.epoch("ns")),
     "another zone": lambda fills: fills.with_columns(pl.col("time").dt.convert_time_zone("Asia/Tokyo")),
+    "pandas with an offset": lambda fills: fills.to_pandas().assign(time=lambda f: f["time"].dt.tz_convert("+05:30")),
     "no zone": lambda fills: fills.with_columns(pl.col("time").dt.replace_time_zone(None)),
     "text": lambda fills: fills.cast(pl.String),
     "days in reverse": lambda fills: fills.with_columns(day=pl.col("time").dt.date()).partition_by("day")[::-1],
@@ -102,7 +103,6 @@ def test_a_pandas_column_of_mixed_types_is_judged_row_by_row(model, fills):
     [
         (lambda fills: fills.rename({"agent": "account"}), "no column for agent.*account"),
         (lambda fills: fills.drop("bid_size"), "trained with bid_size"),
-        (lambda fills: fills.with_columns(bid_size=None), "trained with bid_size"),
         (lambda fills: fills.with_columns(side=pl.lit("hold")), "were rejected.*hold"),
         (lambda fills: fills.to_pandas().rename(columns={"bid": "price"}), "several columns called price"),
     ],
@@ -113,6 +113,22 @@ def test_input_that_cannot_be_used_is_refused_and_leaves_a_stream_as_it_was(mode
         with pytest.raises(monitor.MonitorError, match=message):
             run(change(fills))
     assert_same(together([stream.update(fills), stream.flush()]), results)
+
+
+def test_a_column_that_never_has_a_value_stops_a_replay_and_a_stream_at_their_ends(model, fills):
+    (stream := model.stream()).update(fills := fills.with_columns(bid_size=None))
+    for end in stream.flush, lambda: model.replay(fills):
+        with pytest.raises(monitor.MonitorError, match="trained with bid_size"):
+            end()
+
+
+def test_a_stream_takes_a_run_of_bad_rows_or_empty_cells_as_a_replay_does(model, fills):
+    row = pl.int_range(pl.len())
+    odd = fills.with_columns(pl.when(row > 300).then("bid"), pl.when(~row.is_between(2000, 3999)).then("side"))
+    stream = model.stream()
+    parts = [*map(stream.update, odd[:1000].iter_slices(100)), *map(stream.update, odd[1000:].iter_slices(1000))]
+    assert_same(together([*parts, stream.flush()]), model.replay(odd))
+    assert pl.concat(part.rejected for part in parts)["where"].n_unique() == 2000
 
 
 def test_what_is_no_table_is_named(model):

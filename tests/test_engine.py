@@ -106,6 +106,22 @@ def test_the_engine_refuses_times_that_are_not_nanoseconds(model, fills):
         Engine(model, Config()).process(fills.with_columns((pl.col("time") // 1000).cast(pl.Datetime("us"))))
 
 
+def test_a_resend_changes_no_result_and_every_row_of_it_is_accounted_for(model, fills, whole):
+    engine, cut = Engine(model, Config()), border(fills)
+    outputs = [*map(engine.process, (fills[:cut], fills[cut - 5000 : cut], fills[cut:])), engine.flush()]
+    assert_same(got := joined(outputs), whole)
+    assert got[2]["duplicates"] + got[2]["too_old"] == 5000
+    assert outputs[1].rejected["reason"].to_list() == ["too_old"] * got[2]["too_old"] != []
+
+
+def test_a_model_of_shorter_windows_finishes_every_agents(model, fills):
+    earlier, cut = Engine(model, Config()), border(fills)
+    run(earlier, [fills[:cut]])
+    shorter = dataclasses.replace(model, windows=model.windows.model_copy(update={"length": 20}))
+    windows, _, _ = run(Engine(shorter, Config(), warm=restored(shorter, earlier.snapshot())), [fills[cut:]])
+    assert set(windows["agent"]) == set(fills["agent"])
+
+
 def test_only_quiet_agents_are_flushed(model, fills):
     order, engine = fills.filter("aggressor")[0].drop("order_id", "trade_id"), Engine(model, Config())
     engine.process(pl.concat([order.with_columns(agent=pl.lit("quiet"))] * 50))

@@ -40,6 +40,7 @@ def flip_a_bit(path):
         (lambda folder: flip_a_bit(*folder.glob("*.safetensors")), "damaged"),
         (lambda folder: next(folder.glob("*.safetensors")).unlink(), "damaged"),
         (lambda folder: edit_manifest(folder, maps={}), "damaged"),
+        (lambda folder: edit_manifest(folder, id="x"), "damaged"),
         (lambda folder: edit_manifest(folder, format=99), "needs a newer monitor"),
     ],
 )

@@ -23,6 +23,8 @@ _STANDING = np.dtype(
     align=True,
 )
 
+_HIGHEST = 1e30  # JSON has no infinity.
+
 
 class Verdict(NamedTuple):
     drift: Array  # for each window, the highest of the kinds' latest scores when it ended
@@ -50,7 +52,7 @@ class Detector:
         drift, watched, timeline = np.zeros(len(windows), np.float32), np.zeros(len(windows), bool), _timeline(windows)
         found: list[tuple[int, int, dict[str, Any]]] = []
         for kind, scores in evidence.items():
-            events, values = scores.events, np.array(scores.values, np.float32)
+            events, values = scores.events, np.clip(scores.values, 0, _HIGHEST).astype(np.float32)
             if values.shape != events.shape:
                 raise ValueError(f"evidence {kind} gave {values.size} scores for {len(events)} events")
             standings = self._standings[kind].edit(events["slot"])
@@ -87,7 +89,7 @@ def _follow(
         while done < len(values) and (past_last or events[2, done] <= windows[2, w]):
             standing, value = standings[events[1, done]], values[events[0, done]]
             risen[events[0, done]] = value >= 1 and not standing.raised
-            standing.raised = value >= (calm if standing.raised else 1)
+            standing.raised = value >= 1 or (standing.raised and not value < calm)  # NaN is not calm.
             standing.watched, standing.score = not np.isnan(value), 0 if np.isnan(value) else value
             done += 1
         if not past_last:

@@ -1,13 +1,13 @@
 """The orders on either side of an alert's onset, as evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from monitor.errors import MonitorError
-from monitor.events import BUY, FILLS, as_iso
+from monitor.events import FILLS, as_iso, side_as_word
 
 
 def orders_around(alert: dict[str, Any], batches: Iterable[pl.DataFrame], count: int) -> pl.DataFrame:
@@ -32,8 +32,7 @@ def orders_around(alert: dict[str, Any], batches: Iterable[pl.DataFrame], count:
         )
     periods = {"before": before, "after": after}
     table = pl.concat([part.select(pl.lit(name).alias("period"), pl.all()) for name, part in periods.items()])
-    side = pl.when(pl.col("side") == BUY).then(pl.lit("buy")).otherwise(pl.lit("sell"))
-    return table.with_columns(time=as_iso(pl.col("time")), side=side)
+    return table.with_columns(time=as_iso(pl.col("time")), side=side_as_word())
 
 
 def write_evidence(table: pl.DataFrame, path: Path, inputs: Iterable[Path]) -> None:
@@ -41,6 +40,16 @@ def write_evidence(table: pl.DataFrame, path: Path, inputs: Iterable[Path]) -> N
     if path.resolve() in {source.resolve() for source in inputs}:
         raise MonitorError(f"{path} is one of the input files: choose another --out")
     table.with_columns(pl.col(pl.String).str.replace(r"^[=+\-@\t\r]", "'$0")).write_csv(path)
+
+
+def account_of(table: pl.DataFrame, alert: dict[str, Any], path: Path) -> Iterator[str]:
+    """What was written, and what the files lacked."""
+    before, first, last = int((table["period"] == "before").sum()), table["time"][0], table["time"][-1]
+    yield f"Wrote {before:,} fills from before the onset and {len(table) - before:,} from after it to {path}"
+    if not before:
+        yield f"In these files the agent begins at {first}, and the onset is {alert['onset']}: add the earlier files"
+    if last < alert["time"]:
+        yield f"In these files the agent ends at {last}, and the alert is of {alert['time']}: add the later files"
 
 
 def _order_number(fills: pl.DataFrame) -> pl.Expr:

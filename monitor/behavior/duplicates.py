@@ -1,46 +1,59 @@
-"""Fills that must not count again: duplicates, and those that a warm start's replay has already read."""
+"""Fills that must not count again: copies by their `trade_id`, and those that a warm start's replay has read."""
+
+from typing import Any
 
 import numpy as np
 
-from monitor.arrays import Array, compiled
+from monitor.arrays import Array, compiled, inlined
 from monitor.behavior.fills import Fills
+from monitor.events import SECOND
+from monitor.settings.base import nanoseconds
+from monitor.settings.windows import WindowSettings
 from monitor.state import State
 
-NEW, DUPLICATE, REPLAYED = range(3)
+NEW, DUPLICATE, REPLAYED, TOO_OLD = range(4)
+MOST_REMEMBERED = 100_000  # fills of one agent
+_MOST_COMPARED = 4096  # fills with the same time, so that a stuck clock cannot slow a worker down
+_LONG_GAP = 3600 * SECOND
 
-# `latest` is the largest time up to this row. A search stops at a row whose `latest` is before the fill's time.
-_RECENT = np.dtype([("key", "u8"), ("latest", "i8")])
+_RECENT = np.dtype([("key", "u8"), ("time", "i8")])  # in order of time
+# Fills up to `until` have been forgotten. None lay strictly inside the latest long gap between them, so a fill there is
+# no copy. That lets an agent go on after its clock was far ahead for a while.
+_FORGOTTEN = np.dtype([("until", "i8"), ("gap_start", "i8"), ("gap_end", "i8")])
 # How far an agent has been read: up to `earlier`, then `fills` fills at `instant`, the first with this size and price.
 # It keeps the last two times, so that one far-future fill cannot make all later real fills count as read.
 _POSITION = np.dtype([("earlier", "i8"), ("instant", "i8"), ("quantity", "f8"), ("price", "f8"), ("fills", "i8")])
 
 
 class Duplicates:
-    def __init__(self, state: State, memory: int) -> None:
-        self._memory = memory
+    def __init__(self, state: State, settings: WindowSettings) -> None:
+        self._memory = settings.duplicate_memory, nanoseconds(settings.duplicate_period)
         self._recent = state.log("recent_fills", _RECENT, of_model=False)
+        self._forgotten = state.registers("forgotten_fills", _FORGOTTEN, of_model=False)
         self._position = state.registers("position", _POSITION, of_model=False)
         self._replayed = state.registers("replayed", _POSITION, of_model=False)
 
-    def skip_up_to_here(self, slots: Array) -> None:
-        """From now on, these agents' fills up to their present position are REPLAYED."""
-        self._replayed.edit(slots)[slots] = self._position.rows[slots]
+    def skip_up_to_here(self, slots: Array, until: int) -> None:
+        """From now on, these agents' fills up to their present position are REPLAYED, but none after `until`."""
+        positions = self._position.rows[slots]
+        positions["earlier"] = np.minimum(positions["earlier"], until)
+        self._replayed.edit(slots)[slots] = positions if until else np.zeros(1, _POSITION)
 
     def last_two_times(self, slots: Array) -> Array:
         """Shape (2, slots). The first is 0 for an agent whose fills all have one time."""
         return np.stack([self._position.rows[name][slots] for name in ("earlier", "instant")])
 
     def verdicts(self, fills: Fills, slots: Array, counts: Array) -> Array:
-        """NEW, DUPLICATE or REPLAYED for each fill. `slots` are the batch's agents, with `counts` fills each."""
+        """A verdict, such as NEW, for each fill. `slots` are the batch's agents, with `counts` fills each."""
         verdicts = np.full(len(fills.time), NEW, np.int8)
         replayed = self._replayed.rows
         if (replayed["instant"][slots] > 0).any():
             _mark_replayed(fills, self._replayed.edit(slots[replayed["fills"][slots] > 0]), verdicts)
         if fills.trade_id.any():
-            recent = self._recent
-            recent.reserve(slots, counts)
-            _mark_duplicates(fills, recent.rows, recent.start, recent.end, self._memory, verdicts)
-            recent.keep_last(slots, self._memory)
+            log = self._recent
+            log.reserve(slots, counts)
+            forgotten = self._forgotten.edit(slots)
+            _mark_duplicates(fills, log.rows, log.start, log.end, log.saved_end, forgotten, self._memory, verdicts)
         _advance(fills, self._position.edit(slots), verdicts)
         return verdicts
 
@@ -62,25 +75,54 @@ def _mark_replayed(fills: Fills, replayed: Array, verdicts: Array) -> None:
 
 
 @compiled
-def _mark_duplicates(fills: Fills, recent: Array, start: Array, end: Array, memory: int, verdicts: Array) -> None:
+def _mark_duplicates(
+    fills: Fills,
+    recent: Array,
+    start: Array,
+    end: Array,
+    saved_end: Array,
+    forgotten: Array,
+    memory: tuple[int, int],
+    verdicts: Array,
+) -> None:
+    """Each agent remembers its fills of the last `period`, and at least its last `count`."""
+    (count, period), times = memory, recent["time"]
     for i in range(len(verdicts)):
         if not fills.trade_id[i] or verdicts[i] != NEW:
             continue
-        slot, time = fills.slot[i], fills.time[i]
-        key = fills.trade_id[i]
+        slot, time, key = fills.slot[i], fills.time[i], fills.trade_id[i]
         for part in (fills.instrument[i], np.uint64(time), np.uint64(fills.side[i] + 1)):
             key = (key ^ (key >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + part
-        for row in range(end[slot] - 1, max(start[slot], end[slot] - memory) - 1, -1):
-            if recent[row].latest < time:
+        first, at, past = start[slot], end[slot], forgotten[slot]
+        is_late = at > first and time < times[at - 1]
+        if is_late:
+            at = first + np.searchsorted(times[first:at], time, side="right")
+        for row in range(at - 1, max(first, at - _MOST_COMPARED) - 1, -1):
+            if times[row] < time:
                 break
             if recent[row].key == key:
                 verdicts[i] = DUPLICATE
-                break
-        if verdicts[i] == NEW:
-            row = end[slot]
-            recent[row].key = key
-            recent[row].latest = max(time, recent[row - 1].latest) if row > start[slot] else time
-            end[slot] += 1
+        if verdicts[i] == NEW and is_late and time <= past.until and not past.gap_start < time < past.gap_end:
+            verdicts[i] = TOO_OLD
+        if verdicts[i] != NEW:
+            continue
+        for row in range(end[slot], at, -1):
+            recent[row].key, recent[row].time = recent[row - 1].key, recent[row - 1].time
+        recent[at].key, recent[at].time = key, time
+        end[slot], saved_end[slot] = end[slot] + 1, min(saved_end[slot], at)
+        while end[slot] - first > (count if time - times[first] > period else MOST_REMEMBERED):
+            _forget(past, times[first])
+            first += 1
+        start[slot] = first
+
+
+@inlined
+def _forget(past: Any, time: int) -> None:
+    if time - past.until > _LONG_GAP:
+        past.gap_start, past.gap_end = past.until, time
+    elif past.gap_start < time < past.gap_end:
+        past.gap_start = time
+    past.until = max(past.until, time)
 
 
 @compiled

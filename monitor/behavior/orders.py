@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Array, compiled, inlined, ranges
-from monitor.behavior.duplicates import DUPLICATE, NEW, REPLAYED, Duplicates
+from monitor.behavior.duplicates import DUPLICATE, NEW, REPLAYED, TOO_OLD, Duplicates
 from monitor.behavior.fills import Fills, as_arrays
 from monitor.events import SECOND
 from monitor.settings.config import Config
@@ -68,7 +68,7 @@ class Merged(NamedTuple):
     positions: Array  # of those orders in the log
     counts: Counter[str]
     fills: Fills | None = None
-    verdicts: Array | None = None  # of the fills: NEW, DUPLICATE or REPLAYED
+    verdicts: Array | None = None  # of the fills, from `Duplicates`
 
 
 class Orders:
@@ -76,7 +76,7 @@ class Orders:
 
     def __init__(self, state: State, config: Config) -> None:
         self._state, self._config = state, config
-        self.duplicates = Duplicates(state, config.windows.duplicate_memory)
+        self.duplicates = Duplicates(state, config.windows)
         self.log = state.log("orders", ORDER, of_model=False)
         self.agents = state.registers("agents", _AGENT, of_model=False)
         self.sequence = np.empty(0, np.int64)
@@ -103,8 +103,8 @@ class Orders:
         before, agents = self.complete_end(touched), self.agents.edit(touched)
         outcome = _merge(arrays, verdicts, agents, log.rows, log.end, log.saved_end, self._sequence())
         counts = Counter(dict(zip(("used", "passive", "orders", "late", "after_flush"), outcome, strict=True)))
-        counts["duplicates"] = int(np.count_nonzero(verdicts == DUPLICATE))
-        counts["already_replayed"] = int(np.count_nonzero(verdicts == REPLAYED))
+        for name, verdict in (("duplicates", DUPLICATE), ("already_replayed", REPLAYED), ("too_old", TOO_OLD)):
+            counts[name] = int(np.count_nonzero(verdicts == verdict))
         completed = self.complete_end(touched) - before
         return Merged(touched, completed, ranges(before, completed), counts, arrays, verdicts)
 

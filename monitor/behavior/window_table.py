@@ -12,7 +12,7 @@ from monitor.state import State
 WINDOW = np.dtype(
     [
         ("start_time", "i8"),  # of its first order
-        ("time", "i8"),  # of its last order
+        ("time", "i8"),  # of its end
         ("instrument", "u8"),  # hash of the name of the most used one
         *((name, "f8") for name in (*INDICATORS, "buy_share")),  # NaN where the data cannot give one
         ("passive_fills", "i8"),

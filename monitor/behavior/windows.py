@@ -6,13 +6,16 @@ import numpy as np
 
 from monitor.arrays import Array, compiled
 from monitor.behavior.orders import Orders
+from monitor.events import SECOND
 from monitor.settings.base import nanoseconds
 from monitor.settings.windows import WindowSettings
 from monitor.state import State
 
+_MOST_LATE = 3600 * SECOND
 CURSOR = np.dtype(
     [
         ("windows", "i8"),
+        ("clock", "i8"),  # the latest time among the orders looked at
         ("scanned", "i4"),  # orders looked at, counted from the agent's first kept one
         ("begin", "i4"),  # where its next window starts, counted likewise
         ("overlap", "i4"),  # orders that the next window shares with the last judged one
@@ -27,6 +30,7 @@ class Cut(NamedTuple):
 
     starts: Array  # position of the first order
     finished_by: Array  # position of the last order that had to be seen
+    ends: Array  # the latest time among its orders and those before, as a late order may be the last
     slots: Array
     fresh: Array  # the agent's first window after it was idle past the limit
     judged: Array  # shares no order with the last judged window
@@ -64,7 +68,7 @@ def cut(
     """Advance each slot's cursor through `orders[first:end]`, which it only reads."""
     stride, idle = settings.stride or settings.length, nanoseconds(settings.idle_limit)
     most = int(((end - first) // stride + 1).sum())
-    found = Cut(*np.empty((3, most), np.int64), *np.empty((2, most), bool))
+    found = Cut(*np.empty((4, most), np.int64), *np.empty((2, most), bool))
     restarts = Restarts(*np.empty((2, int((end - first).sum())), np.int64))
     rules = settings.length, stride, idle, settings.end_with_day
     windows, restarted = _cut(orders, first, end, slots, cursors, rules, found, restarts)
@@ -86,6 +90,9 @@ def _cut(
     count = restarted = 0
     for k, slot in enumerate(slots):
         own, cursor = orders[first[k] : end[k]], cursors[slot]
+        # An unfinished window may be too long already, if it was begun for a model of longer windows.
+        if cursor.scanned >= cursor.begin + length:
+            cursor.scanned, cursor.clock = cursor.begin, 0
         for i in range(cursor.scanned, len(own)):
             # A gap counts as idleness only if two orders on each side show it, so one wrong time stamp ends nothing.
             before = max(own[max(i - 1, 0)].time, own[max(i - 2, 0)].time)
@@ -99,9 +106,12 @@ def _cut(
                     restarted += 1
             if end_with_day and i > 0 and own[i].day != own[i - 1].day:
                 cursor.begin, cursor.overlap = i, 0
-            cursor.scanned = i + 1
+            # Two orders in a row that are far behind show that the clock was set by a wrong time.
+            is_ahead = cursor.clock - max(own[i].time, own[max(i - 1, 0)].time) > _MOST_LATE
+            cursor.scanned, cursor.clock = i + 1, own[i].time if is_ahead else max(cursor.clock, own[i].time)
             if cursor.scanned == cursor.begin + length:
                 found.starts[count], found.finished_by[count] = first[k] + cursor.begin, first[k] + i + after_gap
+                found.ends[count] = max(cursor.clock, own[cursor.begin].time)
                 found.slots[count], found.fresh[count], found.judged[count] = slot, cursor.fresh, cursor.overlap <= 0
                 cursor.overlap = (length if cursor.overlap <= 0 else cursor.overlap) - stride
                 cursor.begin, cursor.fresh = cursor.begin + stride, False

@@ -46,3 +46,7 @@ def main() -> None:
         app()
     except (MonitorError, OSError) as error:
         sys.exit(f"error: {printable(str(error))}")
+    except Exception as error:
+        if isinstance(error.__cause__, KeyboardInterrupt):  # A library that calls back into Python may wrap it.
+            sys.exit(130)
+        raise

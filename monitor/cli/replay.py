@@ -19,14 +19,18 @@ def replay(
     books: options.Books = None,
     quotes: options.Quotes = None,
     warm_start: options.WarmStart = None,
+    append: Annotated[bool, Option("--append", help="Add to the history in --out, or begin one.")] = False,
+    since: Annotated[str | None, Option(help="Leave out what is before this day or time.")] = None,
+    until: Annotated[str | None, Option(help="Leave out what is after this day, or from this time on.")] = None,
     report: Annotated[bool, Option(help="Write report.html.")] = True,
     input_format: options.Format = None,
     config_file: options.ConfigFile = None,
 ) -> None:
     """Run files through a model, and write windows, alerts and a report."""
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # The matrices are small: more threads would only spin.
+    from monitor.replay.rebuild import RebuildError
     from monitor.replay.run import Observer
-    from monitor.replay.summary import summary_lines
+    from monitor.replay.summary import history_line, summary_lines
 
     config = load_config(config_file, {"model": model_folder, "input.format": input_format})
     model = monitor.load(config.model)
@@ -37,16 +41,29 @@ def replay(
             def on_progress(self, fraction: float) -> None:
                 bars.update(task, completed=fraction)
 
-        summary = model.replay_to(
-            out,
-            orders,
-            quotes=quotes,
-            books=books,
-            config=config,
-            warm_start=warm_start,
-            report=report,
-            observer=Progress(),
-        )
-    for line in summary_lines(summary):
+        try:
+            written = model.replay_to(
+                out,
+                orders,
+                quotes=quotes,
+                books=books,
+                config=config,
+                warm_start=warm_start,
+                append=append,
+                since=since,
+                until=until,
+                report=report,
+                observer=Progress(),
+            )
+        except RebuildError as error:
+            flags = {"--model": config.model, "--format": input_format, "--config": config_file}
+            error.arguments += [str(word) for flag in flags.items() if flag[1] for word in flag]
+            raise
+    lines = (
+        list(summary_lines(written.run)) if written.run else [f"{out} has all of this input already, and is unchanged"]
+    )
+    if append:
+        lines.append(history_line(written.summary))
+    lines.append(f"Results are in {out}" + (f"; open {out / 'report.html'}" if report else ""))
+    for line in lines:
         terminal.out.print(terminal.printable(line))
-    terminal.out.print(f"Results are in {out}" + (f"; open {out / 'report.html'}" if report else ""))

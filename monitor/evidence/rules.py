@@ -38,6 +38,7 @@ class Rules:
     blocks: int = 12  # how many block scores the Page-Hinkley test sees
     drift_weight: float = 0.8  # a slow move must go a little further than a sudden one
     calm_score: float = 0.5
+    baseline_blocks: int = 48  # scores of zero that the test starts from
     drift_excess: float = 2.0  # the test's threshold: the sum over blocks of the score above `calm_score`
 
     # Regimes. The "way so far" leads from the regime that the agent last left to its present one.
@@ -67,6 +68,7 @@ class Rules:
     extreme: float = 5.0  # and this many times make the alert's severity high
     indirect_weight: float = 0.5  # of measures that say as much about the market as about the agent
     market_move: float = 1.5  # the factor by which spreads or queues must move for `market_changed`
+    neuron_share: float = 0.5  # of the windows before, that must share a neuron for leaving it to count
     long_pause: float = 5.0  # a gap of this many windows' durations is taken for the onset
     dormant_days: float = 7.0
     resemblance: float = 0.25  # squared distance to another agent, as a share of that moved, for `resembles`

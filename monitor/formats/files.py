@@ -4,11 +4,14 @@ import collections
 import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
-from monitor.events import Batch, Kind
-from monitor.formats.limits import LATEST
+import polars as pl
+
+from monitor.events import LATEST, Batch, Kind
 from monitor.formats.mapping.columns import MissingColumnsError
 from monitor.formats.opening import BATCH_ROWS, open_source
+from monitor.formats.overlaps import whole_instants, without_copies
 from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import OutOfOrderError, sort, streamed
 from monitor.formats.sources import Input, Source, find_sources
@@ -28,16 +31,21 @@ def read_files(
     on_progress: Callable[[float], None] | None = None,
     on_columns: Callable[[str, list[str]], None] | None = None,
     presume_order: bool = False,
+    with_file: bool = False,
 ) -> Iterator[Batch]:
-    """The events of all files, stably sorted by time, in bounded memory.
+    """The events of all files, stably sorted by time, in bounded memory. Where files overlap, each is given once.
 
     `on_columns` is told each file's own columns: once files are merged, one that a file lacks looks like empty cells.
     With `presume_order` they go out as they are parsed, and the caller must be run by `streaming_if_possible`.
+    `with_file` adds the column `file`, the number of each event's source.
     """
     sampler = Sampler(config.input.books.every if kind == "books" else None)
     with contextlib.ExitStack() as stack:
         reading = _Reading(paths, kind, config, stack, on_progress or (lambda _: None), on_columns or (lambda *_: None))
-        yield from map(sampler.thin, streamed(reading.in_turn(), BATCH_ROWS[kind]) if presume_order else reading.sort())
+        batches = streamed(reading.in_turn(), BATCH_ROWS[kind]) if presume_order else reading.sort()
+        for batch in whole_instants(batches):
+            batch = batch if kind == "quotes" else without_copies(batch)  # A quote given twice changes nothing.
+            yield sampler.thin(batch if with_file else replace(batch, events=batch.events.drop("file")))
 
 
 def read_unsorted(inputs: Iterable[Input], kind: Kind, config: Config) -> Iterator[Batch]:
@@ -105,7 +113,7 @@ class _Reading:
             if len(batch.events) and not told:
                 self._tell(source.name, batch.events.columns)
                 told = True
-            yield batch
+            yield replace(batch, events=batch.events.with_columns(file=pl.lit(source.number, pl.Int32)))
 
 
 def kind_of(paths: Iterable[Input], config: Config) -> Kind:

@@ -1,7 +1,7 @@
-"""A stable sort by time of more events than fit in memory. polars' streaming sort is 22% slower on 10 million orders.
+"""A stable sort by time of more events than fit in memory. Always sorting would cost a replay of Parquet 25% more.
 
-`sort` writes sorted runs to a temporary file, and merges slices of them. Most input is nearly in order, and `streamed`
-passes that straight on.
+So `streamed` passes on input that is nearly in order. `sort` writes sorted runs to a temporary file, and merges slices
+of them: polars' streaming sort took twice the memory, and was a fifth slower, on ten million orders.
 """
 
 import contextlib

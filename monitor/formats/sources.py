@@ -10,7 +10,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
@@ -27,7 +27,6 @@ BLOCK_BYTES = 6 << 20  # Larger ones fall out of the processor's cache.
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"BZh91AY": "bz2"}
 _DAMAGE = (OSError, EOFError, KeyError, zlib.error, zipfile.BadZipFile, pa.ArrowException, pl.exceptions.PolarsError)
 _NOTES = (".md", ".pdf", ".crc")
-Input = Path | pl.DataFrame
 
 
 @dataclass
@@ -40,6 +39,7 @@ class Source:
     member: str | None = None
     done: int = 0
     frame: pl.DataFrame | None = None
+    number: int = 0  # among the sources that are read together
 
     def blocks(self, size: int = BLOCK_BYTES) -> Generator[bytes]:
         """Its bytes, decompressed."""
@@ -101,17 +101,22 @@ class Source:
         return Path(copy.name)
 
 
+Input = Path | pl.DataFrame | Source
+
+
 def find_sources(inputs: Iterable[Input]) -> list[Source]:
     """Globs and folders in the order of their names."""
     found: list[Source] = []
     for number, given in enumerate(inputs, 1):
-        if isinstance(given, pl.DataFrame):
+        if isinstance(given, Source):
+            found.append(given)
+        elif isinstance(given, pl.DataFrame):
             found.append(Source(f"frame {number}", Path(), len(given), frame=given))
         elif str(given) == "-" or given.is_fifo():
             found += _members("standard input" if str(given) == "-" else str(given), Path(_piped(given).name))
         else:
             found += [source for path in _files(given) for source in _members(str(path), path)]
-    return found
+    return [source if source.number else replace(source, number=n) for n, source in enumerate(found, 1)]
 
 
 class Lines:

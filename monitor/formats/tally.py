@@ -73,11 +73,12 @@ class Tally:
         tally = self._inputs.get(kind, _Input())
         counts = self.counts if kind == "fills" else Counter()
         skipped = tally.skipped + Counter(already_replayed=counts["already_replayed"])
+        rejected = tally.rejected + Counter(too_old=counts["too_old"])
         apart = {
             "passive": counts["passive"],
-            "duplicates": counts["duplicates"],
+            "duplicates": counts["duplicates"] + skipped.pop("duplicates", 0),  # by their ids, and in another file
             "skipped": skipped.total(),
-            "rejected": tally.rejected.total(),
+            "rejected": rejected.total(),
         }
         period = pl.select(as_iso(pl.lit(pl.Series(tally.period or [None, None], dtype=pl.Int64)))).to_series()
         return {
@@ -85,7 +86,7 @@ class Tally:
             "used": counts["used"] if kind == "fills" else tally.rows - sum(apart.values()),
             **apart,
             "skipped_by_rule": dict(skipped.most_common()),
-            "rejected_by_reason": dict(tally.rejected.most_common()),
+            "rejected_by_reason": dict(rejected.most_common()),
             "first_time": period[0],
             "last_time": period[1],
         }

@@ -9,7 +9,7 @@ from monitor.migrations import Format
 Columns = dict[str, Array]
 
 
-def _part_the_detector_from_its_evidence(columns: Columns) -> Columns:
+def _to_format_2(columns: Columns) -> Columns:
     """Format 1 had one kind of evidence, whose tables also held what the detector now keeps of each kind."""
     of_taking = ("tracks/", "points/", "regimes/", "facts/", "anchor_facts/")
     migrated = {f"taking.{key}" if key.startswith(of_taking) else key: column for key, column in columns.items()}
@@ -17,7 +17,9 @@ def _part_the_detector_from_its_evidence(columns: Columns) -> Columns:
         migrated["detector:taking/_agents"] = columns["tracks/_agents"]
         migrated["detector:taking/watched"] = columns["tracks/kept"] >= 7
         migrated["detector:taking/score"] = columns["tracks/drift"]
+    if "recent_fills/latest" in migrated:  # The latest time up to each row, which is its own unless it came late.
+        migrated["recent_fills/time"] = migrated.pop("recent_fills/latest")
     return migrated
 
 
-STATE = Format("the state", [_part_the_detector_from_its_evidence])
+STATE = Format("the state", [_to_format_2])

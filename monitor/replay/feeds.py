@@ -1,8 +1,8 @@
 """Reading files of fills in step with files of quotes and books."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, Self, TypeAlias
 
@@ -25,7 +25,7 @@ class ArrowTable(Protocol):
 
 
 _One: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | ArrowTable
-Data: TypeAlias = _One | Iterable[_One]
+Data: TypeAlias = _One | Sequence[_One] | Iterator[_One]
 """A path, folder or glob, a data frame, or several of these."""
 
 
@@ -52,6 +52,13 @@ def _inputs(data: object) -> list[Input]:
 class Listener:
     """Told of what reading gives besides the fills."""
 
+    def earlier(self, kind: Kind) -> pl.DataFrame | None:
+        """Quotes or books from before this input, which its first fills may be joined to."""
+
+    def admit(self, batch: Batch, kind: Kind) -> tuple[Batch, pl.DataFrame | None]:
+        """The part of a batch that counts, and quotes or books that only serve joins. Its events have their `file`."""
+        return replace(batch, events=batch.events.drop("file")), None
+
     def on_input(self, batch: Batch, kind: Kind) -> None: ...
 
     def on_columns(self, file: str, columns: list[str]) -> None:
@@ -75,35 +82,45 @@ def joined_fills(
     def on_columns(file: str, columns: list[str]) -> None:
         listener.on_columns(file, [*columns, *TOP_OF_BOOK] if any(sources.values()) else columns)
 
-    def read(kind: Kind, paths: Sequence[Input], on_progress: Callable[[float], None] | None) -> Iterator[pl.DataFrame]:
-        for batch in read_files(
-            paths, kind, config, on_progress, on_columns if kind == "fills" else None, presume_order
-        ):
+    def read(
+        kind: Kind, paths: Sequence[Input], on_progress: Callable[[float], None] | None
+    ) -> Iterator[tuple[pl.DataFrame, int]]:
+        """Each batch's admitted events, and the time that the files have reached."""
+        tell = on_columns if kind == "fills" else None
+        for whole in read_files(paths, kind, config, on_progress, tell, presume_order, with_file=True):
+            batch, for_joins = listener.admit(whole, kind)
+            remember(kind, for_joins)
             tally.read(batch, kind)
             listener.on_input(batch, kind)
             tally.stop_if_mostly_rejected()
-            if len(batch.events):
-                yield batch.events
+            if len(whole.events):
+                yield batch.events, whole.events["time"][-1]
+
+    def remember(kind: Kind, events: pl.DataFrame | None) -> Batch | None:
+        """Returns the books that got a neuron."""
+        if events is not None and len(events):
+            if kind == "books":
+                return market.add_books(events)
+            market.add_quotes(events)
+        return None
 
     def times_reached(kind: Kind, paths: Sequence[Input]) -> Iterator[int]:
-        for events in read(kind, paths, None if files.fills else listener.on_progress):
-            if kind == "quotes":
-                market.add_quotes(events)
-            else:
-                placed = market.add_books(events)
+        remember(kind, listener.earlier(kind))
+        for events, reached in read(kind, paths, None if files.fills else listener.on_progress):
+            if placed := remember(kind, events):
                 tally.skip(placed.skipped, kind)
                 listener.on_neurons(placed)
-            yield events["time"][-1]
+            yield reached
 
     market = Market(dict(maps), config.books)
     sources: dict[Kind, Sequence[Input]] = {"quotes": files.quotes, "books": files.books}
     feeds = {times_reached(kind, paths): -1 for kind, paths in sources.items() if paths}
-    for fills in read("fills", files.fills, listener.on_progress) if files.fills else ():
+    for fills, _ in read("fills", files.fills, listener.on_progress) if files.fills else ():
         if any(sources.values()):
             for joined in _in_step(fills, feeds, market):
                 tally.count_unquoted(joined)
                 yield joined
-        else:
+        elif len(fills):
             yield fills
     for feed in feeds:
         for reached in feed:

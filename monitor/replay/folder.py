@@ -1,10 +1,10 @@
-"""Writing a replay's results, which replace the folder's earlier ones only once they are whole."""
+"""The files of a replay's folder: which are the monitor's own, and how a run's are written."""
 
 import json
+import os
 import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,41 +15,99 @@ from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.formats.tables.parquet_writer import ParquetFile
 from monitor.migrations.results import RESULTS
-from monitor.model import Model
+from monitor.model import Model, files_of_model
 from monitor.replay.results import Table
 
-# The summary comes last: readers take it as the sign of a finished replay.
-CONTENTS = (
-    "windows.parquet",
-    "books.parquet",
-    "agents.parquet",
-    "alerts.jsonl",
-    "rejected.jsonl",
-    "report.html",
-    "model",
-    "state",
-    "summary.json",
+EARLIER = "earlier"  # The windows and alerts of the replays that a warm start carried on from.
+DIGEST = "digest.safetensors"
+_NUMBER = "[0-9]" * 6
+# Patterns, by the input that gives them.
+_ALWAYS = ("summary.json", "runs.jsonl", "alerts.jsonl", "rejected.jsonl", "report.html", DIGEST)
+_ALWAYS_INSIDE = (
+    f"ledger/{_NUMBER}.*.parquet",
+    "ledger/last.*.parquet",
+    f"{EARLIER}/{_NUMBER}.parquet",
+    f"{EARLIER}/alerts.jsonl",
 )
+_OF_INPUT = {
+    "fills": (
+        "windows.parquet",
+        f"windows.parquet/{_NUMBER}.parquet",
+        "agents.parquet",
+        f"state/{_NUMBER}.safetensors",
+    ),
+    "books": ("books.parquet", f"books.parquet/{_NUMBER}.parquet"),
+}
+
+
+def own_files(folder: Path) -> list[Path]:
+    """Those that a replay wrote here. Any other is the user's, and is never changed."""
+    if not (folder / "rejected.jsonl").exists():
+        return []
+    kinds: Iterable[str] = _OF_INPUT
+    with suppress(OSError, ValueError, LookupError, TypeError):  # Damaged results can be replaced too.
+        summary = json.loads((folder / "summary.json").read_bytes())
+        kinds = [*summary["inputs"], *["fills"] * bool(summary["agents"])]
+    return [*_matching(folder, kinds), *files_of_model(folder / "model")]
+
+
+def require_room(folder: Path, kinds: Iterable[str], inputs: Iterable[Path]) -> None:
+    """Stop if a replay of these kinds of input would replace one of its inputs, or a file of the user's."""
+    own = set(own_files(folder))
+    resolved = {path.resolve() for path in own}
+    for path in inputs:
+        if path.resolve() in resolved:
+            raise MonitorError(
+                f"{path} is an input, and among the results that would be replaced: choose another --out"
+            )
+    # Outside a replay's folder, readers would take any file with a result's name for one.
+    wanted = [*_matching(folder, kinds if own else _OF_INPUT), *folder.glob("model/model.json")]
+    if taken := [path for path in wanted if path not in own]:
+        name = taken[0].relative_to(folder)
+        raise MonitorError(f"{folder}: no replay wrote this, and its {name} would be replaced: choose another --out")
+
+
+def _matching(folder: Path, kinds: Iterable[str]) -> Iterator[Path]:
+    patterns = [*_ALWAYS, *_ALWAYS_INSIDE, *(pattern for kind in set(kinds) for pattern in _OF_INPUT.get(kind, ()))]
+    return (path for pattern in patterns for path in sorted(folder.glob(pattern)) if path.is_file())
+
+
+def parts_of(table: Path) -> list[Path]:
+    """A table is one Parquet file, or in a history a folder with a part for each run."""
+    return sorted(table.glob(f"{_NUMBER}.parquet")) if table.is_dir() else [table] * table.exists()
+
+
+def link(source: Path, target: Path) -> None:
+    """Share a file that is never changed in place, at no cost where the file system allows."""
+    target.parent.mkdir(exist_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 class Draft:
-    """A sink that holds the results so far in a hidden folder."""
+    """A sink that writes a run's results into an empty folder. With a `part` number, tables are parts of a history."""
 
-    def __init__(self, folder: Path, model: Model, files: ExitStack) -> None:
+    def __init__(self, folder: Path, model: Model, files: ExitStack, part: int | None) -> None:
         self._folder, self._model = folder, model
-        self._parquet = {name: ParquetFile(folder / f"{name}.parquet") for name in ("windows", "books")}
-        for file in self._parquet.values():
-            files.callback(file.close)
+        self._tables: dict[str, ParquetFile] = {}
+        for name in ("windows", "books"):
+            path = folder / f"{name}.parquet"
+            if part is not None:
+                path.mkdir()
+            self._tables[name] = ParquetFile(path if part is None else path / f"{part:06}.parquet")
+            files.callback(self._tables[name].close)
         self._rejected = files.enter_context((folder / "rejected.jsonl").open("wb"))
         self._alerts = [ALERTS.to_frame()]
 
     def add(self, name: Table, rows: pl.DataFrame) -> None:
         if name == "rejected":
-            rows.write_ndjson(self._rejected)
+            self._rejected.write(rows.write_ndjson().encode())  # In one call, as two threads add these.
         elif name == "alerts":
             self._alerts.append(rows)
         else:
-            self._parquet[name].add(rows)
+            self._tables[name].add(rows)
 
     def finish(self, summary: dict[str, Any], engine: Engine | None) -> None:
         if engine:
@@ -61,26 +119,3 @@ class Draft:
         self._model.save(self._folder / "model")
         text = json.dumps({"format": RESULTS.version, **summary}, indent=2)
         (self._folder / "summary.json").write_text(text + "\n")
-
-
-@contextmanager
-def drafting(out: Path, model: Model) -> Iterator[Draft]:
-    """If the block fails or is interrupted, `out` stays as it was."""
-    taken = [name for name in CONTENTS if (out / name).exists()]
-    if taken and not (out / "rejected.jsonl").exists():
-        raise MonitorError(
-            f"{out} is not a replay's folder, and its {taken[0]} would be replaced: choose another --out"
-        )
-    out.mkdir(parents=True, exist_ok=True)
-    draft = out / f".draft-{uuid.uuid4().hex[:8]}"
-    try:
-        draft.mkdir()  # In here, so that a signal at any moment leaves nothing behind.
-        with ExitStack() as files:
-            yield Draft(draft, model, files)
-        for name in CONTENTS:
-            if (out / name).exists():
-                (out / name).rename(draft / f"old-{name}")
-            if (draft / name).exists():
-                shutil.move(draft / name, out / name)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)

@@ -1,24 +1,18 @@
 """The replay loop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from typing import Any, TypeVar
 
 import polars as pl
 
 from monitor.engine import Engine, Output
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
-from monitor.formats import streaming_if_possible
 from monitor.formats.tally import Tally
 from monitor.model import Model
 from monitor.replay.feeds import Files, Listener, filled_columns, joined_fills
 from monitor.replay.results import Sink
-from monitor.replay.summary import summarise
 from monitor.settings.config import Config
-
-_Sink = TypeVar("_Sink", bound=Sink)
 
 
 class Observer(Listener):
@@ -35,8 +29,14 @@ class Observer(Listener):
 
 
 class _Recorder(Listener):
-    def __init__(self, sink: Sink, observer: Observer, model: Model) -> None:
-        self._sink, self._observer, self._model = sink, observer, model
+    def __init__(self, sink: Sink, gate: Listener, observer: Observer, model: Model) -> None:
+        self._sink, self._gate, self._observer, self._model = sink, gate, observer, model
+
+    def earlier(self, kind: Kind) -> pl.DataFrame | None:
+        return self._gate.earlier(kind)
+
+    def admit(self, batch: Batch, kind: Kind) -> tuple[Batch, pl.DataFrame | None]:
+        return self._gate.admit(batch, kind)
 
     def on_columns(self, file: str, columns: list[str]) -> None:
         try:
@@ -60,35 +60,28 @@ def replay(
     files: Files,
     model: Model,
     config: Config,
-    new_engine: Callable[[], Engine],
-    new_sink: Callable[[], AbstractContextManager[_Sink]],
+    engine: Engine | None,
+    sink: Sink,
+    gate: Listener,
     observer: Observer,
-) -> tuple[_Sink, dict[str, Any]]:
-    """The finished sink, and the summary. A replay that must start over takes a new engine and a new sink."""
-    if not files.fills and not files.books:
-        raise MonitorError("nothing to replay: give files of orders, --books, or both")
-    if not files.fills and not model.maps:
-        raise MonitorError("the model has no book map: train one with `monitor train --books`")
-
-    def attempt(presume_order: bool) -> tuple[_Sink, dict[str, Any]]:
-        tally, engine = Tally(), new_engine() if files.fills else None
-        with new_sink() as sink, ThreadPoolExecutor(1) as reader:
-            recorder = _Recorder(sink, observer, model)
-            batches = _read_ahead(joined_fills(files, config, model.maps, tally, recorder, presume_order), reader)
-            if engine:
-                for output in _outputs(batches, engine, model, observer):
-                    sink.add("windows", output.windows)
-                    sink.add("alerts", output.alerts)
-                    tally.counts += output.counts
-                    observer.on_output(output, engine)
-                engine.drop_idle()
-            else:
-                next(batches, None)  # With no fills to give, this reads the books to their end.
-            summary = summarise(tally, engine, model, config)
-            sink.finish(summary, engine)
-        return sink, summary
-
-    return streaming_if_possible(attempt)
+    presume_order: bool,
+) -> Tally:
+    """Run what the gate admits through the engine into the sink."""
+    tally = Tally()
+    with ThreadPoolExecutor(1) as reader:
+        recorder = _Recorder(sink, gate, observer, model)
+        batches = _read_ahead(joined_fills(files, config, model.maps, tally, recorder, presume_order), reader)
+        if not engine:
+            next(batches, None)  # With no fills to give, this reads the books to their end.
+            return tally
+        for output in _outputs(batches, engine, model, observer):
+            sink.add("windows", output.windows)
+            sink.add("alerts", output.alerts)
+            sink.add("rejected", output.rejected)
+            tally.counts += output.counts
+            observer.on_output(output, engine)
+    engine.drop_idle()
+    return tally
 
 
 def _outputs(batches: Iterator[pl.DataFrame], engine: Engine, model: Model, observer: Observer) -> Iterator[Output]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import msgspec
 import polars as pl
 
 from monitor.alerts.schema import ALERTS
@@ -17,6 +18,10 @@ from monitor.events import REJECTED
 from monitor.evidence import Evidence
 from monitor.migrations.results import RESULTS, Stored
 from monitor.model import Model
+from monitor.replay.commit import settle
+from monitor.replay.folder import EARLIER, parts_of
+from monitor.replay.ledger import settled_end
+from monitor.replay.runs import read_runs
 from monitor.settings.config import Config
 
 log = logging.getLogger(__name__)
@@ -24,15 +29,24 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Replayed:
+    folder: Path
     summary: dict[str, Any]
     model: Model
     tables: dict[str, pl.LazyFrame]
     """`alerts` and `rejected`; with fills, `windows` and `agents`; with books, `books`."""
 
+    def with_earlier(self, name: Literal["windows", "alerts"]) -> pl.LazyFrame:
+        """The table, after those of the replays that this one carried on from with a warm start."""
+        earlier = self.folder / EARLIER
+        if name == "windows":
+            return pl.concat([*map(_scan_parts, filter(None, [parts_of(earlier)])), self.tables[name]])
+        return pl.concat([*(_scan_lines(path, ALERTS) for path in earlier.glob("alerts.jsonl")), self.tables[name]])
+
 
 @contextmanager
 def opened(folder: Path) -> Iterator[Replayed]:
     """Read the tables inside the block, where a damaged file gives an error that names the folder."""
+    settle(folder)
     if not (folder / "summary.json").is_file():
         raise MonitorError(f"{folder}: no finished replay here; name the --out folder of `monitor replay`")
     try:
@@ -43,12 +57,12 @@ def opened(folder: Path) -> Iterator[Replayed]:
             raise MonitorError(f"{folder}: {error}") from None
         model = Model.load(folder / "model")
         tables = {name: _scan_lines(folder / f"{name}.jsonl", schema) for name, schema in _LINES.items()}
-        for name in ("windows", "agents", "books"):
-            if (path := folder / f"{name}.parquet").exists():
-                tables[name] = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        for name in ["windows", "agents"] * bool(summary["agents"]) + ["books"] * ("books" in summary["inputs"]):
+            if parts := parts_of(folder / f"{name}.parquet"):
+                tables[name] = _scan_parts(parts)
         stored = RESULTS.migrate(Stored(tables, model.behavior.clusters.names if model.behavior else []), version)
-        yield Replayed(summary, model, stored.tables)
-    except (ValueError, KeyError, pl.exceptions.PolarsError) as error:
+        yield Replayed(folder, summary, model, stored.tables)
+    except (ValueError, KeyError, msgspec.DecodeError, pl.exceptions.PolarsError) as error:
         cause = str(error).partition("\n")[0]
         raise MonitorError(f"{folder}: the replay's files are damaged ({cause}); replay it again") from None
 
@@ -56,21 +70,33 @@ def opened(folder: Path) -> Iterator[Replayed]:
 _LINES = {"alerts": ALERTS, "rejected": REJECTED}
 
 
+def _scan_parts(parts: list[Path]) -> pl.LazyFrame:
+    return pl.scan_parquet(parts, glob=False, hive_partitioning=False)
+
+
 def _scan_lines(path: Path, schema: pl.Schema) -> pl.LazyFrame:
     with path.open("rb") as file:  # polars would take a path with brackets for a pattern.
         return pl.scan_ndjson(file, schema=schema)
 
 
-def load_warm_start(folder: Path, model: Model, config: Config, evidence: Sequence[type[Evidence]] = ()) -> Engine:
-    """The state that a replay left in `folder`."""
+def require_state(folder: Path) -> None:
+    settle(folder)
     if not (folder / "state").is_dir():
         raise MonitorError(f"{folder}: no state here; --warm-start takes the --out folder of a replay of orders")
+
+
+def load_warm_start(folder: Path, model: Model, config: Config, evidence: Sequence[type[Evidence]] = ()) -> Engine:
+    """The state that a replay left in `folder`."""
+    require_state(folder)
     engine, models = Engine(model, config, evidence=evidence), set()
-    for path in sorted((folder / "state").glob("*.safetensors")):
+    for path in sorted((folder / "state").glob("[0-9]" * 6 + ".safetensors")):
         try:
             models.add(engine.restore(path.read_bytes()))
         except MonitorError as error:
             raise MonitorError(f"{path}: {error}") from None
     if models - {model.id}:
         log.warning("%s was replayed with another model: partial windows carry over, but agents warm up again", folder)
+    with opened(folder):
+        runs, times = read_runs(folder), engine.last_times()
+    engine.read_until = runs[-1].end if runs else settled_end(times, len(times))
     return engine

@@ -4,7 +4,7 @@ import polars as pl
 
 from monitor.books.market import Market
 from monitor.engine import Engine, Output
-from monitor.events import FILLS, SCHEMAS, Batch, Kind
+from monitor.events import FILLS, SCHEMAS, TOP_OF_BOOK, Batch, Kind
 from monitor.formats.files import read_unsorted
 from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import joined
@@ -24,16 +24,20 @@ class Stream:
         self._market, self._has_feed = Market(model.maps, config.books), False
         self._sampler, self._tally = Sampler(config.input.books.every), Tally()
         self._columns: set[str] = set()  # Those in which any fill has had a value.
-        self._fills = 0
+        self._updates = 0
 
     def update(self, fills: Data | None = None, *, quotes: Data | None = None, books: Data | None = None) -> Results:
         """The new windows, alerts, rejected rows and books; `agents` and `summary` are of the whole stream so far.
 
-        Give quotes and books no later than the fills that follow them. If it raises, no fill has been taken.
+        Give quotes and books no later than the fills that follow them. After a MonitorError, nothing has been taken.
         """
         files, sink = Files.of(fills, quotes, books), Collector()
+        has_feed = self._has_feed or bool(files.quotes or files.books)
         batches = {kind: batch for kind in SCHEMAS if (batch := self._read(files, kind))}
-        self._has_feed |= bool(files.quotes or files.books)
+        events = batches["fills"].events if "fills" in batches else FILLS.to_frame()
+        if len(events):
+            self._model.require_columns([*events.columns, *TOP_OF_BOOK] if has_feed else events.columns)
+        self._has_feed, self._updates = has_feed, self._updates + 1
         if "quotes" in batches and len(batches["quotes"].events):
             self._market.add_quotes(batches["quotes"].events)
         if "books" in batches and len(batches["books"].events):
@@ -41,14 +45,24 @@ class Stream:
             placed = self._market.add_books(batches["books"].events)
             sink.add("books", placed.events)
             self._tally.skip(placed.skipped, "books")
-        events = self._joined(batches["fills"].events) if "fills" in batches else FILLS.to_frame()
+        if has_feed and len(events):
+            events = self._market.join(events)
+            self._market.forget(int(events["time"].to_numpy().min()))
+            self._tally.count_unquoted(events)
+        self._columns |= filled_columns(events)
         for kind, batch in batches.items():
             self._tally.read(batch, kind)
-            sink.add("rejected", batch.rejected)
+            if len(batch.rejected):
+                sink.add("rejected", batch.rejected.with_columns(where=f"update {self._updates}, " + pl.col("where")))
         return self._results(sink, self._engine.process(events))
 
     def flush(self) -> Results:
-        """Complete each agent's last order, which otherwise waits for the agent's next fill."""
+        """Complete each agent's last order, which otherwise waits for the agent's next fill.
+
+        Like a replay at its end, it stops if a column that the model reads has never had a value.
+        """
+        if self._columns:
+            self._model.require_columns(self._columns)
         output = self._engine.flush()
         self._engine.drop_idle()
         return self._results(Collector(), output)
@@ -56,30 +70,16 @@ class Stream:
     def _read(self, files: Files, kind: Kind) -> Batch | None:
         if not (batches := list(read_unsorted(getattr(files, kind), kind, self._config))):
             return None
-        batch, own = joined(batches), Tally()
-        own.read(batch, kind)
-        own.stop_if_mostly_rejected()
+        batch = joined(batches)
+        if not len(batch.events) and not self._columns:  # Nothing has been readable yet, so the mapping must be wrong.
+            (own := Tally()).read(batch, kind)
+            own.stop_if_mostly_rejected()
         return batch
-
-    def _joined(self, fills: pl.DataFrame) -> pl.DataFrame:
-        """The fills with their quotes and neurons, if they have what the model needs."""
-        if not len(fills):
-            return fills
-        if self._has_feed:
-            fills = self._market.join(fills)
-            self._market.forget(int(fills["time"].to_numpy().min()))
-        # One batch may lack a column, but no window may be made from a stream that has never had it.
-        columns = self._columns | filled_columns(fills)
-        if self._fills + len(fills) >= self._config.windows.length:
-            self._model.require_columns(columns)
-        self._columns, self._fills = columns, self._fills + len(fills)
-        if self._has_feed:
-            self._tally.count_unquoted(fills)
-        return fills
 
     def _results(self, sink: Collector, output: Output) -> Results:
         sink.add("windows", output.windows)
         sink.add("alerts", output.alerts)
+        sink.add("rejected", output.rejected)
         self._tally.counts += output.counts
         sink.finish(summarise(self._tally, self._engine, self._model, self._config), self._engine)
         return sink.results

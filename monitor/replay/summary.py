@@ -14,6 +14,24 @@ def summarise(tally: Tally, engine: Engine | None, model: Model, config: Config)
     return tally.summary() | {"agents": agents, "model": model.id, "time_zone": config.time_zone}
 
 
+def added(history: Mapping[str, Any], run: Mapping[str, Any]) -> dict[str, Any]:
+    """The summary of a history after one more run."""
+    inputs = _sum(history["inputs"], run["inputs"])
+    main = next(inputs[kind] for kind in ("fills", "books", "quotes") if kind in inputs)
+    latest = {"agents": run["agents"] or history["agents"], "inputs": inputs}
+    return {name: value for name, value in (_sum(history, run) | main | latest).items() if name != "format"}
+
+
+def _sum(one: Any, other: Any, name: str = "") -> Any:
+    if one is None or other is None:
+        return other if one is None else one
+    if isinstance(one, Mapping):
+        return {key: _sum(one.get(key), other.get(key), key) for key in {**one, **other}}
+    if isinstance(one, str):
+        return min(one, other) if name == "first_time" else max(one, other)  # Times, or names that are the same.
+    return one + other
+
+
 def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     for kind, counts in summary["inputs"].items():
         period = (
@@ -32,6 +50,13 @@ def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
             f"{sum(agents.values()):,} agents: {agents['watched']:,} watched, "
             f"{agents['warming_up']:,} warming up, {agents['too_quiet']:,} too quiet to judge"
         )
+
+
+def history_line(summary: Mapping[str, Any]) -> str:
+    period = (
+        f", {_minute(summary['first_time'])} to {_minute(summary['last_time'])} UTC" if summary["first_time"] else ""
+    )
+    return f"The history has {summary['windows']:,} windows and {summary['alerts']:,} alerts{period}"
 
 
 def _listed(counts: Mapping[str, int]) -> str:

@@ -18,5 +18,7 @@ class WindowSettings(Section):
     """Drop an unfinished window when the market's day ends."""
     idle_limit: Duration = timedelta(days=400)
     """An agent that places no order for longer than this starts afresh."""
+    duplicate_period: Duration = timedelta(minutes=15)
+    """How long an agent's `trade_id`s are remembered, on its own clock, up to 100,000 of them."""
     duplicate_memory: int = Field(256, ge=1, le=100_000)
-    """How many of an agent's latest fills are searched for a repeated `trade_id`."""
+    """How many of an agent's latest are remembered however old. A fill older than all of them is set aside."""

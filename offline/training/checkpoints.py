@@ -2,6 +2,7 @@
 
 import json
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,12 @@ class Checkpoint:
         partial = self.path.with_suffix(".partial")
         partial.write_bytes(safetensors.torch.save(tensors, metadata))
         partial.replace(self.path)
+
+    def remove(self) -> None:
+        for path in self.path, self.path.with_suffix(".partial"):
+            path.unlink(missing_ok=True)
+        with suppress(OSError):  # It stays if anything else is in it.
+            self.folder.rmdir()
 
     def load(self) -> tuple[Parts, Any] | None:
         if not self.path.is_file():

@@ -74,6 +74,8 @@ def train_model(files: Files, config: Config, plan: Plan | None = None) -> Train
         )
     behavior, maps, record = (plan.keep.behavior, plan.keep.maps, plan.keep.record) if plan.keep else (None, {}, {})
     windows = None
+    if behavior and not files.fills:
+        behavior.clusters.named(config.clusters.names)
     if files.books:
         new_maps, books_record = _train_maps(files, config, plan.before)
         maps, record = new_maps or maps, record | books_record
@@ -126,6 +128,7 @@ def _train_behavior(history: History, config: Config, plan: Plan) -> tuple[Behav
     with stage("Finding clusters"):
         followed = plan.follow.behavior if plan.follow else None
         clusters, windows, record["clusters"] = find_clusters(history, sample, encoder, config, followed)
+    clusters.named(config.clusters.names)  # A name for a cluster that was not found must stop it before it is saved.
     with stage("Calibrating alerts"):
         calibration = calibrate(history, days, encoder, clusters, config)
     record["input"] = history.tally.summary() | {"orders": len(history.orders), "agents": len(set(history.agents))}

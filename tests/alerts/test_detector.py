@@ -37,6 +37,11 @@ def test_a_score_alerts_when_it_rises_to_one_and_again_only_after_it_was_calm(de
     assert detector.judge(events(), {"a": scores(t8=5)}).alerts.is_empty()
 
 
+def test_a_missing_score_is_not_calm_and_an_infinite_one_is_a_number(detector):
+    alerts = detector.judge(events(), {"a": scores(t0=np.inf, t1=np.nan, t2=2)}).alerts
+    assert alerts["score"].is_finite().to_list() == [True]
+
+
 def test_a_windows_drift_is_the_highest_latest_score_and_never_a_later_one(detector):
     evidence = {"a": scores(t1=np.nan, t4=0.25, t8=0.125), "b": scores(t5=0.5, t7=0.0625, t10=0.75)}
     drift, watched, _ = detector.judge(events(2, 4, 6, 9), evidence)

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import groupby
 
 import numpy as np
+import polars as pl
 import pytest
 
 from monitor.behavior.indicators import INDICATORS
@@ -20,6 +21,7 @@ class Cutter:
     def __init__(self, time_zone="UTC", **settings):
         config = Config(time_zone=time_zone, windows={"length": 4} | settings)
         state, self.length = State(), config.windows.length
+        self.state, self.ends = state, []
         self.orders = Orders(state, config)
         self.windows = Windows(state, self.orders, config.windows)
         self.found, self.fresh, self.judged, self.counts = {}, [], [], Counter()
@@ -40,6 +42,7 @@ class Cutter:
         cut = self.windows.take(slots)
         for agent, start in zip(self.orders.agent_names(cut.slots), cut.starts, strict=True):
             self.found.setdefault(agent, []).append(self.orders.log.rows[start : start + self.length].copy())
+        self.ends += cut.ends.tolist()
         self.fresh += cut.fresh.tolist()
         self.judged += cut.judged.tolist()
         return self
@@ -96,10 +99,47 @@ def test_a_late_fill_is_counted_and_keeps_its_place_with_a_gap_of_zero():
     assert describe(cutter.found["a"][0], np.array([0]), 4)["frequency"].item() == 1.0
 
 
-@pytest.mark.parametrize(("between", "duplicates"), [(2, 1), (3, 0)])
-def test_duplicates_are_sought_among_a_bounded_number_of_fills(between, duplicates):
-    rows = [{"time": START + n, "trade_id": str(n)} for n in range(between + 1)]
-    assert Cutter(duplicate_memory=3).add(fills_of(*rows, rows[0])).counts["duplicates"] == duplicates
+def traded(*seconds):
+    return fills_of(*({"time": START + int(second * SECOND), "trade_id": str(second)} for second in seconds))
+
+
+@pytest.mark.parametrize("cuts", [1, 60])
+def test_a_resend_of_minutes_of_flow_is_found_and_what_is_older_is_set_aside(cuts):
+    fills = traded(*np.arange(12_000) / 10)
+    cutter = Cutter().add(*in_batches(pl.concat([fills, fills[-5000:], fills]), np.random.default_rng(0), cuts))
+    assert (cutter.counts["used"], cutter.counts["duplicates"], cutter.counts["too_old"]) == (12_000, 14_001, 2999)
+
+
+def test_a_quiet_agent_remembers_a_number_of_fills_however_old():
+    fills = traded(*range(0, 5000, 1000))
+    counts = Cutter(duplicate_memory=3).add(fills, fills, traded(3500, 3500)).counts
+    assert (counts["used"], counts["duplicates"], counts["too_old"]) == (6, 4, 2)
+
+
+@pytest.mark.parametrize("ahead", [2, 3000])
+def test_an_agent_goes_on_after_its_clock_was_a_year_ahead(ahead):
+    real = traded(*range(4000))
+    counts = Cutter().add(real[:2000], traded(*range(31_000_000, 31_000_000 + ahead)), real[2000:], real[-500:]).counts
+    assert (counts["used"], counts["duplicates"], counts["too_old"]) == (4000 + ahead, 500, 0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_late_fills_never_make_a_window_end_before_it_starts_or_before_an_earlier_one(seed):
+    rng = np.random.default_rng(seed)
+    times = (np.arange(400) - (rng.random(400) < 0.4) * rng.integers(900, size=400)) * SECOND
+    cutter = Cutter().add(*in_batches(numbered(*times.tolist()), rng)).flush()
+    assert cutter.ends == (START + np.maximum.accumulate(times)[3::4]).tolist()
+
+
+def test_one_far_future_fill_does_not_date_later_windows():
+    assert Cutter().add(numbered(0, 9000 * DAY, *range(2, 8))).flush().ends == [START + 3, START + 7]
+
+
+def test_unfinished_windows_of_a_greater_length_are_finished():
+    longer, shorter = Cutter(length=50).add(numbered(*range(30))), Cutter()
+    for piece in longer.state.changes():
+        shorter.state.restore(piece)
+    assert len(shorter.add(numbered(*range(30, 41))).quantities()) == 10
 
 
 @pytest.mark.parametrize("difference", [{"agent": "b"}, {"instrument": "Y"}, {"side": -1}, {"time": START + 1}])

@@ -61,6 +61,13 @@ def test_evidence_does_not_depend_on_batches_and_holds_no_formula(tmp_path):
         orders_around(alert, [fills[:40]], 10)
 
 
+def test_evidence_from_a_file_that_begins_after_the_onset_says_so(market, replayed, alert, tmp_path):
+    onset = pl.lit(alert["onset"]).str.to_datetime(time_unit="ns", time_zone="UTC")
+    pl.read_parquet(market / "orders.parquet").filter(pl.col("time") > onset).write_parquet(tmp_path / "later.parquet")
+    said = monitor("explain", alert["id"], "later.parquet", "--from", replayed, cwd=tmp_path).stdout
+    assert "Wrote 0 fills from before the onset" in said and "add the earlier files" in said
+
+
 def test_the_output_topics_tell_the_same_story(broker, market, model_folder, replayed, alert):
     kafka = "--topic", "explained", "--bootstrap-servers", broker.servers
     monitor("publish", market / "orders.parquet", *kafka)

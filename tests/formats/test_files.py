@@ -2,16 +2,20 @@ import gzip
 import io
 import itertools
 import random
+import subprocess
+import sys
 import zipfile
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from monitor.errors import MonitorError
 from monitor.formats import kind_of, opening, read_files, sources, streaming_if_possible
-from monitor.formats.sorting import OutOfOrderError
+from monitor.formats.sorting import OutOfOrderError, joined
 from monitor.settings.config import Config
 from tests.formats.support import FILL, T, columns, frame, json_lines, read, reasons, written
 
@@ -172,6 +176,49 @@ def test_any_files_give_the_stable_sort(tmp_path, monkeypatch, seed):
     batches = streaming_if_possible(lambda tidy: list(read_files(paths, "fills", Config(), presume_order=tidy)))
     assert [price for batch in batches for price in batch.events["price"]] == expected
     assert sum(batch.rows for batch in batches) == len(rows)
+
+
+@pytest.mark.parametrize("presume_order", [False, True])
+def test_files_that_overlap_give_each_row_once_and_keep_true_twins(tmp_path, monkeypatch, presume_order):
+    monkeypatch.setitem(opening.BATCH_ROWS, "fills", 300)
+    rows = frame([FILL | {"time": T + row // 7, "price": row // 2} for row in range(2000)])
+    for name, part in {"a": rows[:1200], "b": rows[700:1603], "c": rows[1596:], "d": rows[700:1603]}.items():
+        part.write_csv(tmp_path / name)
+    batches = streaming_if_possible(
+        lambda tidy: list(read_files([tmp_path], "fills", Config(), presume_order=tidy and presume_order))
+    )
+    batch = joined(batches)
+    assert (columns(batch, "time", "price"), batch.skipped) == (rows["time", "price"].rows(), {"duplicates": 1410})
+
+
+def test_equal_rows_in_files_that_share_a_period_but_not_their_rows_are_separate_trades(tmp_path):
+    rows = frame([FILL | {"time": T + row // 2, "price": row if row % 50 > 1 else 0} for row in range(1000)])
+    for part in 0, 1:
+        rows.gather_every(2, part).write_csv(tmp_path / str(part))
+    assert len(read(tmp_path).events) == 1000
+
+
+@pytest.mark.parametrize("column", ["agent", "side", "time", "who.id"])
+@pytest.mark.parametrize("batch_rows", [250_000, 10_000])
+def test_a_long_text_that_parquet_stores_once_takes_little_memory(tmp_path, column, batch_rows):
+    long = pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int32), ["x" * 50_000])
+    table = pl.concat([frame([FILL])] * 100).sample(100_000, with_replacement=True).to_arrow()
+    if column == "who.id":
+        table = table.append_column("who", pa.StructArray.from_arrays([long], ["id"]))
+    else:
+        table = table.set_column(table.column_names.index(column), column, long)
+    pq.write_table(table, tmp_path / "a", store_schema=False)
+    script = f"""
+import pathlib
+from monitor.formats import opening
+from tests.formats.support import read
+opening.BATCH_ROWS["fills"] = {batch_rows}
+mapping = {{"columns": {{"agent": {column if "." in column else "agent"!r}}}}}
+batch = read(pathlib.Path({str(tmp_path / "a")!r}), fills=mapping)
+print(len(batch.rejected), next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
+"""
+    rejected, kilobytes = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert (rejected, kilobytes < 1_000_000) == (100_000, True)
 
 
 def numbered_fills(path, times):

@@ -33,7 +33,7 @@ def run(model_folder, tmp_path):
         if isinstance(fills, pl.DataFrame):
             fills.write_parquet(tmp_path / "fills.parquet")
             fills = tmp_path / "fills.parquet"
-        return load(model_folder).replay_to(tmp_path / name, fills, report=False, **options)
+        return load(model_folder).replay_to(tmp_path / name, fills, report=False, **options).summary
 
     return replay_into
 

@@ -55,7 +55,7 @@ def run_demo(folder: Path, seconds: float, seed: int, browser: bool, settings: C
         out.print(f"3. Streaming. Open {service.url} to watch; metrics are at {service.url}/metrics", style="bold")
         if browser and out.is_terminal and _on_a_desktop():
             webbrowser.open(service.url)
-        summary = model.replay_to(results, fills, books=books, config=config, report=False, observer=stage)
+        summary = model.replay_to(results, fills, books=books, config=config, report=False, observer=stage).summary
         stage.page.add(summary=summary)
         write_replay_report(results, config)
 

@@ -50,4 +50,5 @@ def explain(
     fills = (batch.events for batch in read_files(files, "fills", results.config))
     evidence, csv = export.orders_around(alert, fills, orders), csv or Path(f"alert-{alert['id']}.csv")
     export.write_evidence(evidence, csv, inputs=files)
-    out.print(printable(f"Wrote {len(evidence):,} fills from before and after the onset to {csv}"))
+    for line in export.account_of(evidence, alert, csv):
+        out.print(printable(line))

@@ -1,6 +1,7 @@
 """An agent or an alert, in the terminal."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -19,10 +20,11 @@ def show_agent(agent: str, source: Source) -> None:
     windows, alerts = profile.windows, source.alerts.filter(pl.col("agent") == agent).sort("time")
     if windows.is_empty():
         _show_quiet(agent, source)
+        if len(alerts):  # Raised by another kind of evidence, or by an earlier model.
+            _show_alerts(alerts, zone)
         return
 
-    def minute(time: datetime) -> str:
-        return f"{time.astimezone(zone):%Y-%m-%d %H:%M}"
+    minute = partial(_minute, zone=zone)
 
     status = f"watched, latest drift {windows['drift'][-1]:.2f}" if windows["watched"][-1] else "still warming up"
     period = f"{minute(windows['start_time'][0])} to {minute(windows['end_time'][-1])} ({zone})"
@@ -40,11 +42,7 @@ def show_agent(agent: str, source: Source) -> None:
             for row in regimes(windows, alerts).iter_rows(named=True)
         ],
     )
-    out.print("Alerts" if len(alerts) else "No alerts.")
-    for alert in alerts.iter_rows(named=True):
-        tags = ", ".join([alert["kind"], alert["severity"], *["muted"] * alert["muted"]])
-        out.print(printable(f"  {alert['id']}  {minute(datetime.fromisoformat(alert['time']))}  {tags}"))
-        out.print(printable(f"    {alert['summary']}"))
+    _show_alerts(alerts, zone)
     out.print()
     alike = [(name, f"{distance:.2f}") for _, name, distance in profile.look_alikes.rows()]
     print_table("Look-alikes", ["agent", "distance (the median agent's is 1)"], alike)
@@ -57,6 +55,18 @@ def show_alert(alert: dict[str, Any]) -> None:
     print_table("Alert", ["field", "value"], [field for field in fields.items() if field[1] is not None])
     moved = [(i["label"], number(i["before"]), number(i["after"]), i["unit"]) for i in alert["indicators"]]
     print_table("What moved most", ["indicator", "before", "after", "unit"], moved)
+
+
+def _show_alerts(alerts: pl.DataFrame, zone: ZoneInfo) -> None:
+    out.print("Alerts" if len(alerts) else "No alerts.")
+    for alert in alerts.iter_rows(named=True):
+        tags = ", ".join([alert["kind"], alert["severity"], *["muted"] * alert["muted"]])
+        out.print(printable(f"  {alert['id']}  {_minute(datetime.fromisoformat(alert['time']), zone)}  {tags}"))
+        out.print(printable(f"    {alert['summary']}"))
+
+
+def _minute(time: datetime, zone: ZoneInfo) -> str:
+    return f"{time.astimezone(zone):%Y-%m-%d %H:%M}"
 
 
 def _show_usual(windows: pl.DataFrame, source: Source) -> None:
@@ -82,7 +92,8 @@ def _show_quiet(agent: str, source: Source) -> None:
         raise MonitorError(f"no agent or alert {agent} in this replay; agents.parquet lists the agents ({busiest}...)")
     totals = known.row(0, named=True)
     counts = f"{totals['orders']:,} orders and {totals['passive_fills']:,} passive fills"
-    out.print(printable(f"Agent {agent} has {counts}, but no window in this replay: too quiet to judge."))
+    status = {"watched": "it is watched", "warming_up": "it is warming up", "too_quiet": "too quiet to judge"}
+    out.print(printable(f"Agent {agent} has {counts}, but no window in this replay: {status[totals['status']]}."))
 
 
 def _cluster(cluster: int, source: Source) -> str:

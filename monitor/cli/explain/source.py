@@ -10,7 +10,7 @@ import polars as pl
 from monitor.alerts.schema import ALERTS
 from monitor.errors import MonitorError
 from monitor.model import MANIFEST, Model
-from monitor.replay import stored
+from monitor.replay import commit, stored
 from monitor.settings.config import Config
 
 
@@ -27,11 +27,16 @@ class Source:
 
 
 def from_folder(folder: Path, config: Config) -> Source:
+    commit.settle(folder)
     if not (folder / "agents.parquet").is_file():
         raise MonitorError(f"{folder}: no results here; --from takes the --out folder of a replay of orders")
     with stored.opened(folder) as replayed:
-        model, tables = replayed.model, replayed.tables
-        alerts, agents, windows = tables["alerts"].collect(), tables["agents"].collect(), tables["windows"]
+        model = replayed.model
+        alerts, agents, windows = (
+            replayed.with_earlier("alerts").collect(),
+            replayed.tables["agents"].collect(),
+            replayed.with_earlier("windows"),
+        )
         windows.collect_schema()
     names = _names(model, config)
     return Source(model.configure(config), names, alerts, lambda: iter(windows.collect_batches()), agents)

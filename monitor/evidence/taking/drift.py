@@ -12,7 +12,7 @@ def has_drifted(block_scores: Array, rules: Rules) -> bool:
     from river.drift import PageHinkley
 
     # Start from zeros, the anchor's own score, so that the test also sees a rise that began before the stored scores.
-    baseline = [0.0] * 4 * rules.blocks
+    baseline = [0.0] * rules.baseline_blocks
     test = PageHinkley(
         min_instances=len(baseline), delta=rules.calm_score, threshold=rules.drift_excess, alpha=1.0, mode="up"
     )

@@ -114,7 +114,7 @@ def _market_changed(old: Array, new: Array, before: np.void, after: np.void, rul
     spread, *queues = (levels(after["measures"]) - levels(before["measures"]))[_MARKET] / np.log(rules.market_move)
     if np.isnan([spread, *queues]).all() and min(before["neuron"], after["neuron"]) < 0:
         return None
-    kept_to = before["neuron"] >= 0 and (old["neuron"] == before["neuron"]).mean() >= 0.5
+    kept_to = before["neuron"] >= 0 and (old["neuron"] == before["neuron"]).mean() >= rules.neuron_share
     left = kept_to and after["neuron"] >= 0 and before["neuron"] not in new["neuron"][1:]
     same_book = np.isin(new["instrument"], old["instrument"]).all()  # Each instrument has its own map.
     return bool(abs(spread) > 1 or min(queues) > 1 or max(queues) < -1 or (left and same_book))

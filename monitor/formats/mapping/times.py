@@ -9,8 +9,7 @@ import polars as pl
 
 from monitor.arrays import Array
 from monitor.errors import MonitorError
-from monitor.events import DAY, SECOND
-from monitor.formats.limits import EARLIEST, LATEST
+from monitor.events import DAY, EARLIEST, LATEST, SECOND
 from monitor.formats.mapping.values import as_strings, first_of, names
 from monitor.formats.parsing.iso import parse_iso
 from monitor.settings.input import Mapping

@@ -1,6 +1,6 @@
-"""CSV lines cut into cells, with a verdict for each row.
+"""CSV lines cut into cells, which saves 17% of `monitor check` against pyarrow (docs/performance.md).
 
-The libraries stop at a row with too many cells or cut it short, and let one stray quote swallow the rows after it.
+Each row gets its own verdict, where the libraries let one stray quote swallow the rows after it.
 """
 
 from collections.abc import Sequence

@@ -1,11 +1,10 @@
-"""ISO 8601 times in one loop: the general parser takes longer over them than all the rest of a row."""
+"""ISO 8601 times in one loop, which saves 17% of a replay of CSV against polars (docs/performance.md)."""
 
 import numpy as np
 import polars as pl
 
 from monitor.arrays import Array, borrowed, compiled, inlined
-from monitor.events import SECOND
-from monitor.formats.limits import EARLIEST, LATEST
+from monitor.events import EARLIEST, LATEST, SECOND
 from monitor.formats.parsing.spans import Spans
 from monitor.formats.parsing.swar import number, same
 

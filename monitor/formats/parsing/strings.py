@@ -1,4 +1,4 @@
-"""Spans become polars columns of text."""
+"""Spans as columns of text. It saves 70% of a replay of JSON Lines against polars' slices (docs/performance.md)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

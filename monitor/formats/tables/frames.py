@@ -1,7 +1,7 @@
 """Tables whose columns have types: data frames, and the frames that a Parquet file is read as."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import polars as pl
@@ -10,7 +10,7 @@ import pyarrow as pa
 from monitor.arrays import Array
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
-from monitor.formats.limits import MAX_QUOTED_INPUT
+from monitor.formats.limits import MAX_NAME_BYTES, MAX_QUOTED_INPUT
 from monitor.formats.mapping.columns import MissingColumnsError, positions
 from monitor.formats.mapping.events import Cells, found, from_folders, lacking, repeated, to_events, wanted
 from monitor.formats.mapping.times import times
@@ -21,6 +21,7 @@ from monitor.formats.tables import json
 from monitor.formats.tables.csv import gathered
 from monitor.settings.input import Mapping
 
+_LONGEST_CELL = 2 * MAX_NAME_BYTES
 Read = Callable[[list[str]], Iterator[pl.DataFrame]]
 """Gives the named columns of a table, a batch at a time."""
 
@@ -35,17 +36,21 @@ class FrameTable:
         self._constants = from_folders(source.partitions, kind, mapping)
         roots = [re.split(r"[.\[]", c)[0] for c in columns if isinstance(c, str) and c not in places]
         self._nested = [self.names[several[0]] for several in positions(source.name, roots, self.names).values()]
+        self._lists: set[str] = set()  # The columns of a book's levels.
         for column, (name, *_) in self._flat.items():
             ours = [each for each, theirs in found(kind, mapping, places).items() if column in theirs]
             if self._schema[name] == pl.Object:
                 raise MonitorError(f"{source.name}: {name} holds Python objects: cast it to text or numbers")
-            if self._schema[name].is_nested() and not any(each.endswith(("_prices", "_sizes")) for each in ours):
+            if any(each.endswith(("_prices", "_sizes")) for each in ours):
+                self._lists.add(name)
+            elif self._schema[name].is_nested():
                 raise MonitorError(f"{source.name}: {name} holds {self._schema[name]}: map a path inside it")
 
     def __iter__(self) -> Iterator[Batch]:
         first = 1
         flat = [name for names in self._flat.values() for name in names]
         for frame in self._frames(list(dict.fromkeys(flat + self._nested)) or self.names[:1]):
+            frame = _shortened(frame, self._lists)
             rows = Rows(len(frame), numbered(f"{self._source.name}, row", first), _shower(frame))
             cells: Cells = {column: gathered(column, [frame[n] for n in names]) for column, names in self._flat.items()}
             if self._nested:
@@ -67,7 +72,7 @@ class FrameTable:
         if "date" in ours and self._schema[time[0]] != pl.Datetime:  # It may be only a clock.
             return
         for frame in self._frames(time):
-            yield times(frame.to_series(), self._mapping).alias("time")
+            yield times(_shortened(frame).to_series(), self._mapping).alias("time")
 
 
 def open_frame(source: Source, frame: pl.DataFrame, kind: Kind, mapping: Mapping, batch_rows: int) -> FrameTable:
@@ -101,8 +106,32 @@ def _from_pandas(table: Any) -> pl.DataFrame:
             array = pa.array(cells, from_pandas=True)
         except (pa.ArrowException, OverflowError):
             array = pa.array(cells.astype("string"), from_pandas=True)
+        if pa.types.is_timestamp(array.type) and array.type.tz:  # polars knows no zone such as +05:30.
+            array = array.cast(pa.timestamp(array.type.unit, "UTC"))
         columns.append(pl.Series(str(name), array))
     return pl.DataFrame(columns)
+
+
+def _shortened(frame: pl.DataFrame, but: Collection[str] = ()) -> pl.DataFrame:
+    """Cut texts that are too long to be any of our values. They are still rejected, but cheaply.
+
+    Parquet stores a repeated text once, so a small file can stand for gigabytes.
+    """
+    for name, dtype in frame.schema.items():
+        if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Binary, pl.Struct) and name not in but:
+            frame = frame.with_columns(_short(frame[name]))
+    return frame
+
+
+def _short(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Struct:
+        return pl.select(pl.when(cells.is_not_null()).then(_shortened(cells.struct.unnest()).to_struct(cells.name)))[
+            :, 0
+        ]
+    if cells.dtype == pl.Binary:
+        return cells.bin.head(_LONGEST_CELL)
+    text = cells.cast(pl.String)
+    return text.str.head(_LONGEST_CELL) if (text.str.len_bytes() > _LONGEST_CELL).any() else text
 
 
 def _shower(frame: pl.DataFrame) -> Callable[[Array], list[str]]:

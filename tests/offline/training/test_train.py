@@ -168,6 +168,33 @@ def test_a_mistake_names_its_cause_and_leaves_no_model(study, tmp_path, options,
     assert not (tmp_path / "model").exists()
 
 
+def test_training_again_replaces_the_model_and_its_report_and_nothing_else(study, tmp_path):
+    folder = shutil.copytree(study / "model", tmp_path / "model")
+    (folder / ".checkpoints").mkdir()
+    mine = [folder / "weights-0123456789ab.safetensors", folder / ".checkpoints" / "notes.txt"]
+    for path in mine:
+        path.write_text("mine")
+    train_on(study, folder)
+    assert all(path.read_text() == "mine" for path in mine)
+    assert (len(list(folder.glob("*.safetensors"))), (folder / "report.html").exists()) == (2, False)
+
+
+@pytest.mark.parametrize("name", ["report.html", "model.json"])
+def test_a_file_of_the_users_with_one_of_our_names_is_not_replaced(study, tmp_path, name):
+    (tmp_path / name).write_text('{"mine": 1}')
+    with pytest.raises(MonitorError, match=name):
+        train_on(study, tmp_path, report=True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"mine": 1}']
+
+
+def test_a_name_for_a_cluster_that_is_not_found_leaves_the_old_model(study, tmp_path, monkeypatch):
+    folder = shutil.copytree(study / "model", tmp_path / "model")
+    monkeypatch.setenv("MONITOR_CLUSTERS__NAMES", '{"99": "nobody"}')
+    with pytest.raises(MonitorError, match="no cluster 99"):
+        train_on(study, folder)
+    assert (Model.load(folder).id, (folder / "report.html").exists()) == (Model.load(study / "model").id, True)
+
+
 def test_too_few_books_or_windows_are_refused(study, tmp_path):
     pl.read_parquet(study / "books.parquet").head(20).write_parquet(tmp_path / "books.parquet")
     pl.read_parquet(study / "orders.parquet").head(1000).write_parquet(tmp_path / "orders.parquet")

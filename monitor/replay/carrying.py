@@ -1,0 +1,46 @@
+"""What a run's folder takes over from the results that it carries on from."""
+
+from pathlib import Path
+
+from monitor.migrations.results import RESULTS
+from monitor.replay.folder import EARLIER, link, own_files, parts_of
+from monitor.replay.ledger import LEDGER
+from monitor.replay.stored import Replayed
+
+
+def for_warm_start(past: Replayed, draft: Path, same_model: bool) -> None:
+    """The ledger, and the earlier windows and alerts for `explain`. Another model's windows do not compare."""
+    for path in own_files(past.folder):
+        if path.parent.name == LEDGER and not (draft / LEDGER / path.name).exists():
+            link(path, draft / LEDGER / path.name)
+    (draft / EARLIER).mkdir()
+    past.with_earlier("alerts").collect().write_ndjson(draft / EARLIER / "alerts.jsonl")
+    if same_model and "windows" in past.tables:
+        for number, part in enumerate(earlier := parts_of(past.folder / EARLIER)):
+            link(part, draft / EARLIER / f"{number:06}.parquet")
+        _as_parts(past, "windows", draft / EARLIER, len(earlier))
+
+
+def for_append(past: Replayed, draft: Path) -> tuple[list[Path], list[str]]:
+    """Give a single replay a history's layout. Returns the files to remove, and those that the draft's are added to."""
+    removed, appended = [*past.folder.glob("report.html")], ["rejected.jsonl", "alerts.jsonl"]
+    if (draft / "state").exists():
+        removed += [path for path in own_files(past.folder) if path.parent.name == "state"]
+    for name in {"windows", "books"} & past.tables.keys():
+        if (path := past.folder / f"{name}.parquet").is_file():
+            _as_parts(past, name, draft / path.name, 0)
+            removed.append(path)
+    if past.summary["format"] < RESULTS.version:
+        earlier = past.tables["alerts"].collect().write_ndjson().encode()
+        (draft / "alerts.jsonl").write_bytes(earlier + (draft / "alerts.jsonl").read_bytes())
+        appended.remove("alerts.jsonl")
+    return removed, appended
+
+
+def _as_parts(past: Replayed, name: str, folder: Path, first: int) -> None:
+    folder.mkdir(exist_ok=True)
+    if past.summary["format"] < RESULTS.version:
+        past.tables[name].sink_parquet(folder / f"{first:06}.parquet")
+        return
+    for number, part in enumerate(parts_of(past.folder / f"{name}.parquet"), first):
+        link(part, folder / f"{number:06}.parquet")
