@@ -17,6 +17,7 @@ from monitor.evidence import Evidence
 from monitor.model import files_of_model, require_room_for_model
 from monitor.replay import stored
 from monitor.replay.feeds import Data, Files
+from monitor.replay.folder import is_report
 from monitor.replay.job import Job, Written
 from monitor.replay.results import Results
 from monitor.replay.run import Observer
@@ -209,6 +210,4 @@ def _require_writable(folder: Path, report: bool) -> None:
 
 
 def _has_model_report(folder: Path) -> bool:
-    from monitor.web.page import is_report
-
     return bool(files_of_model(folder)) and not (folder / "summary.json").exists() and is_report(folder / "report.html")

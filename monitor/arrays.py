@@ -40,6 +40,13 @@ def borrowed(array: Array) -> Array:
     return view
 
 
+def read_only(array: Array) -> Array:
+    """A contiguous view. numba would compile a loop again for each mix of writable and read-only arrays."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
 def runs(values: Array) -> tuple[Array, Array]:
     """The value and the length of each stretch of equal values."""
     first = np.flatnonzero(np.diff(values, prepend=-1))

@@ -17,7 +17,7 @@ from monitor.behavior.orders import Merged, Orders
 from monitor.behavior.window_table import as_frame, describe, orders_column
 from monitor.behavior.windows import Cut, Windows
 from monitor.errors import MonitorError
-from monitor.events import FILLS, LATEST, REJECTED, as_iso, side_as_word
+from monitor.events import FILLS, LATEST, OPTIONAL_FILL_COLUMNS, REJECTED, as_iso, side_as_word
 from monitor.evidence import Activity, Context, Evidence
 from monitor.evidence.taking import Taking
 from monitor.model import Model
@@ -243,7 +243,9 @@ class Engine:
 
 def _too_old(fills: pl.DataFrame) -> pl.DataFrame:
     why = "time {} is older than the fills that are remembered, so it may be a copy: see windows.duplicate_period"
-    shown = fills.drop("message", "neuron", strict=False).with_columns(as_iso(pl.col("time")), side=side_as_word())
+    shown = fills.select(pl.selectors.by_name(*FILLS, *OPTIONAL_FILL_COLUMNS, require_all=False)).with_columns(
+        as_iso(pl.col("time")), side=side_as_word()
+    )
     return shown.select(
         where=pl.format("agent {}, trade {}", "agent", "trade_id"),
         reason=pl.lit("too_old"),

@@ -1,5 +1,7 @@
 """Columns of text as one buffer of bytes, so that no Python runs for each text."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -20,6 +22,18 @@ def hashed(texts: pl.Series) -> Array:
     """64-bit FNV-1a of each text, and 0 for a null or empty one. State stores these, and polars' own may change."""
     data, offsets = flattened(texts)
     return _fnv(np.frombuffer(data, np.uint8), offsets)
+
+
+def with_hashes(events: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """The events with these columns' hashes beside them, so that `hashes_of` need not work them out again."""
+    return events.hstack([pl.Series(f"#{name}", hashed(events[name])) for name in names if name in events])
+
+
+def hashes_of(events: pl.DataFrame, name: str) -> Array:
+    """Zeros if the events lack the column."""
+    if f"#{name}" in events:
+        return events[f"#{name}"].to_numpy()
+    return hashed(events[name]) if name in events else np.zeros(len(events), np.uint64)
 
 
 @compiled

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array
+from monitor.arrays import Array, read_only
 from monitor.events import SECOND, TOP_OF_BOOK, local_day
 from monitor.state import State
-from monitor.texts import hashed
+from monitor.texts import hashes_of
 
 _QUARTER_HOUR = 900 * SECOND
 
@@ -45,23 +45,20 @@ def as_arrays(fills: pl.DataFrame, slots: Array, state: State, time_zone: str) -
         values = column.cast(pl.Float64).to_numpy()  # A null becomes NaN.
         return values if np.isnan(missing) else np.where(np.isnan(values), missing, values).astype(dtype)
 
-    def ids(name: str) -> Array:
-        return hashed(fills[name]) if name in fills.columns else np.zeros(len(fills), np.uint64)
-
     time = numbers("time", np.int64)
     arrays = Fills(
         slot=slots,
         time=time,
         day=_days(time, time_zone),
-        instrument=state.instruments.add(fills["instrument"])[1],
-        order_id=ids("order_id"),
-        trade_id=ids("trade_id"),
+        instrument=state.instruments.add(fills["instrument"], hashes_of(fills, "instrument"))[1],
+        order_id=hashes_of(fills, "order_id"),
+        trade_id=hashes_of(fills, "trade_id"),
         aggressor=numbers("aggressor", np.bool_, True),
         side=numbers("side", np.int8),
         neuron=numbers("neuron", np.int16, -1),
         **{name: numbers(name) for name in ("quantity", "price", "order_quantity", "modified", *TOP_OF_BOOK)},
     )
-    return Fills(*map(_read_only, arrays))
+    return Fills(*map(read_only, arrays))
 
 
 def _days(time: Array, time_zone: str) -> Array:
@@ -70,10 +67,3 @@ def _days(time: Array, time_zone: str) -> Array:
     runs = np.append(0, np.flatnonzero(quarters[1:] != quarters[:-1]) + 1)[: len(time)]
     days = pl.select(local_day(pl.lit(pl.Series(time[runs])), time_zone).cast(pl.Int32)).to_series().to_numpy()
     return np.repeat(days, np.diff(runs, append=len(time)))
-
-
-def _read_only(array: Array) -> Array:
-    """numba would compile again for each mix of writable and read-only arrays."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view

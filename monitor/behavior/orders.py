@@ -12,6 +12,7 @@ from monitor.behavior.fills import Fills, as_arrays
 from monitor.events import SECOND
 from monitor.settings.config import Config
 from monitor.state import State
+from monitor.texts import hashes_of
 
 ORDER = np.dtype(
     [
@@ -83,10 +84,9 @@ class Orders:
         """By position in the log, the sequence numbers of the orders that were completed last. It is not saved."""
 
     def slots(self, fills: pl.DataFrame) -> Array:
-        per_instrument = self._config.windows.per_instrument
-        return self._state.slots(
-            fills["agent"] + _SEPARATOR + fills["instrument"] if per_instrument else fills["agent"]
-        )
+        if self._config.windows.per_instrument:
+            return self._state.slots(fills["agent"] + _SEPARATOR + fills["instrument"])
+        return self._state.slots(fills["agent"], hashes_of(fills, "agent"))
 
     def agent_names(self, slots: Array) -> pl.Series:
         names = self._state.agents[slots].alias("agent")

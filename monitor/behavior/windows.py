@@ -1,21 +1,23 @@
 """Cutting each agent's orders into windows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, compiled
+from monitor.arrays import Array, compiled, inlined
 from monitor.behavior.orders import Orders
 from monitor.events import SECOND
 from monitor.settings.base import nanoseconds
 from monitor.settings.windows import WindowSettings
 from monitor.state import State
 
-_MOST_LATE = 3600 * SECOND
+_FAR = 3600 * SECOND
 CURSOR = np.dtype(
     [
         ("windows", "i8"),
         ("clock", "i8"),  # the latest time among the orders looked at
+        ("near", "i4"),  # orders near the clock since it last leapt, up to a window's length
+        ("behind", "i4"),  # orders in a row that were far behind it
         ("scanned", "i4"),  # orders looked at, counted from the agent's first kept one
         ("begin", "i4"),  # where its next window starts, counted likewise
         ("overlap", "i4"),  # orders that the next window shares with the last judged one
@@ -106,9 +108,8 @@ def _cut(
                     restarted += 1
             if end_with_day and i > 0 and own[i].day != own[i - 1].day:
                 cursor.begin, cursor.overlap = i, 0
-            # Two orders in a row that are far behind show that the clock was set by a wrong time.
-            is_ahead = cursor.clock - max(own[i].time, own[max(i - 1, 0)].time) > _MOST_LATE
-            cursor.scanned, cursor.clock = i + 1, own[i].time if is_ahead else max(cursor.clock, own[i].time)
+            _advance_clock(cursor, own[i].time, length)
+            cursor.scanned = i + 1
             if cursor.scanned == cursor.begin + length:
                 found.starts[count], found.finished_by[count] = first[k] + cursor.begin, first[k] + i + after_gap
                 found.ends[count] = max(cursor.clock, own[cursor.begin].time)
@@ -118,3 +119,13 @@ def _cut(
                 cursor.windows += 1
                 count += 1
     return count, restarted
+
+
+@inlined
+def _advance_clock(cursor: Any, time: int, length: int) -> None:
+    """It goes back only when more orders are far behind it than were near it, which shows that a wrong time set it."""
+    cursor.behind = cursor.behind + 1 if cursor.clock - time > _FAR else 0
+    if cursor.behind > cursor.near or time - cursor.clock > _FAR:
+        cursor.clock, cursor.near, cursor.behind = time, 1, 0
+    elif not cursor.behind:
+        cursor.clock, cursor.near = max(cursor.clock, time), min(cursor.near + 1, length)

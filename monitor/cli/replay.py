@@ -59,9 +59,9 @@ def replay(
             flags = {"--model": config.model, "--format": input_format, "--config": config_file}
             error.arguments += [str(word) for flag in flags.items() if flag[1] for word in flag]
             raise
-    lines = (
-        list(summary_lines(written.run)) if written.run else [f"{out} has all of this input already, and is unchanged"]
-    )
+    lines = list(summary_lines(written.run)) if written.run else ["These files were all read before"]
+    if not written.changed:
+        lines.append(f"Nothing is new, so {out} is unchanged")
     if append:
         lines.append(history_line(written.summary))
     lines.append(f"Results are in {out}" + (f"; open {out / 'report.html'}" if report else ""))

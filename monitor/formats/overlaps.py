@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from monitor.events import Batch
+from monitor.events import OPTIONAL_FILL_COLUMNS, Batch
 
 
 def whole_instants(batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -25,12 +25,15 @@ def without_copies(batch: Batch) -> Batch:
     """Count as duplicates the events that an earlier file holds too. The events are sorted, and have their `file`.
 
     Equal rows can also be separate trades. So they are copies only if they are most of what one of the two files holds
-    in the period that the two share.
+    in the period that the two share; if that is one instant, all that both hold.
     """
     events = batch.events
     if not len(events) or events["file"].n_unique() == 1:
         return batch
-    rows = events.select("time", "file", key=events.drop("file").hash_rows()).with_row_index()
+    # Two exports of the same trades may differ in their optional columns.
+    ids = [name for name in ("order_id", "trade_id") if name in events and not events[name].has_nulls()]
+    compared = events.drop("file", *(OPTIONAL_FILL_COLUMNS.keys() - {*ids}), strict=False)
+    rows = events.select("time", "file", key=compared.hash_rows()).with_row_index()
     twins = rows.filter(pl.col("key").is_duplicated())
     twins = twins.with_columns(nth=pl.int_range(pl.len()).over("key", "file"))
     copies = twins.with_columns(original=pl.min("file").over("key", "nth")).filter(pl.col("file") > pl.col("original"))
@@ -41,8 +44,8 @@ def without_copies(batch: Batch) -> Batch:
     dropped = [pl.Series(dtype=pl.UInt32)]
     for files, own in copies.group_by("file", "original"):
         first, last = max(times[file][0] for file in files), min(times[file][-1] for file in files)
-        shared = (times[file].search_sorted(last, "right") - times[file].search_sorted(first, "left") for file in files)
-        if 2 * totals[files[0]] > min(shared):
+        shared = [times[file].search_sorted(last, "right") - times[file].search_sorted(first, "left") for file in files]
+        if totals[files[0]] == max(shared) if first == last else 2 * totals[files[0]] > min(shared):
             dropped.append(own["index"])
     batch.events = events.filter(~rows["index"].is_in(pl.concat(dropped).implode()))
     batch.skipped["duplicates"] += len(events) - len(batch.events)

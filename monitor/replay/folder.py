@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from monitor.alerts.schema import ALERTS
 from monitor.engine import Engine
@@ -48,7 +50,19 @@ def own_files(folder: Path) -> list[Path]:
     with suppress(OSError, ValueError, LookupError, TypeError):  # Damaged results can be replaced too.
         summary = json.loads((folder / "summary.json").read_bytes())
         kinds = [*summary["inputs"], *["fills"] * bool(summary["agents"])]
-    return [*_matching(folder, kinds), *files_of_model(folder / "model")]
+    return [*(path for path in _matching(folder, kinds) if not _was_replaced(path)), *files_of_model(folder / "model")]
+
+
+def is_report(path: Path) -> bool:
+    return path.is_file() and b'<script type="application/gzip" id="part-core">' in path.read_bytes()
+
+
+def _was_replaced(path: Path) -> bool:
+    """Whether a file with one of the two names that a user is likely to choose too holds something else."""
+    if path.name == "books.parquet":
+        with suppress(pa.ArrowException):
+            return "neuron" not in pq.read_schema(path).names
+    return path.name == "report.html" and not is_report(path)
 
 
 def require_room(folder: Path, kinds: Iterable[str], inputs: Iterable[Path]) -> None:

@@ -14,7 +14,7 @@ from monitor.errors import MonitorError
 from monitor.events import EARLIEST, LATEST, SCHEMAS, Kind
 from monitor.evidence import Evidence
 from monitor.formats import streaming_if_possible
-from monitor.formats.sources import Source, find_sources
+from monitor.formats.sources import Input, Source, find_sources
 from monitor.model import Model
 from monitor.replay import carrying, commit, stored
 from monitor.replay.feeds import Files
@@ -34,7 +34,9 @@ class Written(NamedTuple):
     summary: dict[str, Any]
     """Of all that the folder holds, as in `summary.json`."""
     run: dict[str, Any] | None
-    """The same of this run alone. None if the folder had all of its input already, and is unchanged."""
+    """The same of this run alone. None if all of its files were known, so that it read none."""
+    changed: bool
+    """False if the input had nothing new."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Job:
 
     def in_memory(self) -> Results:
         past = self._warm_past()
-        run, files = self._plan(past, hashed=bool(past.folder))
+        run, files = self._plan(past, None)
 
         def attempt(presume_order: bool) -> Results:
             sink, gate = Collector(), Gate(copy.deepcopy(run), past, False, None, ExitStack())
@@ -73,13 +75,13 @@ class Job:
         with commit.locked(out):
             extends = append and bool(own_files(out))
             past = _past_in(out) if extends else self._warm_past()
-            run, files = self._plan(past, hashed=True)
+            run, files = self._plan(past, out)
             require_room(out, {file.kind for file in run.files}, [Path(file.path) for file in run.files if file.path])
             if extends:
                 _require_same_setup(run, past, out)
                 files = _without_known(files, run, past)
                 if not run.files:
-                    return Written(past.summary, None)
+                    return Written(past.summary, None, False)
 
             def attempt(presume_order: bool) -> Written:
                 with commit.drafting(out) as draft:
@@ -88,12 +90,14 @@ class Job:
                         gate = Gate(copy.deepcopy(run), past, extends, draft, stack)
                         summary, engine = self._replay(files, past, sink, gate, out, observer, presume_order)
                         if past.folder and past.folder.samefile(out) and not _has_news(summary, extends):
-                            return Written(past.summary, None)
+                            return Written(past.summary, summary, False)
+                        if not extends:
+                            _require_no_history_lost(out, summary)
                         whole = added(past.summary, summary) if extends else summary
                         sink.finish(whole, engine)
                     write_runs([*past.runs, gate.run], draft)
                     commit.commit(draft, *self._carry(past, draft, out, extends))
-                return Written(whole, summary)
+                return Written(whole, summary, True)
 
             return streaming_if_possible(attempt)
 
@@ -103,16 +107,16 @@ class Job:
         stored.require_state(self.warm_start)
         return _past_in(self.warm_start)
 
-    def _plan(self, past: Past, hashed: bool) -> tuple[Run, Files]:
+    def _plan(self, past: Past, out: Path | None) -> tuple[Run, Files]:
         """The run's record, and its input as sources whose numbers follow the past's."""
         run = new_run(self.model, self.config, self.since, self.until)
-        run.follows_unrecorded = bool(past.folder and not past.runs)
+        run.unrecorded = past.unrecorded
         sources: dict[Kind, list[Source]] = {}
         first = 1 + max((file.number for file in files_of(past.runs)), default=0)
         for kind in SCHEMAS:
-            found = find_sources(getattr(self.files, kind))
+            found = _without_results(getattr(self.files, kind), out)
             sources[kind] = [replace(source, number=n) for n, source in enumerate(found, first + len(run.files))]
-            run.files += [file_of(source, kind, hashed) for source in sources[kind]]
+            run.files += [file_of(source, kind, bool(out or past.folder)) for source in sources[kind]]
         return run, Files(sources["fills"], sources["quotes"], sources["books"])
 
     def _replay(
@@ -128,7 +132,7 @@ class Job:
         engine = self._engine(past) if files.fills else None
         tally = replay(files, self.model, self.config, engine, sink, gate, observer, presume_order)
         gate.finish(out)
-        if skipped := tally.counts["already_replayed"]:
+        if skipped := tally.counts["already_replayed"] + gate.unchecked:
             why = "it is from release 0.1.0, which did not record which fills it read"
             log.warning(
                 "%s fills were skipped by their times alone, as being in %s: %s", f"{skipped:,}", past.folder, why
@@ -153,6 +157,25 @@ class Job:
                     return carrying.for_append(replayed, draft)
                 carrying.for_warm_start(replayed, draft, replayed.model.id == self.model.id)
         return own_files(out), []
+
+
+def _without_results(inputs: Sequence[Input], out: Path | None) -> list[Source]:
+    """A folder of input may hold the folder of results."""
+    found = find_sources(inputs)
+    if out and any(isinstance(given, Path) and given.resolve() in out.resolve().parents for given in inputs):
+        return [source for source in found if out.resolve() not in source.path.resolve().parents]
+    return found
+
+
+def _require_no_history_lost(out: Path, summary: dict[str, Any]) -> None:
+    """A forgotten --append must not replace a history by one day. A rebuild begins on the same day, or earlier."""
+    if any((out / f"{name}.parquet").is_dir() for name in ("windows", "books")) and own_files(out):
+        began = _past_in(out).summary["first_time"] or ""
+        if began[:10] < (summary["first_time"] or "9")[:10]:
+            raise MonitorError(
+                f"{out} holds a history since {began[:10]}, which this input does not reach back to: "
+                "add --append, choose another --out, or delete the folder"
+            )
 
 
 def _past_in(folder: Path) -> Past:
@@ -187,7 +210,9 @@ def _without_known(files: Files, run: Run, past: Past) -> Files:
 
     def is_needed(file: File) -> bool:
         earlier = known(file)
-        return not earlier or (has_fills and file.kind != "fills" and earlier.overlaps(past.end, LATEST))
+        return not earlier or (
+            has_fills and file.kind != "fills" and earlier.overlaps(past.ends.get("fills", 0), LATEST)
+        )
 
     has_fills = not all(map(known, files_of([run], "fills")))
     run.files = list(filter(is_needed, run.files))

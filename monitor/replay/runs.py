@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import polars as pl
 
 from monitor import __version__
-from monitor.events import SECOND, Kind
+from monitor.events import Kind
 from monitor.formats.sources import Source
 from monitor.model import Model
 from monitor.settings.config import Config
@@ -52,10 +53,10 @@ class Run(msgspec.Struct):
     since: int | None  # ns
     until: int | None
     files: list[File] = []
-    end: int = 0
-    """How far the history's fills reach, in ns, not counting a few that are dated far ahead."""
-    follows_unrecorded: bool = False
-    """It carried on from a replay that recorded no run."""
+    ends: dict[Kind, int] = {}
+    """How far each kind of input reaches in the history, in ns, not counting a few rows that are dated far ahead."""
+    unrecorded: tuple[int, int] | None = None
+    """The period of the fills of a replay that recorded no run, if the history began with one."""
 
 
 class Past(msgspec.Struct):
@@ -66,14 +67,18 @@ class Past(msgspec.Struct):
     summary: dict[str, Any] = {}
 
     @property
-    def end(self) -> int:
-        return self.runs[-1].end if self.runs else 0
+    def ends(self) -> dict[Kind, int]:
+        return self.runs[-1].ends if self.runs else {}
 
     @property
-    def unrecorded_since(self) -> int | None:
-        """When the fills of a replay that recorded no run begin."""
-        first = None if self.runs else self.summary.get("inputs", {}).get("fills", {}).get("first_time")
-        return int(datetime.fromisoformat(first).timestamp()) * SECOND if first else None
+    def unrecorded(self) -> tuple[int, int] | None:
+        fills = self.summary.get("inputs", {}).get("fills", {})
+        if self.runs or not fills.get("first_time"):
+            return self.runs[-1].unrecorded if self.runs else None
+        first, last = (
+            pl.Series([fills["first_time"], fills["last_time"]]).str.to_datetime(time_unit="ns").dt.epoch("ns")
+        )
+        return first, last
 
 
 def new_run(model: Model, config: Config, since: int | None, until: int | None) -> Run:

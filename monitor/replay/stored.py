@@ -98,5 +98,5 @@ def load_warm_start(folder: Path, model: Model, config: Config, evidence: Sequen
         log.warning("%s was replayed with another model: partial windows carry over, but agents warm up again", folder)
     with opened(folder):
         runs, times = read_runs(folder), engine.last_times()
-    engine.read_until = runs[-1].end if runs else settled_end(times, len(times))
+    engine.read_until = runs[-1].ends.get("fills", 0) if runs else settled_end(times, len(times))
     return engine

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, compiled, inlined
+from monitor.arrays import Array, compiled, inlined, read_only
 from monitor.texts import hashed
 
 
@@ -53,11 +53,11 @@ class Names:
 
     def find(self, hashes: Array) -> Array:
         """The slot of each hash, or -1."""
-        return _find(self._table, self._hashes, hashes)
+        return _find(self._table, self._hashes, read_only(hashes))
 
-    def add(self, names: pl.Series) -> tuple[Array, Array]:
+    def add(self, names: pl.Series, hashes: Array | None = None) -> tuple[Array, Array]:
         """Each name's slot and hash."""
-        hashes = hashed(names)
+        hashes = hashed(names) if hashes is None else hashes
         slots = self.find(hashes)
         unknown = np.flatnonzero(slots < 0)
         if len(unknown):

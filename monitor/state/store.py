@@ -36,9 +36,9 @@ class State:
     def log(self, name: str, dtype: np.dtype[Any], of_model: bool = True) -> Log:
         return self._added(name, Log(dtype, of_model))
 
-    def slots(self, agents: pl.Series) -> Array:
+    def slots(self, agents: pl.Series, hashes: Array | None = None) -> Array:
         """Each agent's slot. New agents make the tables grow, which replaces their arrays."""
-        slots, _ = self.agents.add(agents)
+        slots, _ = self.agents.add(agents, hashes)
         if len(self.agents) > self._capacity:
             self._capacity = len(self.agents) * 3 // 2
             for table in self._tables.values():

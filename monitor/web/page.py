@@ -33,10 +33,6 @@ def html(parts: Mapping[str, Callable[[], object]]) -> str:
     return template.substitute(policy=policy, styles=_joined("styles/*.css"), blocks="".join(blocks), scripts=scripts)
 
 
-def is_report(path: Path) -> bool:
-    return path.is_file() and b'<script type="application/gzip" id="part-core">' in path.read_bytes()
-
-
 def packed(part: object) -> bytes:
     """Gzipped JSON. A table becomes its columns, with times in milliseconds; NaN becomes null."""
     return _gzipped(msgspec.json.encode(part, enc_hook=_plain))

@@ -131,6 +131,11 @@ def test_late_fills_never_make_a_window_end_before_it_starts_or_before_an_earlie
     assert cutter.ends == (START + np.maximum.accumulate(times)[3::4]).tolist()
 
 
+def test_fills_that_are_hours_late_do_not_date_their_window_back():
+    times = [n - 7200 * SECOND * (n % 4 > 1) for n in range(12)]
+    assert Cutter().add(numbered(*times)).flush().ends == [START + 1, START + 5, START + 9]
+
+
 def test_one_far_future_fill_does_not_date_later_windows():
     assert Cutter().add(numbered(0, 9000 * DAY, *range(2, 8))).flush().ends == [START + 3, START + 7]
 

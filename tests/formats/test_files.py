@@ -196,6 +196,16 @@ def test_equal_rows_in_files_that_share_a_period_but_not_their_rows_are_separate
     for part in 0, 1:
         rows.gather_every(2, part).write_csv(tmp_path / str(part))
     assert len(read(tmp_path).events) == 1000
+    rows[:51].write_csv(tmp_path / "0")
+    pl.concat([rows[51], rows[51].with_columns(price=7), rows[52:]], how="vertical_relaxed").write_csv(tmp_path / "1")
+    assert len(read(tmp_path).events) == 1001
+
+
+def test_exports_that_overlap_may_differ_in_their_optional_columns(tmp_path):
+    rows = frame([FILL | {"time": T + row, "trade_id": row, "bid": 1} for row in range(100)])
+    rows[:70].write_csv(tmp_path / "a")
+    rows[50:].drop("trade_id").with_columns(bid=2).write_csv(tmp_path / "b")
+    assert (len((batch := read(tmp_path)).events), batch.skipped) == (100, {"duplicates": 20})
 
 
 @pytest.mark.parametrize("column", ["agent", "side", "time", "who.id"])

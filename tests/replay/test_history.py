@@ -97,11 +97,13 @@ def test_days_appended_in_order_equal_one_replay(job, days, market, replayed):
         assert_frame_equal(table(ours), table(theirs), check_row_order=False, abs_tol=1e-4)
 
 
-def test_a_days_first_fills_are_joined_to_the_quotes_of_the_run_before(job, days, market):
+@pytest.mark.parametrize("ahead", [0, 30])
+def test_a_days_first_fills_are_joined_to_the_quotes_of_the_run_before(job, days, market, ahead):
     fills, quotes = days[0].drop(TOP_OF_BOOK), pl.read_parquet(market / "quotes.parquet")
     cut = fills["time"][len(fills) // 2]
-    for part in pl.col("time") < cut, pl.col("time") >= cut:
-        job.run(fills.filter(part), quotes=quotes.filter(part, cut.date() == DAY))
+    for first in True, False:
+        own = quotes.filter((pl.col("time") < cut + timedelta(minutes=ahead)) == first, cut.date() == DAY)
+        job.run(fills.filter((pl.col("time") < cut) == first), quotes=own)
     expected = job.model.replay(fills, quotes=quotes)
     assert assert_same(job.out, expected).summary["unquoted"] == expected.summary["unquoted"]
 
@@ -124,7 +126,7 @@ def test_a_day_given_twice_changes_nothing(job, days, way):
     before, again = job.contents(), job.folder / "again.csv"
     days[-1].write_csv(again)
     for file in job.folder / f"day{len(days) - 1}.parquet", job.folder / "day0.parquet", again:
-        assert job.run(file, way=way).run is None
+        assert not job.run(file, way=way).changed
     assert job.contents() == before
 
 
@@ -170,6 +172,7 @@ CORRECTIONS = {
     "a row added": lambda day: pl.concat(
         [day[:500], day[500].with_columns(trade_id=pl.lit("x"), price=1.0), day[500:]]
     ),
+    "a quote": lambda day: day.with_columns(pl.col("bid") - (pl.int_range(pl.len()) == 500)),
     "a row removed": lambda day: pl.concat([day[:500], day[501:]]),
 }
 
@@ -181,6 +184,53 @@ def test_a_corrected_day_is_refused_and_the_rebuild_leaves_the_old_one_out(job, 
     job.nights(days[:3], way=way)
     refusal = job.refused(job.file(name, CORRECTIONS[correction](days[1])), way=way)
     assert ([Path(path).stem for path in refusal.arguments[:-2]], refusal.lost) == (["day0", name, "day2"], [])
+    assert not refusal.overlapped
+    job.model.replay_to(job.out, refusal.arguments[:-2], report=False)
+    assert_same(job.out, job.model.replay([days[0], CORRECTIONS[correction](days[1]), days[2]]))
+
+
+def test_a_correction_of_part_of_a_file_says_that_both_versions_would_be_read(job, days):
+    job.nights(days[:2])
+    refusal = job.refused(job.file("part", CORRECTIONS["a price"](days[1])[:1000]))
+    assert refusal.overlapped == [str(job.folder / "day1.parquet")] and "both versions" in str(refusal)
+
+
+def test_part_of_a_day_that_comes_again_is_nothing_new_wherever_it_is_cut(job, days):
+    job.nights(days[:1])
+    assert not any(job.run(days[0][start : start + 5000]).changed for start in range(6))
+
+
+def test_a_rebuild_keeps_the_bound_of_the_first_run(job, days):
+    job.run(job.file("backfill", pl.concat(days[:2])), since=(day := days[1]["time"][0].date()))
+    job.run(job.file("next", days[3]))
+    assert job.refused(job.file("late", days[2])).arguments[-4:-2] == ["--since", f"{day}T00:00:00+00:00"]
+
+
+def test_a_cumulative_export_gives_its_bad_rows_once(job, days):
+    days = [day.with_columns(pl.when(pl.int_range(pl.len()) > 2).then("side")) for day in days[:2]]
+    job.nights([days[0], pl.concat(days)])
+    results = monitor.load_results(job.out)
+    assert len(results.rejected) == results.summary["rejected"] == 6
+
+
+def test_a_history_of_books_alone_refuses_late_ones(job, market):
+    first, second, *_ = pl.read_parquet(market / "books.parquet").with_columns(day=DAY).partition_by("day")
+    job.run(books=job.file("second", second))
+    assert job.refused(books=job.file("first", first)).arguments.count("--books") == 2
+
+
+def test_a_forgotten_append_does_not_replace_a_history(job, days):
+    job.nights(days[:2])
+    before = job.contents()
+    with pytest.raises(monitor.MonitorError, match="add --append"):
+        job.model.replay_to(job.out, days[2])
+    assert job.contents() == before
+
+
+def test_a_history_may_lie_in_the_folder_of_its_input(job, days):
+    for number in range(2):
+        job.file(f"day{number}", days[number])
+        assert job.run(job.folder).run["rows"] == len(days[number])
 
 
 def test_a_day_that_has_lost_its_last_row_is_a_correction(job, days):
@@ -191,7 +241,7 @@ def test_a_day_that_has_lost_its_last_row_is_a_correction(job, days):
 def test_a_rebuild_names_the_files_that_are_gone(job, days):
     for day in days[0], days[2]:
         job.run(job.file("today", day))
-    assert job.refused(job.file("late", days[1])).lost == [str(job.folder / "today.parquet")]
+    assert job.refused(job.file("late", days[1])).lost[0].startswith(f"{job.folder}/today.parquet (2025-01-06")
 
 
 def test_late_books_are_refused(job, days, market):
@@ -207,11 +257,11 @@ def test_another_model_or_other_windows_are_refused(job, days):
 
 
 @pytest.mark.parametrize("way", ["append", "warm_start", "live"])
-@pytest.mark.parametrize("strays", [2, 5])
+@pytest.mark.parametrize("strays", [2, 150])
 def test_fills_dated_a_year_ahead_do_not_silence_their_agent(job, days, way, strays):
     own = pl.col("agent") == "A00"
     ahead = days[0].filter(own, "aggressor").unique("time").head(strays).with_columns(pl.col("time").dt.offset_by("1y"))
-    job.run(job.file("first", pl.concat([days[0], ahead])))
+    job.run(job.file("first", pl.concat([days[0], ahead])), way=way)
     if way == "live":
         stream = job.model.stream(warm_start=job.out)
         summary = stream.update(pl.concat(days[:2])).summary
@@ -269,6 +319,8 @@ def test_results_of_format_1_are_appended_to_whole(job):
     assert_frame_equal(got.windows, pl.concat([old.windows, new.windows]).sort("end_time", "agent"))
     assert_frame_equal(got.alerts, pl.concat([old.alerts, new.alerts]))
     assert (got.summary["windows"], len(got.books)) == (len(got.windows), 50)
+    in_the_first_replay = later.with_columns(pl.col("time").dt.offset_by("-5d"))
+    assert job.run(in_the_first_replay).run["skipped_by_rule"] == {"already_replayed": len(later)}
 
 
 class CutOffError(BaseException):
@@ -339,3 +391,11 @@ def test_no_input_and_no_file_of_the_users_is_replaced(job, days, market):
     monitor.load(MODEL).replay_to(job.out, days[1])
     assert [path.read_bytes() for path in mine] == before
     assert len(list(job.out.glob("model/*.safetensors"))) == 2
+
+
+@pytest.mark.parametrize("name", ["report.html", "books.parquet"])
+def test_a_file_that_the_user_saved_over_a_result_is_not_replaced(job, days, market, name):
+    job.model.replay_to(job.out, days[0], books=market / "books.parquet")
+    shutil.copy(market / "books.parquet", job.out / name)
+    with pytest.raises(monitor.MonitorError, match=f"{name} would be replaced"):
+        job.model.replay_to(job.out, days[1], books=market / "books.parquet")

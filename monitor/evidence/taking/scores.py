@@ -256,11 +256,13 @@ def _steps(columns: Array) -> Array:
 @compiled
 def _to_latest(columns: Array, count: int) -> Array:
     """(count, points): squared distances to the last point, to the one before it, and so on."""
-    apart = np.empty((count, columns.shape[1]), np.float32)
+    size = columns.shape[1]
+    apart = np.zeros((count, size), np.float32)
     for latest in range(count):
-        point = columns[:, -1 - latest]
-        for i in range(columns.shape[1]):
-            apart[latest, i] = _apart(point, columns[:, i])
+        for d in range(POINT_SIZE):
+            own = columns[d, size - 1 - latest]
+            for i in range(size):
+                apart[latest, i] += (own - columns[d, i]) * (own - columns[d, i])
     return apart
 
 
