@@ -6,6 +6,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -67,7 +68,9 @@ class Ledger:
                 events, rows, count = events.filter(unknown), rows.filter(unknown), int((~unknown).sum())
                 skipped, self.unchecked = skipped + Counter(already_replayed=count), self.unchecked + count
             self._record(rows)
-        return replace(batch, events=events.drop("file"), skipped=skipped), before.drop("file")
+        for part in events, before:
+            part.drop_in_place("file")  # `drop` would copy the other columns.
+        return replace(batch, events=events, skipped=skipped), before
 
     def lacking(self) -> Counter[int]:
         """For each earlier file that came again, how many of its events from this input's period did not."""
@@ -127,7 +130,8 @@ class Ledger:
 def new_part(folder: Path, run: int, kind: Kind) -> ParquetFile:
     (folder / LEDGER).mkdir(exist_ok=True)
     deltas = dict.fromkeys(("time", "file"), "DELTA_BINARY_PACKED")
-    return ParquetFile(_part(folder, run, kind), compression="none", write_statistics=["time"], column_encoding=deltas)
+    options: Any = {"compression": "none", "write_statistics": ["time"], "column_encoding": deltas}
+    return ParquetFile(_part(folder, run, kind), nullable=False, **options)
 
 
 def settled_end(last_times: Array, total: int, known_end: int = 0) -> int:

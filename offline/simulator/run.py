@@ -40,7 +40,7 @@ def simulate(
     (folder / "truth.json").unlink(missing_ok=True)  # Written last, it marks a complete simulation.
     with ExitStack() as stack:
         paths = [folder / f"{name}.parquet" for name in _TABLES]
-        files = [stack.enter_context(closing(ParquetFile(path, _ROWS_AT_ONCE, "zstd"))) for path in paths]
+        files = [stack.enter_context(closing(ParquetFile(path, _ROWS_AT_ONCE, compression="zstd"))) for path in paths]
         for day, length in _stretches(scenario, population):
             if day % 1 == 0:
                 population.start_day(cast_rng)

@@ -117,10 +117,8 @@ def _shortened(frame: pl.DataFrame, but: Collection[str] = ()) -> pl.DataFrame:
 
     Parquet stores a repeated text once, so a small file can stand for gigabytes.
     """
-    for name, dtype in frame.schema.items():
-        if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Binary, pl.Struct) and name not in but:
-            frame = frame.with_columns(_short(frame[name]))
-    return frame
+    texts = (pl.String, pl.Categorical, pl.Enum, pl.Binary, pl.Struct)
+    return pl.DataFrame([_short(cells) if cells.dtype in texts and cells.name not in but else cells for cells in frame])
 
 
 def _short(cells: pl.Series) -> pl.Series:
@@ -131,7 +129,7 @@ def _short(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Binary:
         return cells.bin.head(_LONGEST_CELL)
     text = cells.cast(pl.String)
-    return text.str.head(_LONGEST_CELL) if (text.str.len_bytes() > _LONGEST_CELL).any() else text
+    return text.str.head(_LONGEST_CELL) if text.str.len_bytes().gt(_LONGEST_CELL).any() else text
 
 
 def _shower(frame: pl.DataFrame) -> Callable[[Array], list[str]]:
