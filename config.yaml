@@ -244,7 +244,7 @@ kafka:
   username: null
   # Better set as MONITOR_KAFKA__PASSWORD, or by `password_file`.
   password: null
-  # A file that holds the password, read where `password` is not set.
+  # A file that holds the password, read at each new connection where `password` is not set.
   password_file: null
   # How long to wait for a broker's answer. A command that is starting gives up; a running worker tries again.
   timeout: 5s
@@ -260,6 +260,8 @@ kafka:
   quiet_time: 200ms
   # How long an order waits for live quotes or books to pass its time, before it goes on with those there are.
   join_wait: 2s
+  # Bad messages are set aside. A worker stops once most of a topic's messages have been bad for this long.
+  reject_limit: 1m
   # False accepts any key that decides the agent, such as an encoded one. A split agent still stops the worker.
   key_is_agent: true
   # Partitions of a topic that `monitor publish` creates. No more workers than this can share it.
@@ -279,7 +281,7 @@ service:
   token: null
   # A file that holds the token, read where `token` is not set.
   token_file: null
-  # /healthz fails when the work loop has not turned for this long.
+  # /healthz fails when a worker has made no progress for this long, whatever the cause.
   stall_limit: 2m
   # Agents with metric series of their own, per worker: those lately alerted, then those that drift most.
   max_agents: 500

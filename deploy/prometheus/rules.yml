@@ -67,6 +67,8 @@ groups:
         expr: |
           sum by (job, input) (rate(monitor_rows_total{outcome="rejected"}[10m]))
             / sum by (job, input) (rate(monitor_rows_total[10m])) > 0.01
+          or sum by (job) (rate(monitor_fills_total{outcome="too_old"}[10m]))
+            / on (job) group_right sum by (job, input) (rate(monitor_rows_total{input="fills"}[10m])) > 0.01
         for: 5m
         labels:
           audience: operators
@@ -83,6 +85,21 @@ groups:
           severity: high
         annotations:
           summary: "No usable fill has come for {{ $value | humanizeDuration }}."
+
+      # By its share of the last day, the partition should have had 100 of the last ten minutes' fills. So a partition
+      # that is always quiet does not raise it, and nor does a market that closes.
+      - alert: MonitorPartitionSilent
+        expr: |
+          sum by (job, partition) (increase(monitor_partition_fills_total[1d]))
+            / on (job) group_left sum by (job) (increase(monitor_partition_fills_total[1d]))
+            * on (job) group_left sum by (job) (increase(monitor_partition_fills_total[10m])) > 100
+          and sum by (job, partition) (increase(monitor_partition_fills_total[10m])) == 0
+        for: 5m
+        labels:
+          audience: operators
+          severity: high
+        annotations:
+          summary: "Partition {{ $labels.partition }} has fallen silent while others go on. Its agents are not watched."
 
       # Measured against the fills, so a market that closes does not raise it.
       - alert: MonitorMarketDataStalled

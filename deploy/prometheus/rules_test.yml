@@ -107,6 +107,19 @@ tests:
           - exp_labels: {job: monitor, input: fills, severity: medium, audience: operators}
             exp_annotations: {summary: 5% of fills are rejected. The rejected topic says why.}
 
+  - name: fills that are too old to check count as rejected
+    interval: 1m
+    input_series:
+      - {series: 'monitor_rows_total{job="monitor", input="fills", outcome="read"}', values: 0+100x20}
+      - {series: 'monitor_rows_total{job="monitor", input="fills", outcome="rejected"}', values: 0x20}
+      - {series: 'monitor_fills_total{job="monitor", outcome="too_old"}', values: 0+5x20}
+    alert_rule_test:
+      - alertname: MonitorRejectingInput
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: monitor, input: fills, severity: medium, audience: operators}
+            exp_annotations: {summary: 5% of fills are rejected. The rejected topic says why.}
+
   - name: a silent feed fires although there is no lag; an idle worker beside a busy one does not
     interval: 1m
     input_series:
@@ -123,6 +136,26 @@ tests:
         exp_alerts:
           - exp_labels: {job: monitor, input: fills, severity: high, audience: operators}
             exp_annotations: {summary: No usable fill has come for 15m 0s.}
+
+  - name: partitions that fall silent fire, but not one that was always quiet, one that moved, or a market that closes
+    interval: 1m
+    input_series:
+      - {series: 'monitor_partition_fills_total{job="monitor", instance="a", partition="0"}', values: 0+100x69 6900x30}
+      - {series: 'monitor_partition_fills_total{job="monitor", instance="b", partition="0"}', values: _x70 0+100x30}
+      - {series: 'monitor_partition_fills_total{job="monitor", instance="a", partition="1"}', values: 0+100x60 6000x39}
+      - {series: 'monitor_partition_fills_total{job="monitor", instance="a", partition="2"}', values: 0+100x60 6000x39}
+      - {series: 'monitor_partition_fills_total{job="monitor", instance="a", partition="3"}', values: 0+1x10 10x89}
+      - {series: 'monitor_partition_fills_total{job="monitor-closed", partition="0"}', values: 0+100x60 6000x39}
+      - {series: 'monitor_partition_fills_total{job="monitor-closed", partition="1"}', values: 0+100x62 6200x37}
+    alert_rule_test:
+      - {alertname: MonitorPartitionSilent, eval_time: 70m}
+      - alertname: MonitorPartitionSilent
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {job: monitor, partition: "1", severity: high, audience: operators}
+            exp_annotations: {summary: Partition 1 has fallen silent while others go on. Its agents are not watched.}
+          - exp_labels: {job: monitor, partition: "2", severity: high, audience: operators}
+            exp_annotations: {summary: Partition 2 has fallen silent while others go on. Its agents are not watched.}
 
   - name: quotes that stop while fills go on fire
     interval: 1m

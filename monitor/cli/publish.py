@@ -59,8 +59,6 @@ def publish(
                 task = bars.add_task("Publishing", total=1)
                 given = [upload for upload in uploads if upload.paths]
                 tally = publishing.publish(client, given, config, speed, stop, lambda f: bars.update(task, completed=f))
-    if stop.requested and not from_topic:
-        raise MonitorError("stopped before the end of the files: only their earlier part was published")
     elsewhere = {upload.kind: upload.topic for upload in uploads[1:] if upload.paths}
     for name, counts in tally.summary()["inputs"].items():
         target, skipped, rejected = elsewhere.get(name, topic), counts["skipped"], counts["rejected"]

@@ -54,8 +54,8 @@ def serve(
         model = Model.load(config.model) if model_folder or (config.model / MANIFEST).exists() else None
         page, health = LivePage(model, config), Health()
         with OutputReader(name, config) as reader, Service(config.service, page.routes, health, PORTS):
+            health.beat()
             while not stop.requested:
-                page.add(**vars(reader.poll(PAUSE)))
-                page.catching_up = not reader.caught_up
-                health.beat()
-                health.set_ready(reader.caught_up, "reading earlier results")
+                if outputs := reader.follow(PAUSE, health):
+                    page.add(**vars(outputs))
+                    page.catching_up = not reader.caught_up

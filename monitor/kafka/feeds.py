@@ -10,8 +10,9 @@ from itertools import islice
 
 from monitor.books.market import Market
 from monitor.events import Batch, Kind
-from monitor.formats import Decoder
 from monitor.kafka.clients.protocol import Committed
+from monitor.kafka.clock import FeedClock
+from monitor.kafka.decoding import TopicDecoder
 from monitor.kafka.messages import Messages, TopicPartition
 from monitor.kafka.state import Note
 from monitor.kafka.stream import Stream
@@ -43,10 +44,11 @@ class Feed:
     ) -> None:
         self.kind, self.stream, self.reached = kind, stream, BEFORE_ALL
         self._owned, self._market = dict(owned), market
-        self._decoders = {tp: Decoder(kind, config) for tp in stream.positions}
+        self._decoders = {tp: TopicDecoder(kind, config) for tp in stream.positions}
         self._max_age = nanoseconds(config.books.max_age)
         self._memory = self._max_age + nanoseconds(config.input.books.every or timedelta(0))
-        self._latest = dict.fromkeys(stream.positions, BEFORE_ALL)
+        self._clock = FeedClock(stream.positions, self._max_age)
+        self._latest = self._clock.latest
         self._held: list[tuple[int, int]] = []  # a heap of runs of messages: last time, events
         self._held_events = 0
         self._needed: dict[TopicPartition, deque[tuple[int, int]]] = {
@@ -65,8 +67,11 @@ class Feed:
 
     def poll(self, awaited: bool) -> list[Delivery]:
         self.stream.hold([tp for tp, latest in self._latest.items() if self.full and latest > self.reached])
+        live = self.stream.caught_up
         found = self.stream.poll(limit=BATCHES[self.kind])
         deliveries = [self._deliver(part, fresh) for messages in found for part, fresh in self._split(messages)]
+        if live:
+            self._clock.correct([delivery.tp for delivery in deliveries if len(delivery.batch.events)])
         if found or awaited:
             # A partition that is at its end now cannot hold anything older than what the others have just given.
             self.stream.look()
@@ -109,14 +114,14 @@ class Feed:
         return ((part, fresh) for part, fresh in ((messages[:old], False), (messages[old:], True)) if part)
 
     def _deliver(self, messages: Messages, fresh: bool) -> Delivery:
-        batch, placed = self._decoders[messages.tp].decode(messages.values, messages.where), None
+        batch, placed = self._decoders[messages.tp].decode(messages), None
         if len(batch.events):
             if self.kind == "books":
                 placed = self._market.add_books(batch.events)
             else:
                 self._market.add_quotes(batch.events)
-            # The last time and not the greatest, so that the next message undoes an absurd one.
-            last_time = self._latest[messages.tp] = batch.events["time"][-1]
+            self._clock.add(messages.tp, batch.events["time"].tail(2).to_list())
+            last_time = batch.events["time"][-1]
             heapq.heappush(self._held, (last_time, len(batch.events)))
             self._held_events += len(batch.events)
             self._needed[messages.tp].append((last_time, messages.offset(0)))

@@ -82,7 +82,8 @@ class Joins:
                 if ends.get(TopicPartition(f"{job.topics.name}.neurons", tp.partition)):
                     raise MonitorError(
                         f"the offset of group {job.topics.name} in {tp} has expired or was deleted: "
-                        "set one with kafka-consumer-groups.sh --reset-offsets, or start again with a new --name"
+                        "set one with kafka-consumer-groups.sh --reset-offsets (--to-earliest, if the topic was made "
+                        "again), or start again with a new --name"
                     )
         known = {tp: committed[tp].offset for tp in tps if tp in committed}
         return known | first_offsets(job.client, new, job.start)

@@ -8,7 +8,6 @@ import polars as pl
 from monitor.errors import MonitorError
 from monitor.kafka.clients.protocol import Client, Writer
 from monitor.kafka.messages import Messages, TopicPartition
-from monitor.kafka.state import CHUNK
 from monitor.kafka.stream import Stream
 from monitor.kafka.topics import rekeying_advice
 from monitor.state.names import Names
@@ -26,34 +25,27 @@ class Keying:
     """
 
     def __init__(self, client: Client, topic: str, claims: TopicPartition) -> None:
-        self._topic, self._claims, self._key_is_agent = topic, claims, client.settings.key_is_agent
+        self._topic, self._claims = topic, claims
         self._agents: defaultdict[int, set[str]] = defaultdict(set)
         self._met: defaultdict[int, Names] = defaultdict(Names)  # Finds the new ones with no Python call an agent.
         self._unwritten: list[_Claim] = []
         self._stream = Stream(client, client.offsets([claims], "earliest"))
 
-    def check(self, messages: Messages, fills: pl.DataFrame) -> None:
-        keys = pl.Series(messages.keys).gather(fills["message"])
-        wrong = keys.ne_missing(fills["agent"].cast(pl.Binary)) if self._key_is_agent else keys.is_null()
-        if wrong.any():
-            row = wrong.arg_true()[0]
-            found = "has no key" if keys[row] is None else "has a key that is not the agent of each of its fills"
-            raise MonitorError(
-                f"{messages.where(fills['message'][row])} {found}. A topic of several partitions must be keyed by "
-                f"agent, or windows would be split: {rekeying_advice(self._topic)}"
-            )
-        partition = messages.tp.partition
+    def note(self, partition: int, agents: pl.Series) -> None:
         met, before = self._met[partition], len(self._met[partition])
-        met.add(fills["agent"])
+        met.add(agents)
         if new := set(met.listed(slice(before, None))) - self._agents[partition]:
             self._claim(partition, new)
-            names = list(new)
-            step = max(1, CHUNK // (6 * max(map(len, names)) + 3))  # JSON may write a character as six.
-            self._unwritten += [_Claim(partition, names[i : i + step]) for i in range(0, len(names), step)]
+            self._unwritten.append(_Claim(partition, list(new)))
 
     def write(self, writer: Writer) -> None:
-        values = [msgspec.json.encode(claim) for claim in self._unwritten]
-        writer.send(self._claims.topic, [None] * len(values), values, self._claims.partition)
+        for claim in self._unwritten:
+            names = claim.agents
+            step = max(1, (writer.room - 64) // (6 * max(map(len, names)) + 3))  # JSON may write a character as six.
+            values = [
+                msgspec.json.encode(_Claim(claim.partition, names[i : i + step])) for i in range(0, len(names), step)
+            ]
+            writer.send(self._claims.topic, [None] * len(values), values, self._claims.partition)
         self._unwritten = []
 
     def read(self) -> None:

@@ -1,9 +1,11 @@
 """The output topics: JSON, a message a row, with the fields of the replay's files."""
 
+import logging
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -13,14 +15,17 @@ from monitor.alerts.schema import ALERTS
 from monitor.errors import MonitorError
 from monitor.events import REJECTED, TIME, Batch, as_iso
 from monitor.kafka.clients import connect
-from monitor.kafka.clients.protocol import Writer
+from monitor.kafka.clients.protocol import InterruptedKafkaError, Writer
 from monitor.kafka.messages import TopicPartition
 from monitor.kafka.stream import Stream
 from monitor.kafka.topics import Topics, checked_name
+from monitor.ops.health import Health
 from monitor.settings.config import Config
 
 if TYPE_CHECKING:
     from monitor.engine import Output
+
+log = logging.getLogger(__name__)
 
 
 def write_results(
@@ -29,6 +34,7 @@ def write_results(
     for result in results:
         write_rows(writer, topics.output("windows", source), result.windows, "agent")
         write_rows(writer, topics.output("alerts", source), result.alerts, "agent")
+        write_rejected(writer, topics.output("rejected", source), result.rejected)
     for batch in batches:
         write_rejected(writer, topics.output("rejected", source), batch.rejected)
 
@@ -40,7 +46,11 @@ def write_feed(writer: Writer, topics: Topics, source: TopicPartition, batch: Ba
 
 
 def write_rejected(writer: Writer, tp: TopicPartition, rejected: pl.DataFrame) -> None:
-    write_rows(writer, tp, rejected, "reason")
+    if len(rejected):
+        # The text is cut to what fits in a message beside the other fields. JSON may write a character as six bytes.
+        others = pl.sum_horizontal(pl.exclude("input").str.len_chars()) + 20
+        fitting = pl.col("input").str.head((writer.room // 6 - others.cast(pl.Int64)).clip(0))
+        write_rows(writer, tp, rejected.with_columns(fitting), "reason")
 
 
 def write_rows(writer: Writer, tp: TopicPartition, rows: pl.DataFrame, key: str) -> None:
@@ -74,7 +84,7 @@ class OutputReader:
 
     def __init__(self, name: str, config: Config, only: Collection[str] = tuple(Outputs.__annotations__)) -> None:
         with ExitStack() as stack:
-            client = stack.enter_context(connect(config.kafka))
+            client = self._client = stack.enter_context(connect(config.kafka))
             topics = [f"{checked_name(name)}.{suffix}" for suffix in only]
             tps = [TopicPartition(topic, number) for topic in topics for number in range(client.partitions(topic))]
             if not tps:
@@ -82,7 +92,9 @@ class OutputReader:
                     f"there is no topic {topics[0]} at {config.kafka.bootstrap_servers}: "
                     "start `monitor run` first, or give the --name that it runs under"
                 )
-            self._stream = stack.enter_context(closing(Stream(client, client.offsets(tps, "earliest"))))
+            self._stream = Stream(client, client.offsets(tps, "earliest"))
+            stack.callback(lambda: self._stream.close())
+            self._first_ends, self._broken = self._stream.ends, False
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -93,7 +105,26 @@ class OutputReader:
 
     @property
     def caught_up(self) -> bool:
-        return self._stream.caught_up
+        return all(self._stream.positions[tp] >= end for tp, end in self._first_ends.items())
+
+    def follow(self, timeout: float, health: Health) -> Outputs | None:
+        """As `poll`, but it outlasts an outage: it then gives None, and connects anew at the next call."""
+        try:
+            if self._broken:
+                self._client.reconnect()
+                self._stream, old = Stream(self._client, self._stream.positions), self._stream
+                old.close()
+            self._stream.look()
+            outputs, self._broken = self.poll(timeout), False
+        except InterruptedKafkaError as error:
+            log.warning("%s; trying again", error)
+            health.failed(str(error))
+            self._broken = True
+            time.sleep(timeout)
+            return None
+        health.beat()
+        health.set_ready(self.caught_up, "reading earlier results")
+        return outputs
 
     def poll(self, timeout: float) -> Outputs:
         lines: defaultdict[str, list[bytes]] = defaultdict(list)

@@ -9,7 +9,6 @@ import polars as pl
 from monitor.books.market import Market
 from monitor.engine import Engine, Output
 from monitor.events import Batch
-from monitor.formats import Decoder
 from monitor.kafka import state
 from monitor.kafka.clients.protocol import Committed, Writer
 from monitor.kafka.job import Job
@@ -34,7 +33,7 @@ class Partition:
 
     def __init__(self, job: Job, tp: TopicPartition, engine: Engine, checkpoint: state.Checkpoint) -> None:
         self.tp, self.engine, self.checkpoint = tp, engine, checkpoint
-        self._job, self._decoder = job, Decoder("fills", job.config)
+        self._job, self._decoder = job, job.decoder("fills")
         self._needs_snapshot = not checkpoint.serial or checkpoint.model != job.model.id
         self.work: Work | None = None
         self.resume()
@@ -49,18 +48,18 @@ class Partition:
         return self.work
 
     def wait(self, messages: Messages) -> None:
-        self.waiting.add(messages, self._decode(messages), time.monotonic())
+        self.waiting.add(messages, self._decoder.decode(messages), time.monotonic())
 
     def process(self, messages: Messages, batch: Batch | None, keying: Keying | None, market: Market | None) -> None:
         """`batch` is what the messages decode to, if that is known."""
         work, now = self.started(), time.monotonic()
-        batch = self._decode(messages) if batch is None else batch
+        batch = self._decoder.decode(messages) if batch is None else batch
         work.batches.append(batch)
         work.timestamps += messages.timestamps[:: 1 + len(messages) // 16].tolist()
         if not len(batch.events):
             return
         if keying:
-            keying.check(messages, batch.events)
+            keying.note(self.tp.partition, batch.events["agent"])
         fills: pl.DataFrame = batch.events if market is None else market.join(batch.events)
         self.checkpoint.columns |= filled_columns(fills)
         work.results.append(self.engine.process(fills))
@@ -84,6 +83,7 @@ class Partition:
     def save(self, writer: Writer, offset: int, feeds: list[tuple[str, int, int]]) -> Committed:
         checkpoint, tp = self.checkpoint, self._job.topics.output("state", self.tp)
         checkpoint.offset, checkpoint.feeds, checkpoint.model = offset, feeds, self._job.model.id
+        checkpoint.topic_ids = {topic: self._job.topics.ids[topic] for topic in self._job.topics.input_names.values()}
         if self._needs_snapshot or checkpoint.snapshot_due:
             end = self._job.client.offsets([tp], "high_watermark")[tp]
             state.write_snapshot(writer, tp, checkpoint, self.engine, end)
@@ -92,6 +92,3 @@ class Partition:
         state.write_checkpoint(writer, tp, checkpoint)
         self._needs_snapshot, self.saved = False, time.monotonic()
         return checkpoint.committed
-
-    def _decode(self, messages: Messages) -> Batch:
-        return self._decoder.decode(messages.values, messages.where)

@@ -2,19 +2,20 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from monitor.events import SECOND, Batch, Kind
+from monitor.errors import MonitorError
+from monitor.events import SECOND, Batch, Kind, as_iso
 from monitor.formats import encode, kind_of, read_files
 from monitor.formats.tally import Tally
 from monitor.kafka.clients.protocol import Client, Writer
 from monitor.kafka.messages import TopicPartition
 from monitor.kafka.outputs import write_rejected
-from monitor.kafka.topics import ensure_topic
+from monitor.kafka.topics import described, ensure_topic, message_limit
 from monitor.ops.stopping import Stop
 from monitor.settings.config import Config
 
@@ -47,21 +48,67 @@ def publish(
 ) -> Tally:
     """All uploads share one clock, which runs at `speed` times the market's, or as fast as it can."""
     tally = Tally()
-    with closing(client.writer()) as writer:
-        sources = [
-            _Source(client, writer, upload, config, tally, None if number else on_progress)
-            for number, upload in enumerate(uploads)
-        ]
-        clock = _Clock(speed) if speed else None
-        while (sources := [source for source in sources if source.refill()]) and not stop.requested:
-            until = min(source.events["time"][-1] for source in sources)
-            if clock:
-                until = min(until, clock.tick(min(source.events["time"][0] for source in sources)))
-            for source in reversed(sources):  # Quotes and books go before the fills that wait for them.
-                source.send(until)
-        writer.flush()
-    tally.stop_if_mostly_rejected(at_end=True)
+    with closing(_Outbox(client)) as outbox:
+        try:
+            sources = [
+                _Source(outbox, upload, config, tally, None if number else on_progress)
+                for number, upload in enumerate(uploads)
+            ]
+            clock = _Clock(speed) if speed else None
+            while (sources := [source for source in sources if source.refill()]) and not stop.requested:
+                until = min(source.events["time"][-1] for source in sources)
+                if clock:
+                    until = min(until, clock.tick(min(source.events["time"][0] for source in sources)))
+                outbox.confirm()  # Only now, so that Kafka took the last events while the next were read.
+                for source in reversed(sources):  # Quotes and books go before the fills that wait for them.
+                    source.send(until)
+            outbox.confirm()
+            if sources:
+                raise MonitorError("stopped before the end of the files")
+            tally.stop_if_mostly_rejected(at_end=True)
+        except (MonitorError, OSError) as error:
+            raise MonitorError(f"{str(error).rstrip('.')}. {outbox.account()}") from None
     return tally
+
+
+class _Outbox:
+    """A writer for each topic, as their limits differ, and the count of what Kafka has taken."""
+
+    def __init__(self, client: Client) -> None:
+        self._client, self._stack = client, ExitStack()
+        self._writers: dict[str, Writer] = {}
+        self._sent: dict[tuple[str, Kind], tuple[int, int]] = {}  # by topic and kind: events, and the last one's time
+        self._confirmed = dict(self._sent)
+
+    def writer(self, topic: str, partitions: int) -> Writer:
+        if topic not in self._writers:
+            ensure_topic(self._client, topic, partitions)
+            described(self._client, topic, ["Write"])
+            writer = self._client.writer(max_bytes=message_limit(self._client, [topic]))
+            self._writers[topic] = self._stack.enter_context(closing(writer))
+        return self._writers[topic]
+
+    def send(self, topic: str, events: pl.DataFrame, kind: Kind) -> None:
+        self._sent[topic, kind] = self._sent.get((topic, kind), (0,))[0] + len(events), events["time"][-1]
+        send_events(self._writers[topic], topic, events, kind)
+
+    def confirm(self) -> None:
+        for writer in self._writers.values():
+            writer.flush()
+        self._confirmed = dict(self._sent)
+
+    def account(self) -> str:
+        """How far it came."""
+        parts = []
+        for (topic, kind), (sent, _) in self._sent.items():
+            count, last_time = self._confirmed.get((topic, kind), (0, 0))
+            until = f" (the earliest, up to {pl.select(as_iso(pl.lit(last_time, pl.Int64))).item()})" if count else ""
+            unsure = f", and perhaps some of the next {sent - count:,}" if sent > count else ""
+            parts.append(f"{count:,} {kind} to {topic}{until}{unsure}")
+        return f"Published {'; '.join(parts) or 'no event'}"
+
+    def close(self) -> None:
+        self._stack.close()
 
 
 class _Clock:
@@ -84,19 +131,18 @@ class _Source:
 
     def __init__(
         self,
-        client: Client,
-        writer: Writer,
+        outbox: _Outbox,
         upload: Upload,
         config: Config,
         tally: Tally,
         on_progress: Callable[[float], None] | None,
     ) -> None:
-        self._client, self._writer, self._topic, self._tally = client, writer, upload.topic, tally
+        self._outbox, self._topic, self._tally = outbox, upload.topic, tally
         self._kind = upload.kind or kind_of(upload.paths, config)
         batches = read_files(upload.paths, self._kind, config, on_progress)
         self._frames = _whole_instants(map(self._accounted, batches))
         self.events = next(self._frames, pl.DataFrame())
-        ensure_topic(client, upload.topic, client.settings.partitions)
+        outbox.writer(upload.topic, config.kafka.partitions)
 
     def refill(self) -> bool:
         if not len(self.events):
@@ -105,15 +151,15 @@ class _Source:
 
     def send(self, until: int) -> None:
         if count := self.events["time"].search_sorted(until, side="right"):
-            send_events(self._writer, self._topic, self.events[:count], self._kind)
+            self._outbox.send(self._topic, self.events[:count], self._kind)
             self.events = self.events[count:]
 
     def _accounted(self, batch: Batch) -> pl.DataFrame:
         self._tally.read(batch, self._kind)
         self._tally.stop_if_mostly_rejected()
         if len(batch.rejected):
-            ensure_topic(self._client, f"{self._topic}.rejected", 1)
-            write_rejected(self._writer, TopicPartition(f"{self._topic}.rejected", 0), batch.rejected)
+            tp = TopicPartition(f"{self._topic}.rejected", 0)
+            write_rejected(self._outbox.writer(tp.topic, 1), tp, batch.rejected)
         return batch.events
 
 

@@ -2,24 +2,26 @@
 
 import time
 from contextlib import closing
+from functools import partial
 
 import polars as pl
 
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
-from monitor.formats import Decoder
 from monitor.formats.tally import Tally
 from monitor.kafka.clients.protocol import Assignment, Client, Committed, Group, Writer
+from monitor.kafka.decoding import TopicDecoder
+from monitor.kafka.faults import Faults
 from monitor.kafka.messages import TopicPartition
 from monitor.kafka.outputs import write_rejected
 from monitor.kafka.publish import send_events
 from monitor.kafka.stream import BATCH, Stream
-from monitor.kafka.topics import ensure_topic, partitions_of
+from monitor.kafka.topics import described, ensure_topic, message_limit, partitions_of, patiently, unchanged
 from monitor.kafka.waiting import AFTER_ALL, Waiting
 from monitor.ops.stopping import Stop
 from monitor.settings.config import Config
 
-CHECK_SECONDS = 5
+CHECK_SECONDS = 0.25
 
 
 def rekey(client: Client, source: str, target: str, kind: Kind, config: Config, stop: Stop, to_end: bool) -> Tally:
@@ -30,19 +32,22 @@ def rekey(client: Client, source: str, target: str, kind: Kind, config: Config, 
     stops = client.offsets(tps, "end") if to_end else None
     ensure_topic(client, target, client.settings.partitions)
     ensure_topic(client, f"{target}.rejected", 1)
-    with closing(client.writer(name)) as writer, closing(client.group(name)) as group:
+    source_id, limit = described(client, source, ["Read"]).id, message_limit(client, [target, f"{target}.rejected"])
+    faults = Faults(client, kind, tps, partial(TopicDecoder, kind, config), stops)
+    with closing(patiently(lambda: client.writer(name, limit))) as writer, closing(client.group(name)) as group:
         starts = _starts(client, writer, group, tps, target)
         with closing(Stream(client, starts, stops)) as stream:
             merger, checked = _Merger(stream, kind, config), time.monotonic()
             while not (stop.requested or (to_end and stream.caught_up and merger.committed == stream.positions)):
                 began = time.monotonic()
-                merger.commit(merger.due(), writer, target, group.outsider())
+                batches = merger.due()
                 if began - checked > CHECK_SECONDS:
                     checked = began
-                    if client.partitions(source) > len(tps):
+                    if unchanged(client, source, source_id).partitions > len(tps):
                         raise MonitorError(f"topic {source} has grown: start this command again, to read all of it")
+                faults.check(batches)
+                merger.commit(batches, writer, target, group.outsider())
                 time.sleep(max(0.0, began + client.settings.commit_interval.total_seconds() - time.monotonic()))
-    merger.tally.stop_if_mostly_rejected(at_end=True)
     return merger.tally
 
 
@@ -66,8 +71,8 @@ class _Merger:
     def __init__(self, stream: Stream, kind: Kind, config: Config) -> None:
         self._stream, self._kind, self._quiet = stream, kind, config.kafka.quiet_time.total_seconds()
         # Messages are decoded for their times and again when they go, and a decoder may remember what it has seen.
-        self._timers = {tp: Decoder(kind, config) for tp in stream.positions}
-        self._decoders = {tp: Decoder(kind, config) for tp in stream.positions}
+        self._timers = {tp: TopicDecoder(kind, config) for tp in stream.positions}
+        self._decoders = {tp: TopicDecoder(kind, config) for tp in stream.positions}
         self._waiting = {tp: Waiting() for tp in stream.positions}
         self.committed, self.tally = dict(stream.positions), Tally()
 
@@ -75,7 +80,7 @@ class _Merger:
         """Read on, and give the messages before which no partition can still hold an earlier one."""
         stream = self._stream
         for messages in stream.poll():
-            batch = self._timers[messages.tp].decode(messages.values, messages.where)
+            batch = self._timers[messages.tp].decode(messages)
             self._waiting[messages.tp].add(messages, batch, time.monotonic())
         if any(self._waiting.values()):
             stream.look()
@@ -84,7 +89,7 @@ class _Merger:
         for tp, waiting in self._waiting.items():
             if count := waiting.count_until(until):
                 messages, _ = waiting.take(count)
-                batches.append(self._decoders[tp].decode(messages.values, messages.where))
+                batches.append(self._decoders[tp].decode(messages))
         stream.hold([p for p, waiting in self._waiting.items() if len(waiting) >= BATCH and self._passed(p) > until])
         return batches
 
@@ -102,7 +107,6 @@ class _Merger:
             return
         for batch in batches:
             self.tally.read(batch, self._kind)
-        self.tally.stop_if_mostly_rejected()
         writer.begin()
         for batch in batches:
             write_rejected(writer, TopicPartition(f"{target}.rejected", 0), batch.rejected)

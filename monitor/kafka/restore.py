@@ -39,6 +39,7 @@ def restore(
         while not stream.caught_up:
             for messages in stream.poll(0.1, limit=200):
                 restorers[sources[messages.tp]].read(messages)
+                job.progress.restored_some()
             if not wanted():
                 return {}
     try:
@@ -63,12 +64,19 @@ def _partition(job: Job, tp: TopicPartition, restorer: Restorer, committed: Comm
         return Partition(job, tp, engine, Checkpoint(FORMAT, job.model.id, tp.topic, offset))
     if checkpoint.topic != tp.topic:
         raise MonitorError(f"the state of {name} is for topic {checkpoint.topic}: choose another --name")
-    if committed is None:
+    remade = {topic for topic, was in checkpoint.topic_ids.items() if was and job.topics.ids.get(topic, was) != was}
+    checkpoint.feeds = [feed for feed in checkpoint.feeds if feed[0] not in remade]
+    if tp.topic in remade or (not note and checkpoint.offset > job.client.offsets([tp], "high_watermark")[tp]):
+        # Kafka drops a deleted topic's offsets, so one without a worker's note is the operator's choice.
+        start = committed.offset if committed and not note else job.client.offsets([tp], "earliest")[tp]
+        log.warning("%s was made again: reading it from offset %d; agents keep their history", tp, start)
+        checkpoint.offset = start
+    elif committed is None:
         raise MonitorError(
             f"the offset of group {name} in {tp} has expired or was deleted. To go on from the saved state, run "
             f"kafka-consumer-groups.sh --group {name} --topic {tp.topic} --reset-offsets --to-earliest --execute"
         )
-    if committed.offset > checkpoint.offset:
+    elif committed.offset > checkpoint.offset:
         log.warning("%s: skipping offsets %d to %d, as the group was reset", tp, checkpoint.offset, committed.offset)
         checkpoint.offset = committed.offset
     if checkpoint.model != job.model.id:

@@ -3,12 +3,14 @@
 import time
 from collections import Counter
 from contextlib import ExitStack, closing
+from functools import partial
 
 import numpy as np
 
-from monitor.formats.tally import Tally
+from monitor.errors import MonitorError
 from monitor.kafka import outputs
 from monitor.kafka.clients.protocol import Assignment, Committed, Writer
+from monitor.kafka.faults import Faults
 from monitor.kafka.feeds import Delivery
 from monitor.kafka.job import Job
 from monitor.kafka.joins import Joins
@@ -16,10 +18,11 @@ from monitor.kafka.keying import Keying
 from monitor.kafka.messages import TopicPartition
 from monitor.kafka.partition import Partition, Work
 from monitor.kafka.stream import BATCH, Stream
-from monitor.kafka.topics import check_partition_counts
+from monitor.kafka.topics import check_inputs, unchanged
 
 LAG_SECONDS = 1
 UPKEEP_SECONDS = 5
+SAME_TOPIC_SECONDS = 0.25  # No topic is deleted, made again, filled and read as quickly as this.
 REWIND_SECONDS = 30  # How stale a silent partition's position in the feeds may grow.
 
 
@@ -33,9 +36,13 @@ class Session:
         committed: dict[TopicPartition, Committed],
     ) -> None:
         self._job, self._writer, self._assignment, self._partitions = job, writer, assignment, partitions
-        self._read = Tally()  # Counted before the commit, so that a wrong format consumes nothing.
+        self._faults = {
+            kind: Faults(job.client, kind, tps, partial(job.decoder, kind), job.stops)
+            for kind, tps in job.topics.inputs.items()
+        }
+        self._high_watermarks: dict[TopicPartition, int] = {}
         self._feed_offsets: dict[TopicPartition, Committed] = {}
-        self._upkept = -float("inf")
+        self._upkept = self._inputs_checked = -float("inf")
         self._keying: Keying | None = None
         with ExitStack() as stack:
             starts = {tp: partition.checkpoint.offset for tp, partition in partitions.items()}
@@ -59,6 +66,21 @@ class Session:
         return all(s.bounded and s.caught_up for s in streams) and all(p.finished for p in self._partitions.values())
 
     def turn(self) -> None:
+        try:
+            deliveries = self._work()
+        except MonitorError:
+            self._check_inputs()  # In a topic that was made again, an offset can be wrong in any way.
+            raise
+        self._commit(deliveries)
+        self._report_progress()
+
+    def confirm(self) -> None:
+        """The checks that need all workers' results, before a run is called complete."""
+        self._check_inputs()
+        if self._keying:
+            self._keying.catch_up()
+
+    def _work(self) -> list[Delivery]:
         now, fills, partitions = time.monotonic(), self._fills, self._partitions.values()
         if now - fills.looked > LAG_SECONDS:
             self._look_around()
@@ -71,13 +93,7 @@ class Session:
             elif not (partition.finished or partition.waiting or fills.behind(partition.tp)):
                 partition.finish()
         self._check(deliveries)
-        self._commit(deliveries)
-
-    def confirm(self) -> None:
-        """The checks that need all workers' results, before a run is called complete."""
-        check_partition_counts(self._job.client, self._job.topics)
-        if self._keying:
-            self._keying.catch_up()
+        return deliveries
 
     def _read_fills(self) -> list[Delivery]:
         for messages in self._fills.poll():
@@ -99,15 +115,19 @@ class Session:
 
     def _check(self, deliveries: list[Delivery]) -> None:
         works = [partition.work for partition in self._partitions.values() if partition.work]
-        for work in works:
-            for batch in work.batches:
-                self._read.read(batch)
-        for delivery in deliveries:
-            self._read.read(delivery.batch, delivery.kind)
-        self._read.stop_if_mostly_rejected(at_end=self.finished)
+        if (works or deliveries) and time.monotonic() - self._inputs_checked > SAME_TOPIC_SECONDS:
+            self._check_inputs()
+        batches = [("fills", batch) for work in works for batch in work.batches]
+        batches += [(delivery.kind, delivery.batch) for delivery in deliveries]
+        for kind, faults in self._faults.items():
+            faults.check(batch for its_kind, batch in batches if its_kind == kind)
         # An odd message may lack a column, but no window may be made from a stream that has never had it.
         if any(len(results.windows) for work in works for results in work.results):
             self._job.model.require_columns(set().union(*(p.checkpoint.columns for p in self._partitions.values())))
+
+    def _check_inputs(self) -> None:
+        check_inputs(self._job.client, self._job.topics)
+        self._inputs_checked = time.monotonic()
 
     def _commit(self, deliveries: list[Delivery]) -> None:
         job, writer, rewind = self._job, self._writer, self._joins.rewind()
@@ -141,10 +161,28 @@ class Session:
     def _offset(self, partition: Partition) -> int:
         return partition.waiting.first_offset if partition.waiting else self._fills.positions[partition.tp]
 
+    def _report_progress(self) -> None:
+        """Feeds count only where there are no fills, since they wait for a backlog of those."""
+        streams = [self._fills] if self._partitions else [feed.stream for feed in self._joins.feeds]
+        offsets = {tp: at for stream in streams for tp, at in stream.positions.items()}
+        offsets |= {tp: self._offset(partition) for tp, partition in self._partitions.items()}
+        readable = {tp: end for stream in streams for tp, end in stream.ends.items()}
+
+        def obstacle(tp: TopicPartition) -> str:
+            if tp in self._partitions and self._partitions[tp].waiting:
+                return "waits for quotes or books"
+            if offsets[tp] < readable[tp]:
+                return "has messages that do not arrive"
+            return "is held up, most likely by a producer's open transaction"
+
+        ends = {tp: max(end, self._high_watermarks.get(tp, 0)) for tp, end in readable.items()}
+        self._job.progress.committed(offsets, ends, obstacle)
+
     def _report_work(self, tp: TopicPartition, work: Work) -> None:
         metrics, tally = self._job.metrics, self._job.tally
         for batch in work.batches:
             metrics.observe_input(batch, "fills")
+            metrics.count_fills(tp.partition, len(batch.events))
             tally.read(batch)
         for results in work.results:
             outputs.announce(results.alerts)
@@ -166,13 +204,17 @@ class Session:
                 tally.skip(delivery.placed.skipped, delivery.kind)
 
     def _look_around(self) -> None:
-        metrics = self._job.metrics
+        job, metrics = self._job, self._job.metrics
         self._fills.look()
         for tp, partition in self._partitions.items():
             metrics.set_lag(tp.partition, self._fills.ends[tp] - self._offset(partition))
         if self._keying:
             self._keying.read()
         if time.monotonic() - self._upkept > UPKEEP_SECONDS:
-            check_partition_counts(self._job.client, self._job.topics)
+            self._check_inputs()
+            if self._partitions:  # Changes written to a new state topic would have no snapshot before them.
+                unchanged(job.client, state := f"{job.topics.name}.state", job.topics.ids[state])
+            if not job.stops:
+                self._high_watermarks = job.client.offsets(self._assignment.tps, "high_watermark")
             metrics.set_coverage(sum((p.engine.coverage() for p in self._partitions.values()), Counter()))
             self._upkept = time.monotonic()

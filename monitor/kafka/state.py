@@ -15,6 +15,7 @@ from monitor.kafka.messages import Messages, TopicPartition
 
 FORMAT = 1
 CHUNK = 900_000
+_KEY_BYTES = 16
 CHECKPOINT = b"checkpoint"
 # A snapshot is due when the changes outweigh the last one and this many bytes, or would be slow to apply.
 MIN_CHANGE_BYTES = 16 * 2**20
@@ -55,6 +56,7 @@ class Checkpoint(msgspec.Struct):
     changes: int = 0
     columns: set[str] = set()  # those in which the fills have had a value
     feeds: list[tuple[str, int, int]] = []  # topic, partition, offset: where joins must read from
+    topic_ids: dict[str, str] = {}  # of the inputs: an offset means nothing in another topic of the same name
 
     @property
     def committed(self) -> Committed:
@@ -86,10 +88,10 @@ def write_checkpoint(writer: Writer, tp: TopicPartition, checkpoint: Checkpoint)
 
 
 def _write_pieces(writer: Writer, tp: TopicPartition, checkpoint: Checkpoint, pieces: Iterable[bytes]) -> int:
-    size = 0
+    size, chunk = 0, min(CHUNK, writer.room - _KEY_BYTES)
     for piece in pieces:
-        for start in range(0, len(piece), CHUNK):
-            record = bytes([start + CHUNK >= len(piece)]) + memoryview(piece)[start : start + CHUNK]
+        for start in range(0, len(piece), chunk):
+            record = bytes([start + chunk >= len(piece)]) + memoryview(piece)[start : start + chunk]
             writer.send(tp.topic, [b"%d" % checkpoint.records], [record], tp.partition)
             checkpoint.records += 1
         if (size + len(piece)) // MIN_CHANGE_BYTES > size // MIN_CHANGE_BYTES:

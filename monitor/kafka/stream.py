@@ -3,10 +3,11 @@
 import time
 from collections.abc import Collection, Iterator, Mapping
 
-from monitor.kafka.clients.protocol import Client, expired
+from monitor.kafka.clients.protocol import Client, InterruptedKafkaError, expired
 from monitor.kafka.messages import Messages, TopicPartition
 
 BATCH = 100_000  # Messages: enough that a batch's fixed costs vanish under a backlog.
+STUCK_TIMEOUTS = 3  # A reader that gets nothing of what is there, for so many `kafka.timeout`, is given up.
 
 
 class Stream:
@@ -26,6 +27,8 @@ class Stream:
         self.current = dict.fromkeys(starts, -float("inf"))
         self.bounded, self.looked = stops is not None, time.monotonic()
         self._goals: dict[TopicPartition, tuple[int, float]] = {}
+        # By partition and offset: the first and the latest poll that did not bring it.
+        self._awaited: dict[tuple[TopicPartition, int], tuple[float, float]] = {}
         self._client, self._reader = client, client.reader()
         self.hold(())
 
@@ -38,9 +41,11 @@ class Stream:
             self._note_goals()
 
     def poll(self, timeout: float = 0, limit: int = BATCH) -> list[Messages]:
+        self._require_progress()
         found = self._reader.poll(limit, timeout)
         for tp, position in self._reader.positions.items():
             self.positions[tp] = min(position, self.ends[tp]) if self.bounded else position
+        self._note_awaited(full=sum(map(len, found)) >= limit)
         if self.bounded:
             found = [m if self.behind(m.tp) else m[: m.count_before(self.ends[m.tp])] for m in found]
             self._reader.remove([tp for tp in self._reader.positions if not self.behind(tp)])
@@ -69,6 +74,22 @@ class Stream:
 
     def close(self) -> None:
         self._reader.close()
+
+    def _note_awaited(self, full: bool) -> None:
+        """A full poll may just have had no room for some partitions."""
+        now = time.monotonic()
+        wanted = [(tp, self.positions[tp]) for tp in self._reader.positions if self.behind(tp) and not full]
+        self._awaited = {place: (self._awaited.get(place, (now,))[0], now) for place in wanted}
+
+    def _require_progress(self) -> None:
+        """A client can lose track of a partition's leader without an error."""
+        limit = STUCK_TIMEOUTS * self._client.settings.timeout.total_seconds()
+        for (tp, offset), (first, last) in self._awaited.items():
+            if last - first > limit:
+                raise InterruptedKafkaError(
+                    f"Kafka: offset {offset} of {tp} has not come for {limit:g} s, "
+                    "as its broker does not answer or a transaction there is open"
+                )
 
     def _note_goals(self) -> None:
         for tp, (end, when) in list(self._goals.items()):

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,13 +10,21 @@ from typing import Literal, TypeVar
 
 from monitor.errors import MonitorError
 from monitor.events import Kind
-from monitor.kafka.clients.protocol import Client, DeniedError, InterruptedKafkaError, milliseconds
+from monitor.kafka.clients.protocol import (
+    MAX_MESSAGE_BYTES,
+    Client,
+    DeniedError,
+    InterruptedKafkaError,
+    TopicInfo,
+    milliseconds,
+)
 from monitor.kafka.messages import TopicPartition
 
 Start = Literal["earliest", "latest"] | datetime
 _Answer = TypeVar("_Answer")
 
 SETTLING_SECONDS = 30
+ASSUMED_MESSAGE_BYTES = 64 * 1024  # For a topic whose limit this user may not read.
 
 # Small segments that roll often, since Kafka compacts only closed ones.
 STATE_OPTIONS = {
@@ -27,6 +35,8 @@ STATE_OPTIONS = {
     "max.message.bytes": "1048588",
 }
 KEPT_FOR_GOOD = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+# What a worker does with the topics that it also reads. The others need Write alone.
+OPERATIONS = {"state": ("Read", "Write", "DescribeConfigs"), "agents": ("Read", "Write")}
 
 
 @dataclass(frozen=True)
@@ -36,18 +46,51 @@ class Topics:
     name: str
     inputs: dict[Kind, list[TopicPartition]]
     outputs: dict[str, int]
+    ids: dict[str, str]  # of all of them, by name
 
     def output(self, suffix: str, source: TopicPartition) -> TopicPartition:
         """Output goes to the partition with its input's number, so it keeps its order whatever the partitioner."""
         return TopicPartition(f"{self.name}.{suffix}", source.partition % self.outputs[suffix])
 
     @property
+    def written(self) -> list[str]:
+        return [f"{self.name}.{suffix}" for suffix in self.outputs]
+
+    @property
+    def input_names(self) -> dict[Kind, str]:
+        return {kind: tps[0].topic for kind, tps in self.inputs.items()}
+
+    @property
     def tps(self) -> list[TopicPartition]:
         return [tp for tps in self.inputs.values() for tp in tps]
 
 
+def described(client: Client, topic: str, operations: Iterable[str] = ()) -> TopicInfo:
+    """It fails unless this user may do `operations` there: in mid-stream, a client may hide that cause."""
+    try:
+        info = client.describe(checked_name(topic))
+    except DeniedError:
+        raise DeniedError(f"Kafka allows this user nothing on topic {topic}") from None
+    allowed = {operation.replace("_", "") for operation in info.operations}
+    if missing := [operation for operation in operations if allowed and operation.upper() not in allowed]:
+        raise DeniedError(f"Kafka allows this user no {' or '.join(missing)} on topic {topic}")
+    return info
+
+
+def message_limit(client: Client, topics: Iterable[str]) -> int:
+    """The size of a batch of messages that all these topics take."""
+
+    def limit(topic: str) -> int:
+        try:
+            return int(patiently(lambda: client.topic_option(topic, "max.message.bytes")))
+        except DeniedError:
+            return ASSUMED_MESSAGE_BYTES
+
+    return min(MAX_MESSAGE_BYTES, *map(limit, topics))
+
+
 def partitions_of(client: Client, topic: str) -> list[TopicPartition]:
-    count = client.partitions(checked_name(topic))
+    count = described(client, topic).partitions
     if not count:
         raise MonitorError(
             f"there is no topic {topic} at {client.settings.bootstrap_servers}: "
@@ -64,7 +107,7 @@ def checked_name(name: str) -> str:
 
 def ensure_topic(client: Client, topic: str, partitions: int, options: dict[str, str] | None = None) -> int:
     """Create the topic unless it exists, and return how many partitions it has."""
-    if count := client.partitions(checked_name(topic)):
+    if count := described(client, topic).partitions:
         return count
     retention = {"cleanup.policy": "delete", "retention.ms": str(milliseconds(client.settings.retention))}
     client.create_topic(topic, partitions, options or retention)
@@ -99,23 +142,39 @@ def prepare(client: Client, name: str, inputs: dict[Kind, str]) -> Topics:
         for suffix, count in wanted.items()
         if count
     }
+    needs = dict.fromkeys(inputs.values(), ("Read",)) | {f"{name}.{s}": OPERATIONS.get(s, ("Write",)) for s in outputs}
+    ids = {topic: described(client, topic, operations).id for topic, operations in needs.items()}
     if fills and outputs["state"] != fills:
         raise _repartitioned(inputs["fills"], outputs["state"], fills)
     if fills and patiently(lambda: client.topic_option(f"{name}.state", "cleanup.policy")) != "compact":
         raise MonitorError(f"topic {name}.state would lose state as it ages: set its cleanup.policy to compact")
-    return Topics(name, tps, outputs)
+    return Topics(name, tps, outputs, ids)
 
 
-def check_partition_counts(client: Client, topics: Topics) -> None:
+def check_inputs(client: Client, topics: Topics) -> None:
+    """The input topics must still be those that `prepare` found."""
     for kind, tps in topics.inputs.items():
-        topic = tps[0].topic
-        count = client.partitions(topic)
-        if not count:  # A broker that is starting may say so too.
-            raise InterruptedKafkaError(f"topic {topic} has vanished")
+        count = unchanged(client, tps[0].topic, topics.ids[tps[0].topic]).partitions
         if count != len(tps) and kind == "fills":
-            raise _repartitioned(topic, len(tps), count)
+            raise _repartitioned(tps[0].topic, len(tps), count)
         if count != len(tps):
-            raise MonitorError(f"topic {topic} now has {count} partitions: restart the workers, to read them all")
+            raise MonitorError(
+                f"topic {tps[0].topic} now has {count} partitions: restart the workers, to read them all"
+            )
+
+
+def unchanged(client: Client, topic: str, topic_id: str) -> TopicInfo:
+    info = existing(client, topic)
+    if info.id != topic_id:
+        raise InterruptedKafkaError(f"topic {topic} was deleted and made again")
+    return info
+
+
+def existing(client: Client, topic: str) -> TopicInfo:
+    info = described(client, topic)
+    if not info.partitions:  # A broker that is starting may say so too.
+        raise InterruptedKafkaError(f"topic {topic} has vanished")
+    return info
 
 
 def first_offsets(client: Client, tps: list[TopicPartition], start: Start) -> dict[TopicPartition, int]:

@@ -1,26 +1,30 @@
 """`monitor run`: a member of a consumer group that serves whatever partitions it is given.
 
-Any failure that may pass is met in one way: forget what was not committed, and take over from Kafka again.
+Any failure that may pass is met in one way: forget what was not committed, connect anew, and take over from
+Kafka again. Both clients cache which broker has which job, and may never find out that it has died.
 """
 
 import logging
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import replace
 
 from monitor.errors import MonitorError
-from monitor.kafka.clients.protocol import Assignment, Committed, InterruptedKafkaError, ReplacedError, Writer
+from monitor.kafka.clients.protocol import Assignment, Committed, Group, InterruptedKafkaError, ReplacedError, Writer
 from monitor.kafka.job import Job
 from monitor.kafka.messages import TopicPartition
 from monitor.kafka.partition import Partition
 from monitor.kafka.restore import restore
 from monitor.kafka.session import Session
 from monitor.kafka.state import note_of
-from monitor.kafka.topics import check_partition_counts, patiently
+from monitor.kafka.topics import check_inputs, existing, message_limit, patiently, prepare
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
+# A refused commit is ordinary in a rebalance, so the connection to the group is kept after fewer failures than this.
+FAILURES_TO_REJOIN = 2
 
 
 class Worker:
@@ -28,40 +32,48 @@ class Worker:
         self._job, self._label = job, f"monitor-{job.model.id}"
         self._partitions: dict[TopicPartition, Partition] = {}
         self._tps: frozenset[TopicPartition] = frozenset()
+        self._group: Group | None = None
+        self._failures = 0  # since it joined, or last began to serve
         self._complete = False
 
     def run(self) -> None:
         """Until it is told to stop or, with `job.stops`, until the group has committed them all."""
-        job = self._job
-        for kind in job.topics.inputs:
-            job.metrics.expect(kind)
-        if strangers := self._lasting(self._strangers, sessions=1):
+        health, metrics = self._job.health, self._job.metrics
+        health.beat()
+        for kind in self._job.topics.inputs:
+            metrics.expect(kind)
+        if strangers := self._lasting(lambda: patiently(self._strangers), sessions=1):
             raise self._shared(strangers)
-        while self._going():
-            try:
-                self._be_a_member()
-            except ReplacedError:
-                # After an outage a client can fence itself. Only a real successor keeps the id alive.
-                job.health.set_ready(False, "fenced out of the consumer group")
-                if self._lasting(lambda: {job.worker_id} & self._members().keys(), sessions=2):
-                    raise
-
-    def _be_a_member(self) -> None:
-        job = self._job
-        with closing(job.client.group(job.topics.name, job.worker_id, self._label)) as self._group:
-            self._group.join([tps[0].topic for tps in job.topics.inputs.values()])
+        try:
             while self._going():
                 try:
-                    with closing(job.client.writer(f"{job.topics.name}.{job.worker_id}")) as writer:
-                        self._serve_assignments(writer)
+                    self._be_a_member()
                 except InterruptedKafkaError as error:
                     log.warning("%s; going back to the last commit", error)
-                    job.health.set_ready(False, "Kafka does not answer, or refused a commit")
-                    job.metrics.count("interruptions")
-                    self._pause()
+                    health.failed(str(error))
+                    metrics.count("interruptions")
+                    self._failures += 1
+        finally:
+            self._drop_group(leave=True)
+
+    def _be_a_member(self) -> None:
+        try:
+            if self._failures:
+                self._pause()
+                self._reconnect()
+            job, group = self._job, self._group or self._join()
+            limit = message_limit(job.client, job.topics.written)
+            with closing(job.client.writer(f"{job.topics.name}.{job.worker_id}", limit)) as writer:
+                while assignment := self._assignment(group):
+                    self._serve(group, writer, assignment)
+        except ReplacedError:
+            self._job.health.set_ready(False, "fenced out of the consumer group")
+            self._drop_group()
+            # After an outage a client can fence itself. Only a real successor keeps the id alive.
+            if self._lasting(lambda: {self._job.worker_id} & self._members().keys(), sessions=2):
+                raise
 
     def _going(self) -> bool:
-        self._job.health.beat()
         return not (self._complete or self._job.stop.requested)
 
     def _pause(self) -> None:
@@ -69,38 +81,74 @@ class Worker:
         deadline = time.monotonic() + RETRY_SECONDS
         while self._going() and time.monotonic() < deadline:
             with suppress(InterruptedKafkaError):
-                self._group.poll()
+                if self._group:
+                    self._group.poll()
             time.sleep(0.05)
 
-    def _serve_assignments(self, writer: Writer) -> None:
-        while self._going():
-            if assignment := self._group.poll():
-                self._serve(writer, assignment)
-            else:
-                self._job.health.set_ready(False, "waiting for the consumer group")
+    def _reconnect(self) -> None:
+        job, inputs = self._job, self._job.topics.input_names
+        job.client.reconnect()
+        for topic in inputs.values():
+            existing(job.client, topic)
+        topics = prepare(job.client, job.topics.name, inputs)
+        if topics != job.topics:  # Offsets and engines may belong to a topic that is gone.
+            stops = job.client.offsets(topics.tps, "end") if job.stops else None
+            self._job, self._partitions = replace(job, topics=topics, stops=stops), {}
+        if topics != job.topics or self._failures >= FAILURES_TO_REJOIN:
+            self._drop_group()
 
-    def _serve(self, writer: Writer, assignment: Assignment) -> None:
+    def _join(self) -> Group:
+        job = self._job
+        self._group = job.client.group(job.topics.name, job.worker_id, self._label)
+        self._failures = FAILURES_TO_REJOIN  # If `join` fails, this connection is of no use.
+        self._group.join(list(job.topics.input_names.values()))
+        self._failures = 0
+        return self._group
+
+    def _drop_group(self, leave: bool = False) -> None:
+        if self._group:
+            if leave:
+                self._group.leave()
+            self._group.close()
+        self._group = None
+
+    def _assignment(self, group: Group) -> Assignment | None:
+        """None if the worker is to stop. A rebalance may wait a session timeout for a dead member."""
+        settings = self._job.config.kafka
+        patience = (settings.session_timeout + settings.timeout).total_seconds()
+        deadline = time.monotonic() + patience
+        while self._going():
+            if assignment := group.poll():
+                return assignment
+            self._job.health.set_ready(False, "waiting for the consumer group")
+            if time.monotonic() > deadline:
+                self._drop_group()
+                raise InterruptedKafkaError(f"Kafka: the consumer group gave no assignment within {patience:g} s")
+        return None
+
+    def _serve(self, group: Group, writer: Writer, assignment: Assignment) -> None:
         def wanted() -> bool:
-            return self._going() and self._group.poll() is assignment
+            return self._going() and group.poll() is assignment
 
         job, interval = self._job, self._job.config.kafka.commit_interval.total_seconds()
         job.health.set_ready(False, "restoring state")
-        check_partition_counts(job.client, job.topics)
-        self._require_same_model()
-        committed = self._group.committed(assignment.tps)
+        check_inputs(job.client, job.topics)
+        self._require_same_model(group)
+        committed = group.committed(assignment.tps)
         self._release(assignment.tps, committed)
         fills = [tp for tp in job.topics.inputs.get("fills", ()) if tp in assignment.tps]
         missing = [tp for tp in fills if tp not in self._partitions]
-        self._partitions |= restore(job, self._group, missing, committed, wanted)
+        self._partitions |= restore(job, group, missing, committed, wanted)
         if not wanted():
             return
         with closing(Session(job, writer, assignment, self._partitions, committed)) as session:
             log.info("serving %s", ", ".join(map(str, sorted(assignment.tps))) or "no partition: standing by")
             job.health.set_ready(True)
+            self._failures = 0
             while wanted():
                 began = time.monotonic()
                 session.turn()
-                if session.finished and self._all_at_end():
+                if session.finished and self._all_at_end(group):
                     session.confirm()
                     self._complete = True
                 else:
@@ -121,13 +169,13 @@ class Worker:
                 metrics.drop_book_partition(tp.partition)
         self._tps = kept
 
-    def _all_at_end(self) -> bool:
+    def _all_at_end(self, group: Group) -> bool:
         stops = self._job.stops or {}
-        committed = self._group.committed(stops)
+        committed = group.committed(stops)
         return all(tp in committed and committed[tp].offset >= stop for tp, stop in stops.items())
 
     def _members(self) -> dict[str, str]:
-        return patiently(lambda: self._job.client.members(self._job.topics.name))
+        return self._job.client.members(self._job.topics.name)
 
     def _strangers(self) -> set[str]:
         """The labels of members that run another model. A member that takes over an id inherits its label."""
@@ -142,10 +190,10 @@ class Worker:
             time.sleep(0.25)
         return set()
 
-    def _require_same_model(self) -> None:
+    def _require_same_model(self, group: Group) -> None:
         """If two models meet all the same (one had been paused, say), the one that wrote the state keeps it."""
         if strangers := self._strangers():
-            notes = map(note_of, self._group.committed(self._job.topics.tps).values())
+            notes = map(note_of, group.committed(self._job.topics.tps).values())
             if {note.model if note else "" for note in notes} != {self._job.model.id}:
                 raise self._shared(strangers)
 

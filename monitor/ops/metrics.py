@@ -27,7 +27,11 @@ COUNTERS: dict[str, tuple[tuple[str, ...], str]] = {
     "rows": (("input", "outcome"), "Input rows that were read, skipped by a rule, or rejected."),
     "rejected": (("reason",), "Input rows that were set aside."),
     "skipped": (("reason",), "Input rows that a rule skipped."),
-    "fills": (("outcome",), "Fills that were read: used in an order, passive, duplicates, or already replayed."),
+    "fills": (
+        ("outcome",),
+        "Fills that were read: used in an order, passive, duplicates, too old, or already replayed.",
+    ),
+    "partition_fills": (("partition",), "Usable fills that were read from each partition."),
     "orders": ((), "Aggressive orders."),
     "exceptions": (("kind",), "Late fills, joins that timed out, and interruptions by Kafka."),
     "windows": (("cluster",), "Windows, by their cluster."),
@@ -52,7 +56,7 @@ GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
     "book_distance": (("instrument",), "The distance of the instrument's latest book from its neuron."),
     "omitted": (("of",), "Active agents or instruments that the cap leaves without series."),
 }
-FILL_OUTCOMES = ("used", "passive", "duplicates", "already_replayed")
+FILL_OUTCOMES = ("used", "passive", "duplicates", "too_old", "already_replayed")
 EXCEPTIONS = ("late", "after_flush", "join_timeouts")
 LATENCY_BOUNDS = np.array([0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300])  # Seconds.
 
@@ -127,6 +131,8 @@ class Metrics:
         windows, alerts = results.windows, results.alerts
         with self._lock:
             self._add_counts(results.counts)
+            if len(results.rejected):
+                self._add_all("rejected", _counted(results.rejected["reason"]))
             if len(windows):
                 by_cluster = np.bincount(windows["cluster"].to_numpy()).tolist()
                 self._add_all("windows", {str(cluster): n for cluster, n in enumerate(by_cluster) if n})
@@ -156,6 +162,11 @@ class Metrics:
     def set_lag(self, partition: int, messages: int) -> None:
         with self._lock:
             self._samples["consumer_lag"][str(partition),] = max(messages, 0)
+            self._add("partition_fills", 0, str(partition))
+
+    def count_fills(self, partition: int, number: int) -> None:
+        with self._lock:
+            self._add("partition_fills", number, str(partition))
 
     def set_coverage(self, agents: Mapping[str, int]) -> None:
         """Agents by status, over all of this worker's partitions."""

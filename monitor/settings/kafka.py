@@ -29,7 +29,7 @@ class KafkaSettings(Section):
     password: SecretStr | None = None
     """Better set as MONITOR_KAFKA__PASSWORD, or by `password_file`."""
     password_file: Path | None = None
-    """A file that holds the password, read where `password` is not set."""
+    """A file that holds the password, read at each new connection where `password` is not set."""
     timeout: Duration = Field(timedelta(seconds=5), ge=timedelta(seconds=1), le=timedelta(minutes=5))
     """How long to wait for a broker's answer. A command that is starting gives up; a running worker tries again."""
     worker_id: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")
@@ -44,6 +44,8 @@ class KafkaSettings(Section):
     """An agent's last order is complete when no fill of that agent has come for this long."""
     join_wait: Duration = timedelta(seconds=2)
     """How long an order waits for live quotes or books to pass its time, before it goes on with those there are."""
+    reject_limit: Duration = Field(timedelta(minutes=1), gt=timedelta(0))
+    """Bad messages are set aside. A worker stops once most of a topic's messages have been bad for this long."""
     key_is_agent: bool = True
     """False accepts any key that decides the agent, such as an encoded one. A split agent still stops the worker."""
     partitions: int = Field(4, ge=1, le=10_000)

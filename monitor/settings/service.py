@@ -19,7 +19,7 @@ class ServiceSettings(Section):
     token_file: Path | None = None
     """A file that holds the token, read where `token` is not set."""
     stall_limit: Duration = Field(timedelta(minutes=2), gt=timedelta(0))
-    """/healthz fails when the work loop has not turned for this long."""
+    """/healthz fails when a worker has made no progress for this long, whatever the cause."""
     max_agents: int = Field(500, ge=0)
     """Agents with metric series of their own, per worker: those lately alerted, then those that drift most."""
     max_instruments: int = Field(200, ge=0)

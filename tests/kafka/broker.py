@@ -1,4 +1,4 @@
-"""A one-node Apache Kafka in KRaft mode, on loopback. `python -m tests.kafka.broker` runs it on port 9092."""
+"""Apache Kafka in KRaft mode, on loopback. `python -m tests.kafka.broker` runs one node on port 9092."""
 
 import argparse
 import fcntl
@@ -9,6 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -39,6 +41,20 @@ PROPERTIES = {
     "broker.heartbeat.interval.ms": 500,
     "num.network.threads": 2,
     "num.io.threads": 2,
+}
+REPLICATED = {
+    "default.replication.factor": 3,
+    "min.insync.replicas": 2,
+    "offsets.topic.replication.factor": 3,
+    "offsets.topic.num.partitions": 3,
+    "transaction.state.log.replication.factor": 3,
+    "transaction.state.log.min.isr": 2,
+    "transaction.state.log.num.partitions": 3,
+    # Kafka's defaults, which decide how soon a dead broker is replaced.
+    "broker.session.timeout.ms": 9000,
+    "broker.heartbeat.interval.ms": 2000,
+    # A broker that returns leads its partitions again within seconds, and not after five minutes.
+    "leader.imbalance.check.interval.seconds": 2,
 }
 
 
@@ -90,8 +106,12 @@ class Broker:
         return self
 
     def __exit__(self, *_):
-        self._process.kill()
-        self._process.wait()
+        self.kill()
+
+    def kill(self):
+        if self._process:
+            self._process.kill()
+            self._process.wait()
 
     def start(self):
         self._process = self._java("kafka.Kafka", self._settings)
@@ -117,6 +137,26 @@ class Broker:
         ]
         with self._log.open("w") as log:
             return subprocess.Popen([*JAVA, *logging, "-cp", f"{jars()}/*", *arguments], stdout=log, stderr=log)
+
+
+class Cluster(ExitStack):
+    """Three nodes, each a broker and a controller, by their ids in `brokers`. Any two keep every topic writable."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.brokers = {
+            node: Broker(folder / str(node), properties=REPLICATED | {"node.id": node}) for node in (1, 2, 3)
+        }
+        self.servers = ",".join(broker.servers for broker in self.brokers.values())
+        voters = ",".join(f"{node}@127.0.0.1:{broker.ports['CONTROLLER']}" for node, broker in self.brokers.items())
+        for broker in self.brokers.values():
+            broker.folder.mkdir()
+            broker.properties["controller.quorum.voters"] = voters
+            self.callback(broker.kill)
+
+    def start(self):
+        with ThreadPoolExecutor(3) as threads:  # None starts without a majority.
+            list(threads.map(Broker.__enter__, self.brokers.values()))
 
 
 def main():

@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 from monitor.engine import Engine
-from monitor.kafka import feeds, joins, rekey, restore, session, state, stream
+from monitor.kafka import feeds, joins, outputs, rekey, restore, session, state, stream
+from monitor.kafka.clients.protocol import InterruptedKafkaError
 
 
 def _before(owner, name, action):
@@ -56,6 +57,23 @@ def freeze_in_transaction():
             os.kill(os.getpid(), signal.SIGSTOP)
 
     _before(state, "write_changes", freeze)
+
+
+def refuse_results():
+    def refuse(writer, topics, source, results, batches):
+        if batches and Path("gate").exists():
+            raise InterruptedKafkaError("refused on purpose")
+
+    _before(outputs, "write_results", refuse)
+
+
+def deaf_first_reader():
+    class Deaf(stream.Stream):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self._reader.poll, session.Stream = lambda *_: [], stream.Stream
+
+    session.Stream = Deaf
 
 
 def endless_restore():

@@ -34,6 +34,8 @@ CLIENTS = ["confluent-kafka", "kafka-python"]
 CLOSE = {"rel_tol": 1e-3, "abs_tol": 1e-3}
 PATIENCE = 240  # Seconds. Only a failing test waits this long.
 
+IMPATIENT = {"MONITOR_SERVICE__STALL_LIMIT": "2s"}
+
 # Commands are real processes, forked from one that has done the imports: tests start about two hundred.
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload([__name__, "monitor.cli.run", "monitor.kafka.worker", "river.drift", "kafka"])
@@ -138,6 +140,14 @@ class Process:
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
 
+    def stalls(self, cause):
+        until(lambda: cause in self.get("/healthz")[1], f"{cause!r} in /healthz", [self])
+        return self
+
+    def becomes_healthy(self):
+        until(lambda: self.get("/healthz")[0] == self.get("/readyz")[0] == 200, "both checks to pass", [self])
+        return self
+
     def metric(self, name, **labels):
         samples = [s for family in text_string_to_metric_families(self.get("/metrics")[1]) for s in family.samples]
         return [s for s in samples if s.name == name and labels.items() <= s.labels.items()]
@@ -177,6 +187,10 @@ class Rig(ExitStack):
         """A topic whose partitions are ready for use."""
         ensure_topic(self.client, topic or self.topic, partitions, options)
         return partitions_of(self.client, topic or self.topic)
+
+    def delete(self, topic):
+        done(self.admin.delete_topics([topic]))
+        until(lambda: not self.client.partitions(topic), "the deletion")
 
     def publish(self, events, topic=None, kind="fills", partitions=4):
         """In one transaction, so that a slow machine cannot make a live worker see half of an order."""

@@ -1,7 +1,7 @@
 """One suite for both clients."""
 
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -29,10 +29,12 @@ def read_all(client, tps):
     return found
 
 
+@contextmanager
 def joined(client, topic, member):
-    group = client.group(topic, member, f"label-{member}")
-    group.join([topic])
-    return closing(group)
+    with closing(client.group(topic, member, f"label-{member}")) as group:
+        group.join([topic])
+        yield group
+        group.leave()
 
 
 def test_topics_are_created_once_with_their_options(bare_rig, client):

@@ -9,7 +9,7 @@ from kafka import KafkaAdminClient
 from kafka.admin import MemberToRemove
 
 from tests.kafka import hooks
-from tests.kafka.rig import CLIENTS, assert_same_as_replay, slices, until
+from tests.kafka.rig import CLIENTS, IMPATIENT, assert_same_as_replay, slices, until
 
 # Longer than any test waits, so a test with these passes only if nothing waits for a timeout.
 NO_TIMEOUTS = {"session_timeout": "10m", "transaction_timeout": "10m"}
@@ -148,6 +148,7 @@ def test_a_fenced_worker_comes_back_if_nobody_keeps_its_id(rig, fills, expected,
     with closing(rig.client.group(rig.topic, "a")) as usurper:
         usurper.join([rig.topic])
         until(lambda: usurper.poll() and "fenced" in worker.get("/readyz")[1], "the fencing", [worker])
+        usurper.leave()
     rig.publish(late)
     finish(rig, expected, worker)
 
@@ -155,14 +156,19 @@ def test_a_fenced_worker_comes_back_if_nobody_keeps_its_id(rig, fills, expected,
 def test_the_broker_restarts(rig, fills, expected):
     early, middle, late = slices(fills, 3)
     rig.publish(early)
-    workers = [rig.worker(client=name, worker_id=name, timeout="8s", transaction_timeout="8s") for name in CLIENTS]
+    quick = {"timeout": "8s", "transaction_timeout": "8s", "environment": IMPATIENT}
+    workers = [rig.worker(client=name, worker_id=name, **quick) for name in CLIENTS]
     await_shares(*workers)
+    page = rig.command("serve", "--topic", rig.topic, "--port", 0, **quick).becomes_healthy()
     rig.publish(middle)
     rig.broker.stop()
     try:
         until(lambda: all(worker.get("/readyz")[0] == 503 for worker in workers), "the outage to show", workers)
+        for process in (*workers, page):
+            process.stalls("the last failure: ")
     finally:
         rig.broker.start()
     until(lambda: all(worker.get("/readyz")[0] == 200 for worker in workers), "the workers to recover", workers)
+    page.becomes_healthy()
     rig.publish(late)
     finish(rig, expected, *workers)

@@ -6,10 +6,11 @@ import json
 import polars as pl
 import pytest
 
-from monitor.events import TOP_OF_BOOK
+from monitor.events import SECOND, TOP_OF_BOOK
+from monitor.formats import encode
 from monitor.model import Model
 from tests.kafka import hooks
-from tests.kafka.rig import assert_same_as_replay, assert_same_neurons, read_events, slices, until
+from tests.kafka.rig import IMPATIENT, assert_same_as_replay, assert_same_neurons, read_events, slices, until
 from tests.support import monitor
 
 
@@ -70,6 +71,25 @@ def test_orders_wait_for_late_feeds_through_restarts_and_a_second_worker(rig, fi
     results = rig.results()
     assert_same_as_replay(results, joined)
     assert_same_neurons(results.neurons, joined)
+
+
+def test_a_book_from_the_future_does_not_stop_orders_from_waiting(rig, fills, feeds, joined):
+    """It is the last of its partition, in which the feed is then silent."""
+    fills, topic = fills.drop(TOP_OF_BOOK), f"{rig.topic}-books"
+    rig.create(topic, 3)
+    future = encode(feeds["books"][:1].with_columns(time=4_070_908_800 * SECOND), "books")
+    rig.send([None], [future[0].encode()], topic, 2)
+    publish_feeds(rig, {"quotes": feeds["quotes"]})
+    rig.publish(fills)
+    flags = feed_flags(rig)
+    worker = rig.worker(*flags, join_wait="1h", quiet_time="1h", environment=IMPATIENT)
+    worker.stalls("waits for quotes or books")
+    assert worker.total("monitor_orders_total") == 0
+    rig.send([None] * len(feeds["books"]), encode(feeds["books"], "books").cast(pl.Binary).to_list(), topic, 0)
+    until(lambda: windows_until(rig) > fills["time"][len(fills) // 2], "windows", [worker])
+    worker.stop()
+    rig.run_to_end(*flags)
+    assert_same_as_replay(rig.results(), joined)
 
 
 def windows_until(rig):

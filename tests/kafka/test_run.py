@@ -99,6 +99,24 @@ def test_broken_messages_are_set_aside_and_change_nothing(rig, fills, expected):
     assert results.rejected["where"][0].startswith(f"{rig.topic}[2], offset ")
 
 
+def test_a_resend_changes_no_result_and_what_is_too_old_is_set_aside(rig, fills, expected):
+    early, late = slices(fills, 2)
+    rig.publish(early)
+    rig.run_to_end()
+    rig.publish(early[-5000:])
+    worker = rig.worker()
+    rig.await_consumed(worker)
+    until(lambda: worker.total("monitor_fills_total") == 5000, "the resend to be counted", [worker])
+    copies, too_old = (worker.total("monitor_fills_total", outcome=name) for name in ("duplicates", "too_old"))
+    assert copies + too_old == 5000
+    assert worker.total("monitor_rejected_total", reason="too_old") == too_old > 0
+    worker.stop()
+    rig.publish(late)
+    rig.run_to_end()
+    assert_same_as_replay(results := rig.results(), expected)
+    assert results.rejected["reason"].to_list() == ["too_old"] * int(too_old)
+
+
 def test_a_topic_of_mostly_broken_messages_stops_it_with_nothing_consumed(rig):
     rig.create(partitions=1)
     rig.send([None] * 50, [b"8=FIX.4.4"] * 50)

@@ -1,6 +1,7 @@
 """TLS, SASL and access rules, on a broker of their own."""
 
 import subprocess
+from functools import partial
 
 import pytest
 from confluent_kafka.admin import (
@@ -21,7 +22,7 @@ from monitor.settings.config import load_config
 from monitor.settings.kafka import KafkaSettings
 from tests.kafka.broker import Broker
 from tests.kafka.fixtures import require_java
-from tests.kafka.rig import Rig, until
+from tests.kafka.rig import IMPATIENT, Rig, done, until
 from tests.support import require
 
 PASSWORD = "correct-horse-battery"
@@ -55,8 +56,9 @@ def secure_broker(tmp_path_factory):
         "listener.name.sasl_ssl.plain.sasl.jaas.config": LOGIN.format("plain.PlainLoginModule", users),
         "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": LOGIN.format("scram.ScramLoginModule", ""),
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": LOGIN.format("scram.ScramLoginModule", ""),
+        "listener.name.sasl_ssl.scram-sha-512.connections.max.reauth.ms": 3000,
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "super.users": "User:ANONYMOUS;User:admin;User:CN=monitor",
+        "super.users": "User:ANONYMOUS;User:admin;User:rotated;User:CN=monitor",
     }
     with Broker(folder, listeners=("SSL", "SASL_SSL"), properties=properties) as broker, Rig(broker, folder) as rig:
         for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
@@ -121,12 +123,49 @@ def test_a_wrong_password_or_an_untrusted_broker_is_refused(secure_broker, clien
         until(lambda: cause.lower() in refusal().lower(), f"{cause} as the cause")  # noqa: B023
 
 
-def test_the_permissions_that_the_error_lists_are_enough(rig, fills, client_name):
-    def allow(kind, name, *operations, pattern=ResourcePatternType.LITERAL):
-        rules = [AclBinding(kind, name, pattern, "User:analyst", "*", op, AclPermissionType.ALLOW) for op in operations]
-        for future in rig.admin.create_acls(rules).values():
-            future.result()
+def allow_analyst(rig, kind, name, *operations, pattern=ResourcePatternType.LITERAL):
+    rules = [AclBinding(kind, name, pattern, "User:analyst", "*", op, AclPermissionType.ALLOW) for op in operations]
+    done(rig.admin.create_acls(rules))
 
+
+def test_a_rotated_password_is_a_stall_until_its_file_has_the_new_one(rig, fills, client_name):
+    def rotate(password):
+        user = UserScramCredentialUpsertion(
+            "rotated", ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096), password
+        )
+        done(rig.admin.alter_user_scram_credentials([user]))
+
+    rotate(b"first-secret")
+    (file := rig.folder / "password").write_text("first-secret")
+    rig.publish(fills[:1000])
+    settings = login(rig.broker, client=client_name, username="rotated", sasl_mechanism="SCRAM-SHA-512")
+    quick = {"timeout": "3s", "transaction_timeout": "5s", "environment": IMPATIENT}
+    worker = rig.worker(password_file=file, **settings, **quick)
+    rig.await_consumed(worker)
+    rotate(b"second-secret")
+    worker.stalls("Authentication")
+    rig.publish(fills[1000:2000])
+    file.write_text("second-secret")
+    rig.await_consumed(worker)
+    assert "-secret" not in worker.becomes_healthy().log
+
+
+@pytest.mark.parametrize("lacking", ["Read", "Write"])
+def test_a_permission_that_the_state_topic_lacks_is_named_at_the_start(rig, fills, client_name, lacking):
+    name, needed = rig.topic, {"Read": AclOperation.READ, "Write": AclOperation.WRITE}
+    rig.publish(fills[:100], partitions=1)
+    allow_analyst(rig, ResourceType.TOPIC, name, AclOperation.READ)
+    for suffix in ("windows", "alerts", "rejected"):
+        allow_analyst(rig, ResourceType.TOPIC, f"{name}.{suffix}", AclOperation.CREATE, AclOperation.WRITE)
+    del needed[lacking]
+    others = AclOperation.CREATE, AclOperation.DESCRIBE_CONFIGS, *needed.values()
+    allow_analyst(rig, ResourceType.TOPIC, f"{name}.state", *others)
+    worker = rig.worker(**login(rig.broker, client=client_name, username="analyst", password=PASSWORD))
+    assert f"no {lacking} on topic {name}.state" in worker.error()
+
+
+def test_the_permissions_that_the_error_lists_are_enough(rig, fills, client_name):
+    allow = partial(allow_analyst, rig)
     name, settings = rig.topic, login(rig.broker, client=client_name, username="analyst", password=PASSWORD)
     rig.publish(fills[:3000])
     allow(ResourceType.TOPIC, name, AclOperation.READ)

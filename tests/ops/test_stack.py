@@ -147,6 +147,7 @@ def test_prometheus_holds_what_the_replay_found(stack, replayed):
     alerts = Counter(replay_alerts(replayed)["kind"])
     assert prometheus.total("monitor_orders_total") == json.loads((replayed / "summary.json").read_text())["orders"]
     assert prometheus.total("monitor_windows_total") == len(windows)
+    assert prometheus.total("monitor_partition_fills_total") == prometheus.total("monitor_fills_total")
     assert prometheus.by("kind", "monitor_alerts_total > 0") == alerts
     assert set(prometheus.by("agent", "monitor_agent_cluster")) == set(windows["agent"])
     instruments = set(pl.read_parquet(replayed / "books.parquet")["instrument"])

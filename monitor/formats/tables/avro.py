@@ -8,7 +8,7 @@ from pathlib import Path
 import fastavro
 import msgspec
 import numpy as np
-from confluent_kafka.schema_registry import SchemaRegistryClient, SchemaRegistryError
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 
 from monitor.errors import MonitorError
@@ -18,6 +18,7 @@ from monitor.settings.input import RegistrySettings
 
 _as_json = msgspec.json.Encoder(enc_hook=str).encode
 _HEADER = 5  # A zero, and the schema's id.
+_NOT_FOUND = (40401, 40402, 40403)  # The registry's codes for an unknown subject, version and schema.
 
 
 class Registry:
@@ -57,16 +58,25 @@ class Registry:
         if header not in self._faults:
             number = int.from_bytes(header)
             try:
-                language = self._client.get_schema(number).schema_type
+                schema = self._client.get_schema(number)
+                self._fetch_references(schema)
             except Exception as error:  # The HTTP library's errors have no base class that is ours to import.
-                if not (isinstance(error, SchemaRegistryError) and error.error_code == 40403):
+                if not (isinstance(error, SchemaRegistryError) and error.error_code in _NOT_FOUND):
                     cause = getattr(error, "http_status_code", type(error).__name__)
                     raise MonitorError(f"the Schema Registry failed ({cause}): check input.registry") from None
-                language = "unknown to the registry"
-            if language == "PROTOBUF":
-                raise MonitorError(f"schema {number} is Protobuf, which is not supported: publish Avro or JSON")
-            self._faults[header] = None if language in ("AVRO", None) else f"schema {number} is {language}, not Avro"
+                self._faults[header] = f"schema {number}, or one that it refers to, is unknown to the registry"
+            else:
+                language = schema.schema_type or "AVRO"
+                if language == "PROTOBUF":
+                    raise MonitorError(f"schema {number} is Protobuf, which is not supported: publish Avro or JSON")
+                self._faults[header] = None if language == "AVRO" else f"schema {number} is {language}, not Avro"
         return self._faults[header]
+
+    def _fetch_references(self, schema: Schema) -> None:
+        """Into the client's cache. Decoding then makes no request, so its failure is always the message's own."""
+        for reference in schema.references or ():
+            if reference.subject and reference.version:
+                self._fetch_references(self._client.get_version(reference.subject, reference.version, True).schema)
 
 
 def read(name: str, path: Path, most: int) -> Iterator[tuple[int, Spans]]:

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import compress, pairwise, repeat
 from operator import not_
@@ -26,7 +26,16 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetS
 
 from monitor.errors import MonitorError
 from monitor.kafka.clients import protocol
-from monitor.kafka.clients.protocol import Assignment, Committed, Moment, Values, milliseconds
+from monitor.kafka.clients.protocol import (
+    Assignment,
+    Committed,
+    Moment,
+    TopicInfo,
+    Values,
+    milliseconds,
+    tidy_up,
+    within,
+)
 from monitor.kafka.messages import MAX_POLL_RECORDS, Fields, Messages, TopicPartition, by_partition
 from monitor.settings.kafka import KafkaSettings
 
@@ -49,7 +58,7 @@ def _translated(error: KafkaError) -> MonitorError:
         return protocol.replaced()
     if "AUTHORIZATION_FAILED" in name:
         return protocol.DeniedError(text)
-    lasting = ("TOO_LARGE", "INVALID_ARG", "SESSION_TIMEOUT", "TRANSACTION_TIMEOUT", "REPLICATION_FACTOR", "POLICY")
+    lasting = ("INVALID_ARG", "SESSION_TIMEOUT", "TRANSACTION_TIMEOUT", "REPLICATION_FACTOR", "POLICY")
     if any(word in name for word in (*lasting, "INCONSISTENT_GROUP_PROTOCOL", "TOPIC_EXCEPTION")):
         return MonitorError(text)
     return protocol.InterruptedKafkaError(text)
@@ -63,10 +72,15 @@ def _translating() -> Iterator[None]:
         raise _translated(error.args[0]) from None
 
 
-class ConfluentClient:
-    @_translating()
-    def __init__(self, settings: KafkaSettings, password: str | None) -> None:
+class ConfluentClient(protocol.Client):
+    def __init__(self, settings: KafkaSettings) -> None:
         self.settings, self._timeout = settings, settings.timeout.total_seconds()
+        self._group_name = "monitor"  # A reader must name a group, though it joins none. Use one that ACLs allow.
+        self.reconnect()
+
+    @_translating()
+    def reconnect(self) -> None:
+        settings = self.settings
         options = {
             "bootstrap.servers": settings.bootstrap_servers,
             "client.id": "monitor",
@@ -76,7 +90,7 @@ class ConfluentClient:
             "ssl.key.location": settings.key_file,
             "sasl.mechanism": settings.sasl_mechanism if "SASL" in settings.security_protocol else None,
             "sasl.username": settings.username,
-            "sasl.password": password,
+            "sasl.password": protocol.password_of(settings),
             "allow.auto.create.topics": False,
             "socket.nagle.disable": True,
             "retry.backoff.ms": 10,
@@ -86,7 +100,6 @@ class ConfluentClient:
         }
         self._options: dict[str, Any] = {name: str(value) for name, value in options.items() if value is not None}
         self._options["logger"] = _UNHEARD
-        self._group_name = "monitor"  # A reader must name a group, though it joins none. Use one that ACLs allow.
         errors: deque[KafkaError] = deque(maxlen=10)
         listening: dict[str, Any] = {"error_cb": errors.append}
         self._admin: Any = AdminClient(self._options | listening)
@@ -98,12 +111,17 @@ class ConfluentClient:
             raise protocol.unreachable(settings, causes[-1].split(" (after ")[0] if causes else "") from None
 
     @_translating()
-    def partitions(self, topic: str) -> int:
+    def describe(self, topic: str) -> TopicInfo:
         self._admin.poll(0)  # Or connection errors would pile up unread.
-        answer = self._admin.describe_topics(TopicCollection([topic]), request_timeout=self._timeout)[topic]
+        answer = self._admin.describe_topics(
+            TopicCollection([topic]), include_authorized_operations=True, request_timeout=self._timeout
+        )[topic]
         if answer.exception() and answer.exception().args[0].name() == "UNKNOWN_TOPIC_OR_PART":
-            return 0
-        return len(answer.result().partitions)
+            return TopicInfo()
+        found = answer.result()
+        halves = found.topic_id.get_most_significant_bits(), found.topic_id.get_least_significant_bits()
+        topic_id = b"".join(half.to_bytes(8, signed=True) for half in halves).hex() if any(halves) else ""
+        return TopicInfo(len(found.partitions), topic_id, frozenset(o.name for o in found.authorized_operations or ()))
 
     @_translating()
     def create_topic(self, topic: str, partitions: int, options: Mapping[str, str]) -> None:
@@ -163,8 +181,10 @@ class ConfluentClient:
         }
         return _Group(self._options | options | ({"group.instance.id": member_id} if member_id else {}), self._timeout)
 
-    def writer(self, transactional_id: str | None = None) -> protocol.Writer:
-        return _Writer(self._options, transactional_id, self.settings)
+    def writer(
+        self, transactional_id: str | None = None, max_bytes: int = protocol.MAX_MESSAGE_BYTES
+    ) -> protocol.Writer:
+        return _Writer(self._options, transactional_id, max_bytes, self.settings)
 
     def close(self) -> None:
         del self._admin
@@ -244,7 +264,7 @@ class _Reader:
         return [Messages.of(TopicPartition(run[0].topic(), run[0].partition()), run, _FIELDS) for run in runs]
 
     def close(self) -> None:
-        self._consumer.close()
+        tidy_up(1, self._consumer.close)
 
 
 class _Group:
@@ -286,23 +306,33 @@ class _Group:
             TopicPartition(p.topic, p.partition): Committed(p.offset, p.metadata or "") for p in parts if p.offset >= 0
         }
 
-    def close(self) -> None:
-        with suppress(KafkaException, MonitorError):
-            # A member with a fixed id leaves when it unsubscribes, but not when it closes.
+    def leave(self) -> None:
+        def unsubscribe() -> None:
             self._consumer.unsubscribe()
-            deadline = time.monotonic() + self._timeout
             while self._consumer.memberid() and time.monotonic() < deadline:
                 self._consumer.poll(0.02)
-        with suppress(KafkaException):
-            self._consumer.close()
+
+        deadline = time.monotonic() + self._timeout
+        tidy_up(self._timeout + 1, unsubscribe)
+
+    def close(self) -> None:
+        tidy_up(1, self._consumer.close)
 
 
 class _Writer:
     @_translating()
-    def __init__(self, options: dict[str, Any], transactional_id: str | None, settings: KafkaSettings) -> None:
-        self._timeout = settings.transaction_timeout.total_seconds()
-        self._failures: deque[KafkaError] = deque(maxlen=1)
+    def __init__(
+        self, options: dict[str, Any], transactional_id: str | None, max_bytes: int, settings: KafkaSettings
+    ) -> None:
+        self._timeout, self.room = settings.transaction_timeout.total_seconds(), max_bytes - protocol.FRAMING_BYTES
+        self._answer_timeout = settings.timeout.total_seconds()
+        self._failures: list[KafkaError] = []
         failures = self._failures
+
+        def keep_first(error: KafkaError, _: object) -> None:
+            if not failures:  # The later ones say only that the queue was purged.
+                failures.append(error)
+
         options = options | {
             "enable.idempotence": True,
             "partitioner": "murmur2_random",
@@ -310,13 +340,15 @@ class _Writer:
             "queue.buffering.max.kbytes": 2**31 - 1,
             "message.timeout.ms": milliseconds(settings.transaction_timeout),
             "delivery.report.only.error": True,
-            "on_delivery": lambda error, _: failures.append(error),
+            "on_delivery": keep_first,
+            "message.max.bytes": max_bytes,
+            "batch.size": self.room,
         }
         if transactional_id:
             options |= {"transactional.id": transactional_id, "transaction.timeout.ms": options["message.timeout.ms"]}
         self._producer: Any = Producer(options)
         if transactional_id:
-            self._producer.init_transactions(max(self._timeout, settings.timeout.total_seconds()))
+            self._producer.init_transactions(self._answer_timeout)
 
     @_translating()
     def send(self, topic: str, keys: Values, values: Values, partition: int | None = None) -> None:
@@ -343,13 +375,18 @@ class _Writer:
     @_translating()
     def commit(self, offsets: Mapping[TopicPartition, Committed], assignment: Assignment) -> None:
         parts = [ClientPartition(*tp, offset, note) for tp, (offset, note) in offsets.items()]
-        self._producer.send_offsets_to_transaction(parts, assignment.proof, self._timeout)
-        self._producer.commit_transaction(self._timeout)
+        producer = self._producer
+
+        def commit() -> None:
+            producer.send_offsets_to_transaction(parts, assignment.proof, self._timeout)
+            producer.commit_transaction(self._timeout)
+
+        # The first call ignores its timeout, and waits for ever if the coordinator that it has cached is dead.
+        within(self._answer_timeout, commit, lambda: len(producer))
 
     def close(self) -> None:
-        with suppress(KafkaException):
-            self._producer.abort_transaction(1)
-        with suppress(KafkaException):
-            self._producer.purge(blocking=False)
-            self._producer.poll(0)
+        producer = self._producer
         del self._producer
+        tidy_up(2, lambda: producer.abort_transaction(1))
+        tidy_up(1, lambda: producer.purge(blocking=False))
+        tidy_up(1, lambda: producer.poll(0))

@@ -2,21 +2,32 @@
 
 import logging
 import ssl
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
-from operator import attrgetter
+from functools import partial
+from operator import attrgetter, countOf
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.admin import ConfigResource, MemberToRemove, OffsetSpec
 from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.net.compat import KafkaNetClient
 from kafka.structs import OffsetAndMetadata
 from kafka.structs import TopicPartition as ClientPartition
 
 from monitor.errors import MonitorError
 from monitor.kafka.clients import protocol
-from monitor.kafka.clients.protocol import Assignment, Committed, Moment, Values, milliseconds, within
+from monitor.kafka.clients.protocol import (
+    Assignment,
+    Committed,
+    Moment,
+    TopicInfo,
+    Values,
+    milliseconds,
+    tidy_up,
+    within,
+)
 from monitor.kafka.messages import MAX_POLL_RECORDS, Fields, Messages, TopicPartition, by_partition
 from monitor.settings.kafka import KafkaSettings
 
@@ -34,10 +45,10 @@ _LASTING = (
     errors.InvalidSessionTimeoutError,
     errors.InvalidTopicError,
     errors.KafkaConfigurationError,
-    errors.MessageSizeTooLargeError,
     errors.PolicyViolationError,
     errors.UnsupportedCodecError,
 )
+_IS_DONE = attrgetter("is_done")
 _SEND_CHUNK = 50_000
 _NUL = "\0"  # confluent-kafka ends an offset's note with it, and reads past the end of one that lacks it.
 
@@ -77,9 +88,28 @@ def _translating() -> Iterator[None]:
         raise (MonitorError if isinstance(error, _LASTING) else protocol.InterruptedKafkaError)(text) from None
 
 
-class PythonClient:
-    def __init__(self, settings: KafkaSettings, password: str | None) -> None:
+def _open(kind: Callable[..., Any], **options: Any) -> Any:
+    """A consumer, producer or admin client. One that fails to connect would leave its thread and sockets behind."""
+    with ExitStack() as on_failure:
+
+        def network(**settings: Any) -> Any:
+            made = KafkaNetClient(**settings)
+            on_failure.callback(tidy_up, 1, made.close)
+            return made
+
+        handle = kind(**options, kafka_client=network)
+        on_failure.pop_all()
+    return handle
+
+
+class PythonClient(protocol.Client):
+    def __init__(self, settings: KafkaSettings) -> None:
         self.settings, self._timeout = settings, milliseconds(settings.timeout)
+        self._admin: Any = None
+        self.reconnect()
+
+    def reconnect(self) -> None:
+        settings = self.settings
         self._options = {
             "bootstrap_servers": settings.bootstrap_servers.replace(" ", "").split(","),
             "client_id": "monitor",
@@ -87,22 +117,25 @@ class PythonClient:
             "ssl_context": _tls(settings) if "SSL" in settings.security_protocol else None,
             "sasl_mechanism": settings.sasl_mechanism if "SASL" in settings.security_protocol else None,
             "sasl_plain_username": settings.username,
-            "sasl_plain_password": password,
+            "sasl_plain_password": protocol.password_of(settings),
             "bootstrap_timeout_ms": self._timeout,
             "reconnect_backoff_max_ms": 1000,
         }
         _last_failure.cause = ""
         try:
-            self._admin = KafkaAdminClient(**self._options, request_timeout_ms=self._timeout)
+            admin = _open(KafkaAdminClient, **self._options, request_timeout_ms=self._timeout)
         except (errors.KafkaError, ValueError) as error:
             raise protocol.unreachable(settings, _last_failure.cause or str(error)) from None
+        self.close()
+        self._admin = admin
 
     @_translating()
-    def partitions(self, topic: str) -> int:
+    def describe(self, topic: str) -> TopicInfo:
         (described,) = self._admin.describe_topics([topic])
         if described["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
             raise errors.for_code(described["error_code"])(topic)
-        return len(described["partitions"])
+        topic_id, operations = described.get("topic_id") or "", described.get("authorized_operations") or ()
+        return TopicInfo(len(described["partitions"]), topic_id.replace("-", ""), frozenset(operations))
 
     @_translating()
     def create_topic(self, topic: str, partitions: int, options: Mapping[str, str]) -> None:
@@ -131,7 +164,9 @@ class PythonClient:
 
     @_translating()
     def members(self, group: str) -> dict[str, str]:
-        members = self._admin.describe_groups([group])[group]["members"]
+        # A handle keeps the first coordinator that it finds, even when that broker is dead.
+        with _open(KafkaAdminClient, **self._options, request_timeout_ms=self._timeout) as admin:
+            members = admin.describe_groups([group])[group]["members"]
         return {member["group_instance_id"] or member["member_id"]: member["client_id"] for member in members}
 
     def reader(self) -> protocol.Reader:
@@ -148,13 +183,16 @@ class PythonClient:
             "heartbeat_interval_ms": min(session // 4, 1000),
             "max_poll_interval_ms": max(session, 300_000),
         }
-        return _Group(self._options | options, self._admin, self._timeout)
+        return _Group(self._options, options, self._timeout)
 
-    def writer(self, transactional_id: str | None = None) -> protocol.Writer:
-        return _Writer(self._options, transactional_id, self.settings)
+    def writer(
+        self, transactional_id: str | None = None, max_bytes: int = protocol.MAX_MESSAGE_BYTES
+    ) -> protocol.Writer:
+        return _Writer(self._options, transactional_id, max_bytes, self.settings)
 
     def close(self) -> None:
-        self._admin.close()
+        if self._admin:
+            tidy_up(1, self._admin.close)
 
 
 def _tls(settings: KafkaSettings) -> ssl.SSLContext:
@@ -167,7 +205,9 @@ def _tls(settings: KafkaSettings) -> ssl.SSLContext:
 class _Reader:
     @_translating()
     def __init__(self, options: dict[str, Any]) -> None:
-        self._consumer = KafkaConsumer(**options, **_CONSUMER, fetch_max_wait_ms=250, max_partition_fetch_bytes=2**22)
+        self._consumer = _open(
+            KafkaConsumer, **options, **_CONSUMER, fetch_max_wait_ms=250, max_partition_fetch_bytes=2**22
+        )
         self.positions: dict[TopicPartition, int] = {}
 
     def add(self, offsets: Mapping[TopicPartition, int]) -> None:
@@ -197,19 +237,20 @@ class _Reader:
                 return
 
     def close(self) -> None:
-        self._consumer.close()
+        tidy_up(1, self._consumer.close)
 
 
 class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
     @_translating()
-    def __init__(self, options: dict[str, Any], admin: Any, timeout_ms: int) -> None:
-        self._consumer = KafkaConsumer(**options, **_CONSUMER)
-        self._admin, self._timeout = admin, timeout_ms
+    def __init__(self, connection: dict[str, Any], options: dict[str, Any], timeout_ms: int) -> None:
+        self._consumer = _open(KafkaConsumer, **connection | options, **_CONSUMER)
+        self._connection, self._timeout = connection, timeout_ms
         self._assignment: Assignment | None = None
 
+    @_translating()
     def join(self, topics: list[str]) -> None:
         for topic in topics:  # A leader without metadata would assign nothing.
-            self._consumer.partitions_for_topic(topic)
+            within(self._timeout / 1000, partial(self._consumer.partitions_for_topic, topic))
         self._consumer.subscribe(topics, listener=self)
 
     def on_partitions_assigned(self, assigned: Collection[Any]) -> None:
@@ -243,32 +284,44 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
         found = {p: self._consumer.committed(ClientPartition(*p), True, self._timeout) for p in tps}
         return {p: Committed(entry.offset, (entry.metadata or "").rstrip(_NUL)) for p, entry in found.items() if entry}
 
-    def close(self) -> None:
+    def leave(self) -> None:
+        def remove() -> None:
+            with _open(KafkaAdminClient, **self._connection, request_timeout_ms=self._timeout) as admin:
+                admin.remove_group_members(
+                    member.group_id, [MemberToRemove(member.member_id, member.group_instance_id)]
+                )
+
         member = self._consumer.group_metadata()
-        with suppress(errors.KafkaError):
-            self._consumer.close(autocommit=False, timeout_ms=self._timeout)
-            if member.member_id and member.group_instance_id:  # A member with a fixed id does not leave by itself.
-                leaving = MemberToRemove(member.member_id, member.group_instance_id)
-                self._admin.remove_group_members(member.group_id, [leaving])
+        self.close()
+        if member.member_id and member.group_instance_id:  # A member with a fixed id does not leave by itself.
+            tidy_up(self._timeout / 1000, remove)
+
+    def close(self) -> None:
+        tidy_up(2, lambda: self._consumer.close(autocommit=False, timeout_ms=1000))
 
 
 class _Writer:
     @_translating()
-    def __init__(self, options: dict[str, Any], transactional_id: str | None, settings: KafkaSettings) -> None:
-        self._timeout = settings.transaction_timeout.total_seconds()
-        self._producer = KafkaProducer(
+    def __init__(
+        self, options: dict[str, Any], transactional_id: str | None, max_bytes: int, settings: KafkaSettings
+    ) -> None:
+        self.room = max_bytes - protocol.FRAMING_BYTES
+        # A transaction can be done again on a new connection. Other messages cannot, so they wait for longer.
+        self._timeout = (settings.timeout if transactional_id else settings.transaction_timeout).total_seconds()
+        self._producer = _open(
+            KafkaProducer,
             **options,
             transactional_id=transactional_id,
             transaction_timeout_ms=milliseconds(settings.transaction_timeout),
-            max_block_ms=milliseconds(max(settings.transaction_timeout, settings.timeout)),
+            max_block_ms=milliseconds(settings.timeout),
             allow_auto_create_topics=False,
             metrics_enabled=False,
-            batch_size=2**18,
+            batch_size=min(2**18, self.room),
             linger_ms=5,
             retry_backoff_ms=10,
         )
         self._failures: list[Exception] = []
-        self._unflushed = 0
+        self._unflushed: list[Any] = []
         if transactional_id:
             try:
                 self._producer.init_transactions()
@@ -279,15 +332,16 @@ class _Writer:
     @_translating()
     def send(self, topic: str, keys: Values, values: Values, partition: int | None = None) -> None:
         for key, value in zip(keys, values, strict=True):
-            self._producer.send(topic, value, key, partition=partition).add_errback(self._failures.append)
-            self._unflushed += 1
-            if self._unflushed >= _SEND_CHUNK:  # The library's buffer has no limit.
+            self._unflushed.append(sent := self._producer.send(topic, value, key, partition=partition))
+            sent.add_errback(self._failures.append)
+            if len(self._unflushed) >= _SEND_CHUNK:  # The library's buffer has no limit.
                 self.flush()
 
     @_translating()
     def flush(self) -> None:
-        self._producer.flush(self._timeout)
-        self._unflushed = 0
+        # The library can lose track of a partition's leader, and then waits for ever.
+        within(self._timeout, self._producer.flush, lambda: countOf(map(_IS_DONE, self._unflushed), False))
+        self._unflushed = []
         if self._failures:
             raise self._failures[0]
 
@@ -297,9 +351,10 @@ class _Writer:
 
     @_translating()
     def commit(self, offsets: Mapping[TopicPartition, Committed], assignment: Assignment) -> None:
-        self.flush()
         parts = {ClientPartition(*tp): OffsetAndMetadata(at, note + _NUL, -1) for tp, (at, note) in offsets.items()}
-        # These two wait without a limit, and for ever if the library's sender has met a fatal error.
+
+        self.flush()
+        # These two wait without a limit, and for ever if the library has lost track of a coordinator.
         within(self._timeout, lambda: self._producer.send_offsets_to_transaction(parts, assignment.proof))
         within(self._timeout, self._producer.commit_transaction)
 
@@ -308,6 +363,5 @@ class _Writer:
             self._producer.flush()  # With records waiting, `close` would raise and leave the sender running.
             self._producer.close(0)
 
-        for step in self._producer.abort_transaction, close_when_empty:
-            with suppress(errors.KafkaError, protocol.InterruptedKafkaError):
-                within(1, step)
+        tidy_up(1, self._producer.abort_transaction)
+        tidy_up(1, close_when_empty)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple, Protocol
@@ -14,6 +15,9 @@ from monitor.settings.kafka import KafkaSettings
 # `end` stops at the first open transaction, as readers do; `high_watermark` counts its messages too.
 Moment = Literal["earliest", "end", "high_watermark"] | datetime
 Values = Sequence[bytes | None]
+
+MAX_MESSAGE_BYTES = 1_000_000  # Both clients' own limit, just under the brokers' default.
+FRAMING_BYTES = 1024  # Room for what Kafka adds to a key and a value.
 
 
 class InterruptedKafkaError(MonitorError):
@@ -31,6 +35,12 @@ class ReplacedError(MonitorError):
 class Committed(NamedTuple):
     offset: int
     note: str = ""
+
+
+class TopicInfo(NamedTuple):
+    partitions: int = 0  # zero if there is no such topic
+    id: str = ""  # new each time a topic is made; empty if the brokers give none
+    operations: frozenset[str] = frozenset()  # those that this user is allowed, such as READ; empty if not told
 
 
 class Reader(Protocol):
@@ -74,12 +84,18 @@ class Group(Protocol):
     def committed(self, tps: Collection[TopicPartition]) -> dict[TopicPartition, Committed]:
         """Partitions without an offset are left out. An offset in an open transaction is waited for."""
 
+    def leave(self) -> None:
+        """Give the partitions up, so that the others need not wait for a timeout. Only `close` may follow."""
+
     def close(self) -> None:
-        """Leave, so that the others need not wait for a timeout."""
+        """A member with a fixed id keeps its partitions for a session timeout, for the next one with that id."""
 
 
 class Writer(Protocol):
     """With a transactional id, making one fences the id's earlier writer and aborts what that left open."""
+
+    room: int
+    """The most bytes of key and value in one message."""
 
     def send(self, topic: str, keys: Values, values: Values, partition: int | None = None) -> None:
         """Without a partition, a key goes where Java's producer would put it (murmur2)."""
@@ -96,8 +112,14 @@ class Writer(Protocol):
 class Client(Protocol):
     settings: KafkaSettings
 
+    def reconnect(self) -> None:
+        """Log in again, and forget which broker has which job. Readers, groups and writers keep their connections."""
+
+    def describe(self, topic: str) -> TopicInfo: ...
+
     def partitions(self, topic: str) -> int:
         """Zero if there is no such topic."""
+        return self.describe(topic).partitions
 
     def create_topic(self, topic: str, partitions: int, options: Mapping[str, str]) -> None:
         """It is no error if the topic exists."""
@@ -114,7 +136,8 @@ class Client(Protocol):
 
     def group(self, name: str, member_id: str | None = None, label: str = "monitor") -> Group: ...
 
-    def writer(self, transactional_id: str | None = None) -> Writer: ...
+    def writer(self, transactional_id: str | None = None, max_bytes: int = MAX_MESSAGE_BYTES) -> Writer:
+        """`max_bytes` bounds a batch of messages, as a topic's max.message.bytes does."""
 
     def close(self) -> None: ...
 
@@ -123,8 +146,11 @@ def milliseconds(duration: timedelta) -> int:
     return duration // timedelta(milliseconds=1)
 
 
-def within(seconds: float, request: Callable[[], object]) -> None:
-    """Run a library's call that may never return. If it is late, it is left behind on its thread."""
+def within(seconds: float, request: Callable[[], object], unanswered: Callable[[], int] = lambda: 0) -> None:
+    """Run a library's call that may never return. If it is late, it is left behind on its thread.
+
+    It gets as long again each time that the number of `unanswered` messages has fallen.
+    """
     outcome: Future[object] = Future()
 
     def run() -> None:
@@ -133,15 +159,41 @@ def within(seconds: float, request: Callable[[], object]) -> None:
         except Exception as error:
             outcome.set_exception(error)
 
+    before = unanswered()
     threading.Thread(target=run, daemon=True).start()
-    if not wait([outcome], seconds).done:
-        raise InterruptedKafkaError(f"Kafka: no answer within {seconds:g} s")
+    while not wait([outcome], seconds).done:
+        if (now := unanswered()) >= before:
+            raise InterruptedKafkaError(f"Kafka: no answer within {seconds:g} s")
+        before = now
     outcome.result()
 
 
-def unreachable(settings: KafkaSettings, cause: str) -> MonitorError:
+def tidy_up(seconds: float, step: Callable[[], object]) -> None:
+    """A step in closing a handle. The handle may be broken in any way, and must not hold up its successor."""
+    with suppress(Exception):
+        within(seconds, step)
+
+
+def password_of(settings: KafkaSettings) -> str | None:
+    """The file is read at each call, so a new connection has a rotated password."""
+    if not settings.security_protocol.startswith("SASL"):
+        if settings.username:
+            raise MonitorError("kafka.username is set, but kafka.security_protocol is not SASL_SSL or SASL_PLAINTEXT")
+        return None
+    if settings.sasl_mechanism == "GSSAPI":
+        return None
+    if settings.username and settings.password:
+        return settings.password.get_secret_value()
+    if settings.username and settings.password_file:
+        return settings.password_file.read_text("utf-8").rstrip("\r\n")
+    raise MonitorError(
+        f"{settings.security_protocol} needs kafka.username, and MONITOR_KAFKA__PASSWORD or kafka.password_file"
+    )
+
+
+def unreachable(settings: KafkaSettings, cause: str) -> InterruptedKafkaError:
     login = "the user, the password, " if settings.security_protocol.startswith("SASL") else ""
-    return MonitorError(
+    return InterruptedKafkaError(
         f"cannot connect to Kafka at {settings.bootstrap_servers} ({cause or 'no answer'}): "
         f"check that a broker runs there, --bootstrap-servers, {login}and kafka.security_protocol"
     )

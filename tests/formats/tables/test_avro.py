@@ -1,4 +1,4 @@
-"""Against a stand-in for the Schema Registry, which answers the one request that reading makes."""
+"""Against a stand-in for the Schema Registry, which answers the requests that reading makes."""
 
 import io
 import json
@@ -27,7 +27,25 @@ RECORD["price"] = Decimal("10.25")
 MAPPING = {"columns": {"time": "at", "agent": "party.id"}}
 EXPECTED = (T, str(2**62), -1, 2, 10.25)
 NAMES = ("time", "agent", "side", "quantity", "price")
+
+
+def referring(version):
+    """The same schema, with `Party` kept under a subject of its own."""
+    fields = [field | {"type": "Party"} if field["name"] == "party" else field for field in SCHEMA["fields"]]
+    references = [{"name": "Party", "subject": "party", "version": version}]
+    return 200, {"schema": json.dumps(SCHEMA | {"fields": fields}), "references": references}
+
+
 ANSWERS = {
+    "5": referring(1),
+    "6": referring(2),
+    "7": referring(3),
+    "/subjects/party/versions/1": (
+        200,
+        {"subject": "party", "version": 1, "id": 9, "schema": json.dumps(FIELDS["party"])},
+    ),
+    "/subjects/party/versions/2": (503, {"error_code": 50301, "message": "Unavailable"}),
+    "/subjects/party/versions/3": (404, {"error_code": 40402, "message": "Version not found"}),
     "1": (200, {"schema": json.dumps(SCHEMA)}),
     "2": (200, {"schema": 'syntax = "proto3";', "schemaType": "PROTOBUF"}),
     "3": (404, {"error_code": 40403, "message": "Schema not found"}),
@@ -71,6 +89,17 @@ def test_a_failing_registry_stops_the_stream_instead_of_rejecting_it(settings):
         decode([framed(RECORD, 4)], **settings)
     with pytest.raises(MonitorError, match=r"input\.registry\.url"):
         decode([framed(RECORD)], format="avro")
+
+
+def test_a_referenced_schema_is_fetched_with_the_same_care(settings, monkeypatch):
+    with pytest.raises(MonitorError, match=r"Schema Registry failed \(503\)"):
+        decode([framed(RECORD, 6)], **settings)
+    assert "unknown to the registry" in decode([framed(RECORD, 7)], **settings).rejected["why"][0]
+    # A registry that fails just after its first answer must not be asked again while messages are decoded.
+    asked, answer = [], StandIn.do_GET
+    monkeypatch.setattr(StandIn, "do_GET", lambda self: (asked.append(self.path), answer(self)))
+    assert columns(decode([framed(RECORD, 5)] * 2, **settings), *NAMES) == [EXPECTED] * 2
+    assert len(asked) == 2
 
 
 def test_protobuf_is_refused_by_name(settings):
