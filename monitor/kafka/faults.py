@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 NEWEST, EARLIER = 100, 2000  # Messages in a sample. Few show that a fault has ended, and many that it is no accident.
 SUSPICIOUS = 100  # The topic is examined once rejected rows outnumber good ones by so many.
 EXAMINE_SECONDS = 5
+PROBES = 16  # Samples over a stretch of the topic. One good one shows that its bad ends are separate bursts.
 
 Offsets = Mapping[TopicPartition, int]
 
@@ -67,15 +68,24 @@ class Faults:
             return
         latest = min(time.time(), max(messages.timestamps.max() for messages in newest))
         onset = datetime.fromtimestamp(max(0, latest - limit.total_seconds()), UTC)
-        before = first_offsets(client, self._tps, onset)
-        if self._fault(self._last(EARLIER, starts, {tp: min(before[tp], ends[tp]) for tp in ends})):
+        before = {tp: min(at, ends[tp]) for tp, at in first_offsets(client, self._tps, onset).items()}
+        if self._fault(self._last(EARLIER, starts, before)) and self._bad_throughout(starts, before, ends):
             raise self._stop(f"its messages have been bad for over {limit.total_seconds():g} s", fault)
         # A topic that was never good is no burst, if it is complete, or large, or has good fills under wrong keys.
-        oldest = self._read(starts, {tp: min(ends[tp], starts[tp] + EARLIER) for tp in ends})
-        large = sum(ends.values()) - sum(starts.values()) > BATCH
-        if (self._stops or large or fault.reason == WRONG_KEY) and self._fault(oldest, few=bool(self._stops)):
-            raise self._stop("its oldest messages are as bad as its newest", fault)
-        log.warning("of the newest messages of %s, %s; setting them aside", self._tps[0].topic, fault.sentence)
+        if self._stops or fault.reason == WRONG_KEY or sum(ends.values()) - sum(starts.values()) > BATCH:
+            oldest = self._read(starts, {tp: min(ends[tp], starts[tp] + EARLIER) for tp in ends})
+            if self._fault(oldest, few=bool(self._stops)) and self._bad_throughout(starts, starts, ends):
+                raise self._stop("its oldest messages are as bad as its newest", fault)
+        log.warning(
+            "of the newest messages of %s, %s; setting them aside. If the settings are at fault, mend them and "
+            "read the topic again under a new name",
+            self._tps[0].topic,
+            fault.sentence,
+        )
+
+    def _bad_throughout(self, starts: Offsets, since: Offsets, ends: Offsets) -> bool:
+        cuts = ({tp: ends[tp] - (ends[tp] - since[tp]) * step // PROBES for tp in ends} for step in range(1, PROBES))
+        return all(self._fault(sample, few=True) for cut in cuts if (sample := self._last(NEWEST, starts, cut)))
 
     def _fault(self, sample: list[Messages], few: bool = False) -> _Fault | None:
         """What is wrong, if most rows are rejected. Unless `few`, it takes many rows."""

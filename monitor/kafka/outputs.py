@@ -115,6 +115,7 @@ class OutputReader:
                 self._stream, old = Stream(self._client, self._stream.positions), self._stream
                 old.close()
             self._stream.look()
+            before = dict(self._stream.positions)
             outputs, self._broken = self.poll(timeout), False
         except InterruptedKafkaError as error:
             log.warning("%s; trying again", error)
@@ -122,7 +123,10 @@ class OutputReader:
             self._broken = True
             time.sleep(timeout)
             return None
-        health.beat()
+        if self._stream.caught_up or self._stream.positions != before:
+            health.beat()
+        else:
+            health.blocked("results do not arrive")
         health.set_ready(self.caught_up, "reading earlier results")
         return outputs
 

@@ -4,12 +4,13 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from monitor.books.market import Market
 from monitor.engine import Engine, Output
 from monitor.events import Batch
-from monitor.kafka import state
+from monitor.kafka import outputs, state
 from monitor.kafka.clients.protocol import Committed, Writer
 from monitor.kafka.job import Job
 from monitor.kafka.keying import Keying
@@ -26,6 +27,7 @@ class Work:
     results: list[Output] = field(default_factory=list)
     timestamps: list[float] = field(default_factory=list)  # Kafka's, of some of the messages
     join_timeouts: int = 0
+    sent: Committed | None = None  # what the group holds if this work's commit has landed
 
 
 class Partition:
@@ -91,4 +93,23 @@ class Partition:
             state.write_changes(writer, tp, checkpoint, self.engine)
         state.write_checkpoint(writer, tp, checkpoint)
         self._needs_snapshot, self.saved = False, time.monotonic()
+        self.started().sent = checkpoint.committed
         return checkpoint.committed
+
+    def report(self) -> None:
+        """The work is committed: announce its alerts, and count it."""
+        work, self.work = self.started(), None
+        metrics, tally = self._job.metrics, self._job.tally
+        for batch in work.batches:
+            metrics.observe_input(batch, "fills")
+            metrics.count_fills(self.tp.partition, len(batch.events))
+            tally.read(batch)
+        for results in work.results:
+            outputs.announce(results.alerts)
+            metrics.observe_results(results, self.tp.partition)
+            tally.counts += results.counts
+        if work.timestamps:
+            metrics.observe_latency(time.time() - np.array(work.timestamps))
+        if len(self._job.topics.inputs) > 1:
+            metrics.count("join_timeouts", work.join_timeouts)
+            tally.counts["join_timeouts"] += work.join_timeouts

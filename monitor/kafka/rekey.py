@@ -1,12 +1,14 @@
 """`monitor publish --from-topic`: key a topic by agent, merging its partitions by time, exactly once."""
 
+import logging
 import time
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 
 import polars as pl
 
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, OutageError
 from monitor.events import Batch, Kind
 from monitor.formats.tally import Tally
 from monitor.kafka.clients.protocol import Assignment, Client, Committed, Group, Writer
@@ -16,12 +18,15 @@ from monitor.kafka.messages import TopicPartition
 from monitor.kafka.outputs import write_rejected
 from monitor.kafka.publish import send_events
 from monitor.kafka.stream import BATCH, Stream
-from monitor.kafka.topics import described, ensure_topic, message_limit, partitions_of, patiently, unchanged
+from monitor.kafka.topics import described, ensure_topic, existing, message_limit, partitions_of, patiently
 from monitor.kafka.waiting import AFTER_ALL, Waiting
 from monitor.ops.stopping import Stop
 from monitor.settings.config import Config
 
+log = logging.getLogger(__name__)
+
 CHECK_SECONDS = 0.25
+OUTAGE_SECONDS = 120  # Twice what a broker's death may cost.
 
 
 def rekey(client: Client, source: str, target: str, kind: Kind, config: Config, stop: Stop, to_end: bool) -> Tally:
@@ -33,22 +38,56 @@ def rekey(client: Client, source: str, target: str, kind: Kind, config: Config, 
     ensure_topic(client, target, client.settings.partitions)
     ensure_topic(client, f"{target}.rejected", 1)
     source_id, limit = described(client, source, ["Read"]).id, message_limit(client, [target, f"{target}.rejected"])
-    faults = Faults(client, kind, tps, partial(TopicDecoder, kind, config), stops)
-    with closing(patiently(lambda: client.writer(name, limit))) as writer, closing(client.group(name)) as group:
-        starts = _starts(client, writer, group, tps, target)
-        with closing(Stream(client, starts, stops)) as stream:
+    faults, tally = Faults(client, kind, tps, partial(TopicDecoder, kind, config), stops), Tally()
+
+    def copy() -> Iterator[None]:
+        """From the last commit on. It yields after each turn."""
+        with (
+            closing(patiently(lambda: client.writer(name, limit))) as writer,
+            closing(client.group(name)) as group,
+            closing(Stream(client, _starts(client, writer, group, tps, target), stops)) as stream,
+        ):
             merger, checked = _Merger(stream, kind, config), time.monotonic()
             while not (stop.requested or (to_end and stream.caught_up and merger.committed == stream.positions)):
                 began = time.monotonic()
                 batches = merger.due()
                 if began - checked > CHECK_SECONDS:
                     checked = began
-                    if unchanged(client, source, source_id).partitions > len(tps):
-                        raise MonitorError(f"topic {source} has grown: start this command again, to read all of it")
+                    _require_same(client, source, source_id, len(tps))
                 faults.check(batches)
                 merger.commit(batches, writer, target, group.outsider())
+                for batch in batches:
+                    tally.read(batch, kind)
+                yield
                 time.sleep(max(0.0, began + client.settings.commit_interval.total_seconds() - time.monotonic()))
-    return merger.tally
+
+    _outlasting_outages(copy, client)
+    return tally
+
+
+def _outlasting_outages(turns: Callable[[], Iterator[None]], client: Client) -> None:
+    """Begin again on a new connection after each outage, unless no turn has succeeded for too long."""
+    succeeded, broken = time.monotonic(), False
+    while True:
+        try:
+            if broken:
+                client.reconnect()
+            for _ in turns():
+                succeeded = time.monotonic()
+            return
+        except OutageError as error:
+            if time.monotonic() - succeeded > OUTAGE_SECONDS:
+                raise
+            log.warning("%s; going back to the last commit", error)
+            broken = True
+            time.sleep(CHECK_SECONDS)
+
+
+def _require_same(client: Client, topic: str, topic_id: str, partitions: int) -> None:
+    info = existing(client, topic)
+    if info.id != topic_id or info.partitions > partitions:
+        cause = "was made again" if info.id != topic_id else "has grown"
+        raise MonitorError(f"topic {topic} {cause}: start this command again, to read all of it")
 
 
 def _starts(
@@ -74,7 +113,7 @@ class _Merger:
         self._timers = {tp: TopicDecoder(kind, config) for tp in stream.positions}
         self._decoders = {tp: TopicDecoder(kind, config) for tp in stream.positions}
         self._waiting = {tp: Waiting() for tp in stream.positions}
-        self.committed, self.tally = dict(stream.positions), Tally()
+        self.committed = dict(stream.positions)
 
     def due(self) -> list[Batch]:
         """Read on, and give the messages before which no partition can still hold an earlier one."""
@@ -105,8 +144,6 @@ class _Merger:
         offsets = {p: w.first_offset if w else self._stream.positions[p] for p, w in self._waiting.items()}
         if offsets == self.committed:
             return
-        for batch in batches:
-            self.tally.read(batch, self._kind)
         writer.begin()
         for batch in batches:
             write_rejected(writer, TopicPartition(f"{target}.rejected", 0), batch.rejected)

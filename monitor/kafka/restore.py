@@ -39,7 +39,7 @@ def restore(
         while not stream.caught_up:
             for messages in stream.poll(0.1, limit=200):
                 restorers[sources[messages.tp]].read(messages)
-                job.progress.restored_some()
+                job.progress.restored(messages.tp, int(messages.offsets[-1]))
             if not wanted():
                 return {}
     try:
@@ -72,9 +72,11 @@ def _partition(job: Job, tp: TopicPartition, restorer: Restorer, committed: Comm
         log.warning("%s was made again: reading it from offset %d; agents keep their history", tp, start)
         checkpoint.offset = start
     elif committed is None:
+        # Format 1 has no topic ids, so its offsets may be those of an earlier topic of this name.
+        unless = "" if checkpoint.topic_ids.get(tp.topic) else "If the topic was made again, choose another --name. "
         raise MonitorError(
-            f"the offset of group {name} in {tp} has expired or was deleted. To go on from the saved state, run "
-            f"kafka-consumer-groups.sh --group {name} --topic {tp.topic} --reset-offsets --to-earliest --execute"
+            f"the offset of group {name} in {tp} has expired or was deleted. {unless}To go on from the saved state, "
+            f"run kafka-consumer-groups.sh --group {name} --topic {tp.topic} --reset-offsets --to-earliest --execute"
         )
     elif committed.offset > checkpoint.offset:
         log.warning("%s: skipping offsets %d to %d, as the group was reset", tp, checkpoint.offset, committed.offset)

@@ -5,8 +5,6 @@ from collections import Counter
 from contextlib import ExitStack, closing
 from functools import partial
 
-import numpy as np
-
 from monitor.errors import MonitorError
 from monitor.kafka import outputs
 from monitor.kafka.clients.protocol import Assignment, Committed, Writer
@@ -16,7 +14,7 @@ from monitor.kafka.job import Job
 from monitor.kafka.joins import Joins
 from monitor.kafka.keying import Keying
 from monitor.kafka.messages import TopicPartition
-from monitor.kafka.partition import Partition, Work
+from monitor.kafka.partition import Partition
 from monitor.kafka.stream import BATCH, Stream
 from monitor.kafka.topics import check_inputs, unchanged
 
@@ -72,7 +70,7 @@ class Session:
             self._check_inputs()  # In a topic that was made again, an offset can be wrong in any way.
             raise
         self._commit(deliveries)
-        self._report_progress()
+        self._report_progress(bool(deliveries) and not all(feed.stream.caught_up for feed in self._joins.feeds))
 
     def confirm(self) -> None:
         """The checks that need all workers' results, before a run is called complete."""
@@ -148,8 +146,7 @@ class Session:
             writer.commit(offsets, self._assignment)
             self._feed_offsets = feed_offsets
         for partition in changed:
-            work, partition.work = partition.started(), None
-            self._report_work(partition.tp, work)
+            partition.report()
         for delivery in deliveries:
             self._report_delivery(delivery)
 
@@ -161,11 +158,14 @@ class Session:
     def _offset(self, partition: Partition) -> int:
         return partition.waiting.first_offset if partition.waiting else self._fills.positions[partition.tp]
 
-    def _report_progress(self) -> None:
+    def _report_progress(self, feeds_catching_up: bool) -> None:
         """Feeds count only where there are no fills, since they wait for a backlog of those."""
         streams = [self._fills] if self._partitions else [feed.stream for feed in self._joins.feeds]
         offsets = {tp: at for stream in streams for tp, at in stream.positions.items()}
-        offsets |= {tp: self._offset(partition) for tp, partition in self._partitions.items()}
+        for tp, partition in self._partitions.items():
+            offsets[tp] = self._offset(partition)
+            if partition.waiting and feeds_catching_up:  # What it waits for is on its way.
+                del offsets[tp]
         readable = {tp: end for stream in streams for tp, end in stream.ends.items()}
 
         def obstacle(tp: TopicPartition) -> str:
@@ -177,22 +177,6 @@ class Session:
 
         ends = {tp: max(end, self._high_watermarks.get(tp, 0)) for tp, end in readable.items()}
         self._job.progress.committed(offsets, ends, obstacle)
-
-    def _report_work(self, tp: TopicPartition, work: Work) -> None:
-        metrics, tally = self._job.metrics, self._job.tally
-        for batch in work.batches:
-            metrics.observe_input(batch, "fills")
-            metrics.count_fills(tp.partition, len(batch.events))
-            tally.read(batch)
-        for results in work.results:
-            outputs.announce(results.alerts)
-            metrics.observe_results(results, tp.partition)
-            tally.counts += results.counts
-        if work.timestamps:
-            metrics.observe_latency(time.time() - np.array(work.timestamps))
-        if self._joins.feeds:
-            metrics.count("join_timeouts", work.join_timeouts)
-            tally.counts["join_timeouts"] += work.join_timeouts
 
     def _report_delivery(self, delivery: Delivery) -> None:
         metrics, tally = self._job.metrics, self._job.tally

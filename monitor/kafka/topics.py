@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal, TypeVar
 
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, OutageError
 from monitor.events import Kind
 from monitor.kafka.clients.protocol import (
     MAX_MESSAGE_BYTES,
@@ -91,8 +91,8 @@ def message_limit(client: Client, topics: Iterable[str]) -> int:
 
 def partitions_of(client: Client, topic: str) -> list[TopicPartition]:
     count = described(client, topic).partitions
-    if not count:
-        raise MonitorError(
+    if not count:  # A broker that is starting may say so too, so a running worker tries again.
+        raise OutageError(
             f"there is no topic {topic} at {client.settings.bootstrap_servers}: "
             "check its name, or create it with `monitor publish`"
         )

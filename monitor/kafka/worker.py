@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, OutageError
 from monitor.kafka.clients.protocol import Assignment, Committed, Group, InterruptedKafkaError, ReplacedError, Writer
 from monitor.kafka.job import Job
 from monitor.kafka.messages import TopicPartition
@@ -48,7 +48,7 @@ class Worker:
             while self._going():
                 try:
                     self._be_a_member()
-                except InterruptedKafkaError as error:
+                except OutageError as error:
                     log.warning("%s; going back to the last commit", error)
                     health.failed(str(error))
                     metrics.count("interruptions")
@@ -157,6 +157,8 @@ class Worker:
     def _release(self, kept: frozenset[TopicPartition], committed: dict[TopicPartition, Committed]) -> None:
         """An engine survives a rebalance if it holds exactly what was last committed."""
         for tp, partition in list(self._partitions.items()):
+            if partition.work and tp in committed and partition.work.sent == committed[tp]:
+                partition.report()  # Its commit landed, although no answer came.
             if partition.work is None and committed.get(tp) == partition.checkpoint.committed:
                 partition.resume()
             else:

@@ -3,6 +3,7 @@
 A gate is a file in the worker's folder.
 """
 
+import itertools
 import os
 import signal
 import time
@@ -10,15 +11,16 @@ from pathlib import Path
 
 from monitor.engine import Engine
 from monitor.kafka import feeds, joins, outputs, rekey, restore, session, state, stream
+from monitor.kafka.clients import confluent
 from monitor.kafka.clients.protocol import InterruptedKafkaError
 
 
 def _before(owner, name, action):
     original = getattr(owner, name)
 
-    def wrapped(*arguments):
+    def wrapped(*arguments, **named):
         action(*arguments)
-        return original(*arguments)
+        return original(*arguments, **named)
 
     setattr(owner, name, wrapped)
 
@@ -65,6 +67,36 @@ def refuse_results():
             raise InterruptedKafkaError("refused on purpose")
 
     _before(outputs, "write_results", refuse)
+
+
+def lose_answers_to_commits():
+    """Each commit of fills lands, and then seems to have failed."""
+    written, commit = [], confluent._Writer.commit
+
+    def unanswered(*arguments):
+        commit(*arguments)
+        if written:
+            written.clear()
+            raise InterruptedKafkaError("no answer, on purpose")
+
+    _before(outputs, "write_results", lambda *arguments: written.extend(arguments[-1]))
+    confluent._Writer.commit = unanswered
+
+
+def refuse_every_other_copy():
+    calls = itertools.count()
+
+    def refuse(*_):
+        if next(calls) % 2:
+            raise InterruptedKafkaError("refused on purpose")
+
+    small_batches()
+    _before(rekey, "send_events", refuse)
+
+
+def slow_feeds():
+    feeds.BATCHES.update(quotes=100)
+    _before(feeds.Feed, "poll", lambda *_: time.sleep(0.1))
 
 
 def deaf_first_reader():

@@ -47,6 +47,14 @@ def test_junk_that_waits_at_a_start_is_set_aside(rig, fills, expected):
     assert len(results.rejected) == 2 * JUNK
 
 
+def test_bursts_with_good_fills_between_them_are_no_lasting_fault(rig, fills):
+    rig.create()
+    send_junk(rig, minutes_ago=2)
+    send_fills(rig, fills[:3000], minutes_ago=0.5)
+    send_junk(rig)
+    assert f"rows={2 * JUNK + 3000}," in rig.run_to_end().log
+
+
 def test_fills_with_no_key_or_another_are_set_aside(rig, fills, expected):
     rig.create()
     strays = encode(fills[:2], "fills").to_list()

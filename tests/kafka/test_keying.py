@@ -94,6 +94,17 @@ def test_rekeying_merges_by_time_exactly_once_through_kills(rig, fills, expected
     assert results.rejected["input"].to_list() == ["broken"]
 
 
+def test_rekeying_outlasts_failures_and_counts_each_fill_once(bare_rig, fills):
+    rig, source = bare_rig, f"{bare_rig.topic}-raw"
+    rig.create(source)
+    send(rig, fills[:20_000], topic=source)
+    arguments = "publish", "--from-topic", source, "--topic", rig.topic, "--stop-at-end"
+    process = rig.command(*arguments, setup=hooks.refuse_every_other_copy).succeeded()
+    assert "refused on purpose" in process.log
+    assert process.output == f"Published 20,000 fills to {rig.topic}\n"
+    assert sum(map(len, rig.messages(rig.topic))) == 20_000
+
+
 def test_rekeying_follows_a_live_topic_and_notices_lost_offsets(bare_rig, fills):
     rig, source = bare_rig, f"{bare_rig.topic}-raw"
     rig.create(source)

@@ -5,6 +5,7 @@ import re
 import polars as pl
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
+from monitor.events import TOP_OF_BOOK
 from monitor.kafka.topics import KEPT_FOR_GOOD, STATE_OPTIONS
 from tests.kafka.rig import CLIENTS, assert_same_as_replay, done, read_events, slices, until
 
@@ -36,12 +37,17 @@ def test_a_topic_made_again_is_read_from_its_start(rig, fills, expected):
 
 def test_a_feed_made_again_is_read_from_its_start(rig, fills, market):
     quotes, topic = read_events(market / "quotes.parquet", "quotes"), f"{rig.topic}-quotes"
-    for part, count in zip(slices(fills[:2000], 2), (5000, 100), strict=True):
-        rig.publish(part)
-        rig.publish(quotes[:count], topic, "quotes", 1)
-        worker = rig.run_to_end("--quotes-topic", topic)
-        assert f"rows={len(part)}," in worker.log
-        rig.delete(topic)
+    first, second = slices(fills[-2000:], 2)
+    second = second.drop(TOP_OF_BOOK)
+    rig.publish(first)
+    rig.publish(quotes, topic, "quotes", 1)  # The state now names an offset far into these.
+    rig.run_to_end("--quotes-topic", topic)
+    rig.delete(topic)
+    rig.publish(second)
+    rig.publish(quotes.filter(pl.col("time") >= first["time"][0]), topic, "quotes", 1)
+    log = rig.run_to_end("--quotes-topic", topic).log
+    assert f"rows={len(second)}," in log
+    assert "unquoted=0" in log
 
 
 def test_a_state_topic_made_again_under_a_worker_stops_it(rig, fills):

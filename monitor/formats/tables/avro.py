@@ -11,13 +11,14 @@ import numpy as np
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, OutageError
 from monitor.formats.parsing.spans import Spans
 from monitor.formats.rows import Rows, Where
 from monitor.settings.input import RegistrySettings
 
 _as_json = msgspec.json.Encoder(enc_hook=str).encode
 _HEADER = 5  # A zero, and the schema's id.
+_REFUSED = (401, 403)
 _NOT_FOUND = (40401, 40402, 40403)  # The registry's codes for an unknown subject, version and schema.
 
 
@@ -63,7 +64,8 @@ class Registry:
             except Exception as error:  # The HTTP library's errors have no base class that is ours to import.
                 if not (isinstance(error, SchemaRegistryError) and error.error_code in _NOT_FOUND):
                     cause = getattr(error, "http_status_code", type(error).__name__)
-                    raise MonitorError(f"the Schema Registry failed ({cause}): check input.registry") from None
+                    failure = MonitorError if cause in _REFUSED else OutageError
+                    raise failure(f"the Schema Registry failed ({cause}): check input.registry") from None
                 self._faults[header] = f"schema {number}, or one that it refers to, is unknown to the registry"
             else:
                 language = schema.schema_type or "AVRO"

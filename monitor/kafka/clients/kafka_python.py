@@ -148,7 +148,9 @@ class PythonClient(protocol.Client):
     @_translating()
     def topic_option(self, topic: str, name: str) -> str:
         options = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")["topic"][topic]
-        if name not in options:  # The library drops the error code.
+        if name not in options:  # The library drops the error code, so the cause is looked up.
+            if "DESCRIBE_CONFIGS" in self.describe(topic).operations:
+                raise protocol.InterruptedKafkaError(f"Kafka did not give the settings of topic {topic}")
             raise errors.TopicAuthorizationFailedError(topic)
         return str(options[name]["value"])
 

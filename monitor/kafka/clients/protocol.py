@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple, Protocol
 
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, OutageError
 from monitor.kafka.messages import Messages, TopicPartition
 from monitor.settings.kafka import KafkaSettings
 
@@ -20,7 +20,7 @@ MAX_MESSAGE_BYTES = 1_000_000  # Both clients' own limit, just under the brokers
 FRAMING_BYTES = 1024  # Room for what Kafka adds to a key and a value.
 
 
-class InterruptedKafkaError(MonitorError):
+class InterruptedKafkaError(OutageError):
     """A request or a transaction failed for a cause that may pass: an outage, a timeout, a rebalance."""
 
 

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import fastavro
 import pytest
 
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, OutageError
 from monitor.settings.config import load_config
 from tests.formats.support import T, columns, decode, read, reasons, written
 
@@ -92,7 +92,7 @@ def test_a_failing_registry_stops_the_stream_instead_of_rejecting_it(settings):
 
 
 def test_a_referenced_schema_is_fetched_with_the_same_care(settings, monkeypatch):
-    with pytest.raises(MonitorError, match=r"Schema Registry failed \(503\)"):
+    with pytest.raises(OutageError, match=r"Schema Registry failed \(503\)"):
         decode([framed(RECORD, 6)], **settings)
     assert "unknown to the registry" in decode([framed(RECORD, 7)], **settings).rejected["why"][0]
     # A registry that fails just after its first answer must not be asked again while messages are decoded.
