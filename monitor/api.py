@@ -1,5 +1,6 @@
 """The Python API, which the command line calls too. Its names are those of the package: `monitor.train` and so on."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta
@@ -163,7 +164,10 @@ def train(
 
 def load(folder: Folder) -> Model:
     """The model that `Model.save` or `monitor train` left in a folder."""
-    return Model.load(folder)
+    model = Model.load(folder)
+    if model.advice:
+        logging.getLogger(__name__).warning("%s", model.advice)
+    return model
 
 
 def load_results(folder: Folder) -> Results:

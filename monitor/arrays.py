@@ -21,6 +21,11 @@ def inlined(step: _Function) -> _Function:
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)(step))
 
 
+def summing(step: _Function) -> _Function:
+    """For a step that adds up many finite numbers. It may do so in any order, and so with vector instructions."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(step))
+
+
 @numba.extending.intrinsic
 def _as_pointer(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -4,21 +4,28 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from monitor.alerts.detector import Detector
+from monitor.alerts.detector import Detector, Raised
+from monitor.alerts.explainer import Explainer
+from monitor.alerts.schema import ALERTS
 from monitor.alerts.writer import AlertWriter
-from monitor.arrays import Array
+from monitor.arrays import Array, ranges
 from monitor.behavior.duplicates import TOO_OLD
-from monitor.behavior.orders import Merged, Orders
+from monitor.behavior.flow import TAKING, Flow, Step
+from monitor.behavior.intake import Intake, Taken
 from monitor.behavior.window_table import as_frame, describe, orders_column
 from monitor.behavior.windows import Cut, Windows
 from monitor.errors import MonitorError
-from monitor.events import FILLS, LATEST, OPTIONAL_FILL_COLUMNS, REJECTED, as_iso, side_as_word
-from monitor.evidence import Activity, Context, Evidence
+from monitor.events import FILLS, LATEST, OPTIONAL_FILL_COLUMNS, REJECTED, TIME, as_iso, side_as_word
+from monitor.evidence import Activity, Context, Evidence, Scores
+from monitor.evidence.activity import Latest
+from monitor.evidence.comparison import FEWEST_ORDERS
+from monitor.evidence.making import Making
+from monitor.evidence.roles import Roles
 from monitor.evidence.taking import Taking
 from monitor.model import Model
 from monitor.settings.base import nanoseconds
@@ -26,11 +33,11 @@ from monitor.settings.config import Config
 from monitor.state import State
 from monitor.texts import hashed
 
-EVIDENCE: list[type[Evidence]] = [Taking]
+EVIDENCE: list[type[Evidence]] = [Taking, Making, Roles]
 """The kinds of evidence that every engine gathers."""
 
 STATUSES = ("watched", "warming_up", "too_quiet")
-_NONE_REJECTED = REJECTED.to_frame()
+_NONE_REJECTED, _NO_ALERTS = REJECTED.to_frame(), ALERTS.to_frame()
 _MET = np.dtype([("met", "?")])  # This model has seen the agent, so a warm start has nothing more to give it.
 
 
@@ -43,6 +50,14 @@ class Output:
     counts: Counter[str]
     rejected: pl.DataFrame = field(default_factory=lambda: _NONE_REJECTED)
     """Fills that came too late to tell whether they are copies."""
+
+
+class _Added(NamedTuple):
+    step: Step
+    cut: Cut
+    latest: tuple[Array, Array]  # for `Latest`: slots and positions
+    taken: Taken | None = None
+    rejected: pl.DataFrame = _NONE_REJECTED
 
 
 class _Described(NamedTuple):
@@ -70,19 +85,26 @@ class Engine:
         if model.behavior is None:
             raise MonitorError("the model was trained on books alone, so it cannot read orders")
         config = model.configure(config)
-        self._encoder, self._calibration = model.behavior.encoder, model.behavior.calibration
+        self._encoder = model.behavior.encoder
+        self._calibration = calibration = model.behavior.calibration
         self._settings, self._warm, self._with_orders = config.windows, warm, with_orders
         self._clusters = model.behavior.clusters.named(config.clusters.names)
         self._cluster_names = pl.Series("cluster_name", self._clusters.names)
         self._state = state = State(model.id)
-        self._orders = Orders(state, config)
+        self._intake, self._flow = Intake(state, config), Flow(state, calibration.encoders)
+        self._orders = self._flow.orders[TAKING]
         self._windows = Windows(state, self._orders, config.windows)
         self._met = state.registers("met", _MET)
-        kinds, agent_names = [*EVIDENCE, *evidence], self._orders.agent_names
-        writer, calm_score = AlertWriter(model.id, config), self._calibration.rules.calm_score
-        self._detector = Detector([kind.name for kind in kinds], state, calm_score, writer, agent_names)
+        kinds, names, threshold = (
+            [*EVIDENCE, *evidence],
+            self._intake.agent_names,
+            calibration.threshold(config.alerts.budget),
+        )
+        self._explainer = Explainer(state, self._encoder, self._clusters, calibration, config.windows.length, names)
+        self._detector = Detector([kind.name for kind in kinds], state, calibration.rules)
+        self._writer = AlertWriter(model.id, config)
         self._evidence = [
-            kind(Context(kind.name, state, config, self._clusters, self._calibration, agent_names)) for kind in kinds
+            kind(Context(kind.name, state, config, calibration, threshold, names, self._explainer)) for kind in kinds
         ]
         self._batches, self._last_batch = 0, np.zeros(0, np.int64)
         self._no_windows: pl.DataFrame | None = None
@@ -91,14 +113,14 @@ class Engine:
 
     def process(self, fills: pl.DataFrame) -> Output:
         """`fills` is a table of `events.FILLS`, as the formats give it."""
-        return self._judge(self._describe(*self._add(fills)))
+        return self._judge(self._describe(self._add(fills)))
 
     def process_all(self, batches: Iterable[pl.DataFrame]) -> Iterator[Output]:
         """The same on all cores: a batch is embedded while the one before is judged, so results come a batch late."""
         earlier = None
         with ThreadPoolExecutor(1 + pl.thread_pool_size()) as helpers:
             for added in map(self._add, batches):
-                coming = helpers.submit(self._describe, *added, helpers=helpers)
+                coming = helpers.submit(self._describe, added, helpers)
                 if earlier:
                     yield self._judge(earlier)
                 earlier = coming.result()
@@ -111,10 +133,10 @@ class Engine:
 
     def flush(self, quiet_since: int | None = None) -> Output:
         """Complete the open orders of all agents, or of those with no fill since a `mark`."""
-        slots = self._orders.waiting()
+        slots = self._flow.waiting()
         if quiet_since is not None:
             slots = slots[self._last_batches()[slots] <= quiet_since]
-        return self._judge(self._describe(self._orders.flush(slots), self._windows.take(slots)))
+        return self._judge(self._describe(self._cut(self._flow.flush(slots))))
 
     def changes(self) -> list[bytes]:
         """Pieces of state that bring the last `changes` or `snapshot` up to date."""
@@ -127,7 +149,7 @@ class Engine:
     def drop_idle(self) -> None:
         """Forget the agents that have been idle past the limit."""
         known = np.flatnonzero(self._orders.agents.rows["instant"])
-        times = self._orders.duplicates.last_two_times(known)
+        times = self._intake.duplicates.last_two_times(known)
         # Use the median agent's time as "now", so that one far-future fill cannot expire every agent. Both of an
         # agent's last two times must be old, so that one far-past fill cannot expire that agent.
         now = np.sort(times.min(axis=0))[(len(known) - 1) // 2] if len(known) else 0
@@ -147,26 +169,31 @@ class Engine:
         if self._warm:
             self._meet(self._state.slots(self._warm._state.agents[:]))
 
-    def agents(self) -> pl.DataFrame:
-        """A row an agent: its totals, and whether it is watched, warming up, or too quiet to have a window."""
-        slots = np.flatnonzero(self._orders.agents.rows["instant"])
+    def agents(self, since: int = 0) -> pl.DataFrame:
+        """A row an agent: its totals, and whether it is watched, warming up, or has too few orders for that."""
+        slots = np.flatnonzero(self._orders.agents.rows["instant"] >= max(since, 1))
         totals, windows = self._orders.agents.rows[slots], self._windows.cursors.rows["windows"][slots]
-        rank = np.where(self._detector.watched(slots), 0, np.where(windows > 0, 1, 2))
+        enough = sum(orders.complete(slots) for orders in self._flow.orders.values()) >= FEWEST_ORDERS
+        rank = np.where(self._detector.watched(slots), 0, np.where(enough, 1, 2))
         table = pl.DataFrame(
             {
-                "agent": self._orders.agent_names(slots),
+                "agent": self._intake.agent_names(slots),
                 "orders": totals["orders"],
                 "passive_fills": totals["passive_fills"],
                 "windows": windows,
                 "status": rank,
+                "last_time": pl.Series(totals["instant"]).cast(TIME),
             }
         )
         if self._settings.per_instrument:
-            table = table.group_by("agent", maintain_order=True).agg(pl.exclude("status").sum(), pl.min("status"))
+            table = table.group_by("agent", maintain_order=True).agg(
+                pl.exclude("status", "last_time").sum(), pl.min("status"), pl.max("last_time")
+            )
         return table.with_columns(status=pl.Series(STATUSES).gather(table["status"]))
 
-    def coverage(self) -> Counter[str]:
-        return Counter(dict.fromkeys(STATUSES, 0) | dict(self.agents()["status"].value_counts().rows()))
+    def coverage(self, since: int = 0) -> Counter[str]:
+        """The statuses of the agents that have had a fill since then."""
+        return Counter(dict.fromkeys(STATUSES, 0) | dict(self.agents(since)["status"].value_counts().rows()))
 
     def _meet(self, slots: Array) -> None:
         """Agents that this model has not seen take what the warm start has and they lack."""
@@ -178,7 +205,7 @@ class Engine:
             if new.any():
                 self._state.instruments.add(source.instruments[:])
                 self._state.adopt(source, theirs[new], ours[new], of_model=False)
-                self._orders.duplicates.skip_up_to_here(ours[new], self._warm.read_until)
+                self._intake.duplicates.skip_up_to_here(ours[new], self._warm.read_until)
             self._state.adopt(source, theirs, ours, of_model=True)
         self._met.edit(slots)["met"][slots] = True
 
@@ -188,45 +215,58 @@ class Engine:
             self._last_batch = np.pad(self._last_batch, (0, len(self._met.rows) - len(self._last_batch)))
         return self._last_batch
 
-    def _add(self, fills: pl.DataFrame) -> tuple[Merged, Cut, pl.DataFrame]:
-        """The first step: merge fills into orders, and cut those into windows."""
-        if len(fills):
-            _require_events(fills)
-            slots = self._orders.slots(fills)
-            self._meet(np.unique(slots[~self._met.rows["met"][slots]]))
-            merged = self._orders.add(fills, slots)
-            self._batches += 1
-            self._last_batches()[merged.slots] = self._batches
-        else:
-            merged = self._orders.flush(np.zeros(0, np.int64))
-        rejected = _too_old(fills.filter(merged.verdicts == TOO_OLD)) if merged.counts["too_old"] else _NONE_REJECTED
-        return merged, self._windows.take(merged.slots), rejected
+    def _add(self, fills: pl.DataFrame) -> _Added:
+        """The first step: merge fills into orders, and cut those into blocks and windows."""
+        if not len(fills):
+            return self._cut(self._flow.flush(np.zeros(0, np.int64)))
+        _require_events(fills)
+        slots = self._intake.slots(fills)
+        self._meet(np.unique(slots[~self._met.rows["met"][slots]]))
+        taken = self._intake.take(fills, slots)
+        added = self._cut(self._flow.add(taken))._replace(taken=taken)
+        self._batches += 1
+        self._last_batches()[taken.slots] = self._batches
+        if added.step.counts["too_old"]:
+            return added._replace(rejected=_too_old(fills.filter(taken.verdicts == TOO_OLD)))
+        return added
 
-    def _describe(
-        self, merged: Merged, cut: Cut, rejected: pl.DataFrame = _NONE_REJECTED, helpers: Executor | None = None
-    ) -> _Described:
-        """The second step: embed the windows. It changes no state, and reads none that the third changes."""
+    def _cut(self, step: Step) -> _Added:
+        merged = step.merged[TAKING]
+        ends = self._orders.complete_end(merged.slots) - merged.completed
+        sizes = np.minimum(ends - self._orders.log.start[merged.slots], self._settings.length + 1)
+        sizes *= self._flow.finish_blocks(step)  # Only these agents can raise an alert that needs them.
+        latest = np.repeat(merged.slots, sizes), ranges(ends - sizes, sizes)
+        return _Added(step, self._windows.take(merged.slots), latest)
+
+    def _describe(self, added: _Added, helpers: Executor | None = None) -> _Described:
+        """The second step: embed blocks and windows. It changes no state, and reads none that the third changes."""
+        (step, cut, (slots, positions), taken, rejected), merged = added, added.step.merged[TAKING]
         orders, length = self._orders.log.rows, self._settings.length
         embeddings = self._encoder.embed(orders, cut.starts, length, helpers)
         windows = describe(orders, cut.starts, length, embeddings)
         windows["cluster"], windows["distance"] = self._clusters.assign(embeddings)
-        windows["slot"], windows["fresh"], windows["judged"] = cut.slots, cut.fresh, cut.judged
+        windows["slot"], windows["judged"], windows["time"] = cut.slots, cut.judged, cut.ends
         # Orders of an earlier batch have no sequence number. They finish a window only after a change of its length.
         first_new = self._orders.complete_end(cut.slots) - merged.completed[merged.slots.searchsorted(cut.slots)]
         windows["sequence"] = np.where(cut.finished_by >= first_new, self._orders.sequence[cut.finished_by], -1)
-        windows["time"] = cut.ends
         extra = [orders_column(orders, cut.starts, length, self._state)] if self._with_orders else []
-        return _Described(Activity(merged, self._orders, windows), extra, merged.counts, rejected)
+        completed, latest = self._flow.completed(step), Latest(slots, orders.take(positions))
+        activity = Activity(completed, self._flow.blocks(step, helpers), windows, taken, latest)
+        return _Described(activity, extra, step.counts, rejected)
 
     def _judge(self, described: _Described) -> Output:
         """The third step: gather evidence, and raise alerts."""
         (activity, extra, counts, rejected), windows = described, described.activity.windows
-        drift, watched, alerts = self._detector.judge(windows, {k.name: k.observe(activity) for k in self._evidence})
+        self._explainer.begin(activity)
+        scores = {kind.name: kind.observe(activity) for kind in self._evidence}
+        drift, watched, raised = self._detector.judge(windows, scores)
+        alerts = pl.DataFrame([self._alert(each, scores) for each in raised], ALERTS) if raised else _NO_ALERTS
+        self._explainer.finish()
         counts.update(windows=len(windows), alerts=len(alerts))
         # Most small batches finish no window, and an empty frame takes as long to make as a full one.
         if not len(windows) and self._no_windows is not None:
             return Output(self._no_windows, alerts, counts, rejected)
-        frame = as_frame(windows, self._orders.agent_names(windows["slot"]), self._state)
+        frame = as_frame(windows, self._intake.agent_names(windows["slot"]), self._state)
         columns = [
             *(pl.Series(name, windows[name]) for name in ("cluster", "distance")),
             frame.drop_in_place("embedding"),
@@ -239,6 +279,11 @@ class Engine:
         if not len(windows):
             self._no_windows = frame
         return Output(frame, alerts, counts, rejected)
+
+    def _alert(self, raised: Raised, evidence: dict[str, Scores]) -> dict[str, Any]:
+        events, _, explain, _ = evidence[raised.evidence]
+        agent, time = self._intake.agent_names(events["slot"][[raised.row]]).item(), int(events["time"][raised.row])
+        return self._writer.alert(raised.evidence, agent, time, raised.score, raised.number, explain(raised.row))
 
 
 def _too_old(fills: pl.DataFrame) -> pl.DataFrame:

@@ -34,6 +34,7 @@ OPTIONAL_FILL_COLUMNS = pl.Schema(
         "aggressor": pl.Boolean,
         "order_id": pl.String,
         "trade_id": pl.String,
+        "notional": pl.Float64,
         "order_quantity": pl.Float64,
         "modified": pl.Boolean,
         **dict.fromkeys(TOP_OF_BOOK, pl.Float64),

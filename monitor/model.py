@@ -63,6 +63,16 @@ class Model:
         time_zone = self.time_zone if config.time_zone == "UTC" else config.time_zone
         return config.model_copy(update={"windows": windows, "time_zone": time_zone})
 
+    @property
+    def advice(self) -> str | None:
+        """What whoever runs this model should know."""
+        if self.behavior is None or self.behavior.calibration.learned:
+            return None
+        return (
+            "this model is from release 0.1.0, so it judges only aggressive orders, by a fixed rule. Retraining adds "
+            "makers, changes of role and earlier alerts; `monitor train --keep-encoder` keeps its embeddings"
+        )
+
     def require_columns(self, present: Collection[str]) -> None:
         """Stop if the input lacks an optional column that the encoder was trained on."""
         if missing := [
@@ -112,6 +122,8 @@ class Model:
             arrays = safetensors.numpy.load(weights)
 
             def unpack(kind: Any, value: Any) -> Any:
+                if isinstance(value, list):  # A migration's own numbers.
+                    return np.array(value, np.float32)
                 return WindowSettings(**value) if kind is WindowSettings else arrays[value["array"]]
 
             model = msgspec.convert(MODEL.migrate(manifest, version), cls, dec_hook=unpack, str_keys=True)

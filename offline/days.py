@@ -27,6 +27,7 @@ def day_numbers(names: Iterable[str]) -> list[int]:
 def on_days(history: History, days: Collection[int]) -> History:
     """The history without its orders of other days."""
     kept = np.flatnonzero(np.isin(history.orders["day"], list(days)))
+    history = replace(history, tape=history.tape.only(np.isin(history.tape.fills["day"], list(days))))
     if len(kept) == len(history.orders):
         return history
     orders = history.orders.take(kept)

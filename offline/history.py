@@ -9,6 +9,7 @@ import polars as pl
 
 from monitor.arrays import Array, ranges
 from monitor.behavior.encoders import Encoder
+from monitor.behavior.intake import Intake
 from monitor.behavior.orders import ORDER, Merged, Orders
 from monitor.behavior.window_table import as_frame, describe
 from monitor.behavior.windows import CURSOR, Cut, Restarts, cut
@@ -23,6 +24,7 @@ from monitor.replay.feeds import Files, Listener, filled_columns, joined_fills
 from monitor.settings.config import Config
 from monitor.settings.windows import WindowSettings
 from monitor.state import State
+from offline.tape import Recorder, Tape
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class History:
     tally: Tally
     state: State
     settings: WindowSettings
+    tape: Tape
+    """Fills of both roles: all of them, or of very many the latest of some agents."""
 
     def agent_of(self, positions: Array) -> Array:
         return np.searchsorted(self.bounds, positions, side="right") - 1
@@ -71,12 +75,14 @@ def read_history(
     books: Sequence[Input] = (),
     maps: Mapping[str, BookMap] | None = None,
     listener: Listener | None = None,
+    before: int | None = None,
 ) -> History:
+    """The tape ends `before` this day, if one is given."""
     files, listener = Files(paths, quotes, books), listener or Listener()
-    return streaming_if_possible(functools.partial(_read, files, config, maps or {}, listener))
+    return streaming_if_possible(functools.partial(_read, files, config, maps or {}, listener, before))
 
 
-def read_orders(files: Files, config: Config, maps: Mapping[str, BookMap]) -> History:
+def read_orders(files: Files, config: Config, maps: Mapping[str, BookMap], before: int | None = None) -> History:
     """The same, with a progress bar."""
     with stage("Reading orders") as advance:
 
@@ -84,14 +90,19 @@ def read_orders(files: Files, config: Config, maps: Mapping[str, BookMap]) -> Hi
             def on_progress(self, fraction: float) -> None:
                 advance(fraction)
 
-        return read_history(files.fills, config, files.quotes, files.books, maps, Progress())
+        return read_history(files.fills, config, files.quotes, files.books, maps, Progress(), before)
 
 
 def _read(
-    files: Files, config: Config, maps: Mapping[str, BookMap], listener: Listener, presume_order: bool
+    files: Files,
+    config: Config,
+    maps: Mapping[str, BookMap],
+    listener: Listener,
+    before: int | None,
+    presume_order: bool,
 ) -> History:
     state, tally = State(), Tally()
-    merger = Orders(state, config)
+    intake, merger, recorder = Intake(state, config), Orders(state), Recorder(state, before)
     parts: list[tuple[Array, Array, Array]] = []
     present: set[str] = set()
 
@@ -102,7 +113,10 @@ def _read(
 
     for fills in joined_fills(files, config, maps, tally, listener, presume_order):
         present |= filled_columns(fills)
-        keep_complete(merger.add(fills, merger.slots(fills)))
+        taken = intake.take(fills, intake.slots(fills))
+        tally.counts += taken.counts
+        recorder.add(taken)
+        keep_complete(merger.add(taken))
     everyone = np.arange(len(state.agents))
     keep_complete(merger.flush(everyone))
     bounds = np.concatenate([[0], np.cumsum(merger.agents.rows["orders"][everyone])])
@@ -111,12 +125,13 @@ def _read(
     return History(
         orders=orders,
         bounds=bounds,
-        agents=merger.agent_names(everyone).to_list(),
+        agents=intake.agent_names(everyone).to_list(),
         passive=merger.agents.rows["passive_fills"][everyone],
         columns=[name for name in OPTIONAL_FILL_COLUMNS if name in present],
         tally=tally,
         state=state,
         settings=config.windows,
+        tape=recorder.tape(),
     )
 
 

@@ -1,55 +1,66 @@
-"""Running the detector over recorded windows, as calibration and evaluation both do."""
+"""Running the engine's own evidence and detector over a tape, as training and evaluation both do."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, ranges, runs
+from monitor.alerts.detector import Detector
+from monitor.arrays import Array
+from monitor.behavior.duplicates import NEW
+from monitor.behavior.encoders import Encoder
+from monitor.behavior.flow import Flow
+from monitor.behavior.intake import Taken
+from monitor.behavior.window_table import WINDOW
+from monitor.engine import EVIDENCE
+from monitor.evidence import Activity, Context, Scores
+from monitor.evidence.calibration import Calibration
 from monitor.evidence.rules import Rules
-from monitor.evidence.taking.regimes import Regimes, local_hours
-from monitor.evidence.taking.scores import Steps, Trace
-from monitor.settings.windows import WindowSettings
+from monitor.settings.config import Config
 from monitor.state import State
-from offline.history import History
+from offline.tape import Tape
 
-MOST_WINDOWS = 50_000
-SHORTEST_SAMPLE = 300  # windows of one agent
-
-
-class Timeline(NamedTuple):
-    """A value a window, with each owner's windows together and in order."""
-
-    owners: Array
-    times: Array  # of the last order
-    hours: Array
+_NO_WINDOWS = np.zeros(0, WINDOW)
 
 
-def timeline(owners: Array, times: Array, time_zone: str) -> Timeline:
-    return Timeline(owners, times, local_hours(times, time_zone))
+class Alarms(NamedTuple):
+    agents: Array
+    times: Array
 
 
-def watch(line: Timeline, points: Array, rules: Rules, threshold: float) -> tuple[Trace, Array, list[str]]:
-    """Each window's scores, and the window and kind of each alert."""
-    sizes, state = runs(line.owners)[1], State()
-    regimes = Regimes(state, rules, threshold)
-    slots = state.slots(pl.Series(np.arange(len(sizes))).cast(pl.String)).astype(np.int64)
-    steps = Steps(points, line.times, line.hours, np.zeros(len(points), bool))
-    trace, moves = regimes.follow(steps, slots, sizes)
-    return trace, np.array([move.step for move in moves], np.int64), [move.kind for move in moves]
+def activity_of(tape: Tape, encoders: Mapping[str, Encoder]) -> Activity:
+    """The whole tape as one batch, without windows. Each agent's last instant stays open."""
+    flow = Flow(_state(tape.agents), encoders)
+    step = flow.add(
+        Taken(tape.as_batch(), np.full(len(tape.fills), NEW, np.int8), np.flatnonzero(np.diff(tape.bounds)))
+    )
+    return Activity(flow.completed(step), flow.blocks(step), _NO_WINDOWS)
 
 
-def judged_windows(history: History, settings: WindowSettings) -> Array:
-    """Starts of the windows that the detector would judge. Of very many, the latest of some or all agents."""
-    stride = settings.stride or settings.length
-    starts = history.window_starts(settings.length, -(-settings.length // stride) * stride, settings.end_with_day)
-    if len(starts) <= MOST_WINDOWS:
-        return starts
-    sizes = runs(history.agent_of(starts))[1]
-    ends, most = np.cumsum(sizes), MOST_WINDOWS
-    while most > SHORTEST_SAMPLE and np.minimum(sizes, most).sum() > MOST_WINDOWS:
-        most = most * 9 // 10
-    sizes, shuffled = np.minimum(sizes, most), np.random.default_rng(0).permutation(len(sizes))
-    kept = np.sort(shuffled[np.cumsum(sizes[shuffled]) <= MOST_WINDOWS])
-    sample: Array = starts[ranges(ends[kept] - sizes[kept], sizes[kept])]
-    return sample
+def weigh(
+    activity: Activity, agents: int, calibration: Calibration, config: Config, threshold: float
+) -> dict[str, Scores]:
+    """The scores of each kind that the model has a judge for."""
+    state = _state(agents)
+    return {
+        kind.name: kind(Context(kind.name, state, config, calibration, threshold, state.agents.__getitem__)).observe(
+            activity
+        )
+        for kind in EVIDENCE
+        if kind.name in calibration.judges
+    }
+
+
+def alarms(scores: Mapping[str, Scores], agents: int, rules: Rules, scale: float = 1.0) -> Alarms:
+    """The alerts that the scores raise, if each is multiplied by `scale`."""
+    scaled = {name: each._replace(values=each.values * scale) for name, each in scores.items()}
+    raised = Detector(list(scores), _state(agents), rules).judge(_NO_WINDOWS, scaled).raised
+    events = [scores[each.evidence].events[each.row] for each in raised]
+    return Alarms(*(np.array([event[name] for event in events], np.int64) for name in ("slot", "time")))
+
+
+def _state(agents: int) -> State:
+    state = State()
+    state.slots(pl.int_range(agents, eager=True).cast(pl.String))
+    return state

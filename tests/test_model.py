@@ -60,9 +60,9 @@ def test_a_model_stores_the_detectors_constants_and_its_id_covers_each(folder):
     model = Model.load(folder)
     calibration, ids = model.behavior.calibration, {model.id}
     stored = json.loads((folder / "model.json").read_text())["behavior"]["calibration"]["rules"]
-    assert stored == vars(calibration.rules)
-    for name, value in stored.items():
-        changed = dataclasses.replace(calibration, rules=dataclasses.replace(calibration.rules, **{name: value + 1}))
+    assert stored == list(calibration.rules) and len(stored) <= 12
+    for name, value in calibration.rules._asdict().items():
+        changed = dataclasses.replace(calibration, rules=calibration.rules._replace(**{name: value + 1}))
         ids.add(dataclasses.replace(model, behavior=dataclasses.replace(model.behavior, calibration=changed)).id)
     assert len(ids) == 1 + len(stored)
 

@@ -1,70 +1,79 @@
 """The one detector: the scores of every kind of evidence in; alerts, and each window's drift, out."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from monitor.alerts.schema import ALERTS
-from monitor.alerts.writer import AlertWriter
 from monitor.arrays import Array, compiled
 from monitor.evidence import Scores
+from monitor.evidence.rules import Rules
 from monitor.state import State
 
 # Where an agent stands with one kind of evidence.
 _STANDING = np.dtype(
     [
-        ("score", "f4"),  # the latest, or 0 while it warms up
+        ("score", "f4"),  # the latest, faded; 0 while it warms up
         ("alerts", "i4"),
+        ("hold", "i4"),  # the calm scores that it must give before it counts again
         ("watched", "?"),
-        ("raised", "?"),  # the score has reached 1, and has not been calm since
     ],
     align=True,
 )
-
 _HIGHEST = 1e30  # JSON has no infinity.
 
 
+class Raised(NamedTuple):
+    evidence: str
+    row: int  # among that kind's events
+    score: float
+    number: int  # of the agent's alerts from that kind
+
+
 class Verdict(NamedTuple):
-    drift: Array  # for each window, the highest of the kinds' latest scores when it ended
+    drift: Array  # for each window, the highest score when it ended
     watched: Array  # and whether any kind had a score
-    alerts: pl.DataFrame
+    raised: list[Raised]  # by agent, in order
 
 
 class Detector:
-    """A score that rises to 1 raises one alert. It must fall below `calm_score` before it can raise another."""
+    """Pooled scores are added up, as they are logs of odds. A sum, or any other score, that reaches 1 raises an alert.
 
-    def __init__(
-        self,
-        kinds: Sequence[str],
-        state: State,
-        calm_score: float,
-        writer: AlertWriter,
-        agent_names: Callable[[Array], pl.Series],
-    ) -> None:
+    The kinds in it are then held until they have been calm, so that one change gives one alert.
+    """
+
+    def __init__(self, kinds: Sequence[str], state: State, rules: Rules) -> None:
         self._standings = {kind: state.registers(f"detector:{kind}", _STANDING) for kind in kinds}
-        self._calm_score, self._writer, self._agent_names = calm_score, writer, agent_names
-        self._no_alerts = ALERTS.to_frame()
+        self._rules = rules
 
     def judge(self, windows: Array, evidence: Mapping[str, Scores]) -> Verdict:
-        """`evidence` has one batch's scores by kind, and `windows` are those of the same batch."""
-        drift, watched, timeline = np.zeros(len(windows), np.float32), np.zeros(len(windows), bool), _timeline(windows)
-        found: list[tuple[int, int, dict[str, Any]]] = []
+        """`evidence` has one batch's scores for every kind, and `windows` are those of the same batch."""
         for kind, scores in evidence.items():
-            events, values = scores.events, np.clip(scores.values, 0, _HIGHEST).astype(np.float32)
-            if values.shape != events.shape:
-                raise ValueError(f"evidence {kind} gave {values.size} scores for {len(events)} events")
-            standings = self._standings[kind].edit(events["slot"])
-            risen = _follow(standings, _timeline(events), values, self._calm_score, timeline, drift, watched)
-            for index in np.flatnonzero(risen) if scores.alerts is None else scores.alerts:
-                event, slot = events[index], events["slot"][index : index + 1]
-                standings["alerts"][slot] += 1
-                about = self._agent_names(slot).item(), int(event["time"]), float(values[index])
-                alert = self._writer.alert(kind, *about, standings["alerts"][slot].item(), scores.explain(int(index)))
-                found.append((event["slot"], event["sequence"], alert))
-        alerts = [alert for *_, alert in sorted(found, key=lambda each: each[:2])]
-        return Verdict(drift, watched, pl.DataFrame(alerts, ALERTS) if alerts else self._no_alerts)
+            if np.shape(scores.values) != scores.events.shape:
+                raise ValueError(
+                    f"evidence {kind} gave {np.size(scores.values)} scores for {len(scores.events)} events"
+                )
+        # Windows go last, so that each sees the scores of the order that ends it.
+        tables, kinds = [*(scores.events for scores in evidence.values()), windows], list(evidence)
+        slot, sequence = (np.concatenate([table[name] for table in tables]) for name in ("slot", "sequence"))
+        if not len(slot):
+            return Verdict(np.zeros(0, np.float32), np.zeros(0, bool), [])
+        sizes, order = list(map(len, tables)), np.lexsort((sequence, slot))
+        values = np.concatenate([*(scores.values for scores in evidence.values()), np.zeros(len(windows))])
+        values, kind_of = values.clip(0, _HIGHEST).astype(np.float32), np.repeat(np.arange(len(tables)), sizes)
+        slots, agent = np.unique(slot, return_inverse=True)
+        standings = np.stack([self._standings[kind].rows.take(slots) for kind in kinds], axis=1, dtype=_STANDING)
+        pooled = np.array([scores.pooled for scores in evidence.values()])
+        watched, numbers = _follow(standings, pooled, self._rules, order, agent, kind_of, values)
+        for number, kind in enumerate(kinds):
+            if sizes[number] or pooled[number]:
+                self._standings[kind].edit(slots)[slots] = standings[:, number]
+        firsts, last = np.cumsum(sizes) - sizes, len(slot) - len(windows)
+        raised = [
+            Raised(kinds[kind_of[at]], int(at - firsts[kind_of[at]]), float(values[at]), int(numbers[at]))
+            for at in order[numbers[order] > 0]
+        ]
+        return Verdict(values[last:], watched[last:], raised)
 
     def watched(self, slots: Array) -> Array:
         """Whether any kind of evidence knows enough of each agent to score it."""
@@ -72,28 +81,39 @@ class Detector:
         return watched
 
 
-def _timeline(events: Array) -> Array:
-    """(3, events): the index, slot and sequence number of each, in the order in which they happened."""
-    order = np.argsort(events["sequence"], kind="stable")
-    return np.array([order, events["slot"][order], events["sequence"][order]], np.int64)
-
-
 @compiled
 def _follow(
-    standings: Array, events: Array, values: Array, calm: float, windows: Array, drift: Array, watched: Array
-) -> Array:
-    """Walk one kind's scores and the windows together. Returns whether each score rose to 1."""
-    risen, done = np.zeros(len(values), np.bool_), 0
-    for w in range(windows.shape[1] + 1):
-        past_last = w == windows.shape[1]
-        while done < len(values) and (past_last or events[2, done] <= windows[2, w]):
-            standing, value = standings[events[1, done]], values[events[0, done]]
-            risen[events[0, done]] = value >= 1 and not standing.raised
-            standing.raised = value >= 1 or (standing.raised and not value < calm)  # NaN is not calm.
-            standing.watched, standing.score = not np.isnan(value), 0 if np.isnan(value) else value
-            done += 1
-        if not past_last:
-            window, standing = windows[0, w], standings[windows[1, w]]
-            drift[window] = max(drift[window], standing.score)
-            watched[window] |= standing.watched
-    return risen
+    standings: Array, pooled: Array, rules: Rules, order: Array, agents: Array, kinds: Array, values: Array
+) -> tuple[Array, Array]:
+    """Walk the scores and the windows together. A window's value becomes its drift, and an alert's its whole score.
+
+    Returns whether each window was watched, and the number of the alert that each score raised, or 0.
+    """
+    watched, numbers = np.zeros(len(values), np.bool_), np.zeros(len(values), np.int64)
+    for at in order:
+        agent, kind, value = agents[at], kinds[at], values[at]
+        if kind == len(pooled):
+            total = highest = 0.0
+            for other in range(len(pooled)):
+                standing = standings[agent, other]
+                total, highest = total + pooled[other] * standing.score, max(highest, standing.score)
+                watched[at] |= standing.watched
+            values[at] = max(total, highest)
+            continue
+        own = standings[agent, kind]
+        own.watched, own.score = not np.isnan(value), 0 if np.isnan(value) else value
+        own.hold -= own.hold > 0 and value < rules.calm  # NaN is not calm.
+        total, counted = own.score, 1
+        for other in range(len(pooled)):
+            if other != kind and pooled[kind] and pooled[other]:
+                standing = standings[agent, other]
+                standing.score *= rules.fade
+                total, counted = total + standing.score * (standing.hold == 0), counted + 1
+        # The kind that raises an alert explains it, so it must have its share of the evidence.
+        if own.hold == 0 and total >= 1 and own.score * counted >= total:
+            own.alerts += 1
+            values[at], numbers[at], own.hold = total, own.alerts, 1
+            for other in range(len(pooled)):
+                if pooled[kind] and pooled[other]:
+                    standings[agent, other].hold = rules.hold
+    return watched, numbers

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-KINDS = ("change", "drift", "return")
 SEVERITIES = ("low", "medium", "high")
 
 MOVED_INDICATOR = pl.Struct(
     {"name": pl.String(), "label": pl.String(), "unit": pl.String(), "before": pl.Float64(), "after": pl.Float64()}
 )
+TREND = pl.Struct({"before": pl.List(pl.Float64()), "after": pl.List(pl.Float64())})
 ALERTS = pl.Schema(
     {
         "id": pl.String(),
@@ -27,10 +27,16 @@ ALERTS = pl.Schema(
         "neuron_before": pl.Int32(),  # null without books
         "neuron": pl.Int32(),
         "market_changed": pl.Boolean(),  # null without books or quotes
-        "dormant_days": pl.Float64(),  # the silence that the new behaviour followed; null if under a week
+        "dormant_days": pl.Float64(),  # since its last order before the onset; null if under a week
         "resembles": pl.String(),  # another training agent that it now behaves like, if any
         "model_id": pl.String(),
         "muted": pl.Boolean(),
         "evidence": pl.String(),  # the kind of evidence that raised it
+        "before_start": pl.String(),  # ISO 8601, UTC: the period that the indicators' `before` figures are of
+        "before_end": pl.String(),
+        "magnitude": pl.Float64(),  # how much changed: 1 is a tenfold value
+        "value": pl.Float64(),  # of the agent's orders since the onset
+        "priority": pl.Float64(),  # from those two
+        "trend": TREND,  # the first indicator in equal parts of each period's orders
     }
 )

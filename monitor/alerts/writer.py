@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -20,8 +20,8 @@ class AlertWriter:
     def alert(self, evidence: str, agent: str, time: int, score: float, number: int, change: Change) -> dict[str, Any]:
         """A row of ALERTS. `number` counts the agent's alerts from this kind of evidence."""
         onset, instruments, now = min(int(change.onset), time), list(change.instruments), self._local(time)
-        key = [evidence, number] if change.key is None else change.key
-        identity = json.dumps([self._model_id, agent, change.kind, onset, time, instruments, key])
+        identity = json.dumps([self._model_id, agent, change.kind, onset, time, instruments, [evidence, number]])
+        start, end = map(_iso, change.before) if change.before else (None, None)
         return {
             **change.details,
             "id": hashlib.sha256(identity.encode()).hexdigest()[:16],
@@ -30,25 +30,43 @@ class AlertWriter:
             "time": _iso(time),
             "onset": _iso(onset),
             "severity": change.severity,
-            "summary": sentence(agent, change, self._local(onset), now),
-            "score": round(change.details.get("score", score), 3),
+            "summary": sentence(agent, change, self._local(onset), now, list(map(self._local, change.before or ()))),
+            "score": round(score, 3),
             "indicators": [shift._asdict() for shift in change.indicators],
             "instruments": instruments,
             "model_id": self._model_id,
             "muted": agent in self._muted and now.date() <= self._muted[agent],
             "evidence": evidence,
+            "before_start": start,
+            "before_end": end,
+            "priority": change.priority,
         }
 
     def _local(self, time: int) -> datetime:
-        return datetime.fromtimestamp(time // SECOND, self._zone)
+        return datetime.fromtimestamp(time // SECOND, self._zone).replace(microsecond=time % SECOND // 1000)
 
 
-def sentence(agent: str, change: Change, onset: datetime, now: datetime) -> str:
-    """Times are on the market's clock."""
-    when = f"{onset:%H:%M}" if onset.date() == now.date() else f"{onset:%Y-%m-%d %H:%M}"
-    days = change.details.get("dormant_days")
-    silence = f", after {days:.0f} days of silence" if days else ""
-    return f"Since {when}{silence}, agent {agent} {_OPENINGS[change.kind]}{change.description}."
+def sentence(agent: str, change: Change, onset: datetime, now: datetime, before: list[datetime]) -> str:
+    """Times are on the market's clock, with their date unless it is the alert's."""
+    does = f"agent {agent} {_OPENINGS[change.kind]}{change.description}"
+    if not before:
+        return f"Since {_moment(onset, now, 'minutes')}, {does}."
+    burst = " It was a burst, and has ended." * change.ended
+    return f"From {_period(onset, now, now)}, {does}, compared with {_period(before[0], before[1], now)}.{burst}"
+
+
+def _period(start: datetime, end: datetime, now: datetime) -> str:
+    """As exact as its length needs."""
+    length = end - start
+    unit = (
+        "minutes" if length > timedelta(minutes=30) else "seconds" if length > timedelta(seconds=30) else "milliseconds"
+    )
+    return f"{_moment(start, now, unit)} to {_moment(end, start, unit)}"
+
+
+def _moment(time: datetime, known: datetime, unit: str) -> str:
+    clock = time.time().isoformat(unit).removesuffix(".000")
+    return clock if time.date() == known.date() else f"{time:%Y-%m-%d} {clock}"
 
 
 def _iso(time: int) -> str:

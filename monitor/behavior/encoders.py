@@ -38,7 +38,7 @@ class Encoder:
 
     @property
     def dimensions(self) -> int:
-        return EMBEDDING_SIZE
+        return len(self.weights["from_learned"]) if self.kind == "pooled" else EMBEDDING_SIZE
 
     @cached_property
     def columns(self) -> list[str]:
@@ -48,7 +48,7 @@ class Encoder:
 
     def embed(self, orders: Array, starts: Array, length: int, helpers: Executor | None = None) -> Array:
         """float32 (windows, dimensions), for the windows `orders[start : start + length]`."""
-        embeddings = np.empty((len(starts), EMBEDDING_SIZE), np.float32)
+        embeddings = np.empty((len(starts), self.dimensions), np.float32)
         (on_orders, on_windows), chunk = self._network, _CHUNK[self.kind] // length
 
         def embed_from(first: int) -> None:

@@ -82,32 +82,29 @@ def _describe(
 ) -> None:
     """`chunks` and `outs` are one record each to work in, and `table` is the latter as (features, rows)."""
     chunk, out = chunks[0], outs[0]
-    for window, start in enumerate(starts):
-        mean_price = 0.0
-        for i in range(length):
-            mean_price += orders[start + i].price / length
+    together = max(CHUNK_ORDERS // length, 1)
+    for window in range(0, len(starts), together):
         for first in range(0, length, CHUNK_ORDERS):
-            load(chunk, orders, start, length, first)
-            for i in range(min(CHUNK_ORDERS, length - first)):
+            for i in range(load(chunk, orders, starts[window : window + together], length, first)):
                 _clock_and_digits(out, i, chunk.order)
             for i in range(CHUNK_ORDERS):
-                _timing(out, i, chunk.order, chunk.previous, chunk.earlier_time[i], first + i == 0)
+                _timing(out, i, chunk.order, chunk.previous, chunk.earlier_time[i], chunk.place[i] == 0)
                 _size_and_side(out, i, chunk.order, chunk.previous)
             for i in range(CHUNK_ORDERS):
                 _passive(out, i, chunk.order, chunk.previous, chunk.known[i])
             for i in range(CHUNK_ORDERS):
                 _book(out, i, chunk.order, chunk.previous)
-                _path(out, i, chunk.order, mean_price)
+                _path(out, i, chunk.order, chunk.mean_price[i])
             for i in range(CHUNK_ORDERS):
                 _recurrence(out, i, chunk)
                 _return(out, i, chunk.order, chunk.last, chunk.lag[i])
             for k, place in enumerate(places):
                 for i in range(CHUNK_ORDERS):
-                    columns[k, np.uint64(window * length + first + i)] = _signed_log(table[place, i])
+                    columns[k, np.uint64(window * length + first + i)] = signed_log(table[place, i])
 
 
 @inlined
-def _signed_log(value: Any) -> Any:
+def signed_log(value: Any) -> Any:
     """sign(x) log2(1 + |x|), to within 0.01, from the bits of the float: many times faster than log."""
     one = np.float32(1)
     bits = np.float32(one + abs(value)).view(np.int32)

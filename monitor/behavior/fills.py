@@ -26,6 +26,7 @@ class Fills(NamedTuple):
     side: Array
     quantity: Array
     price: Array
+    notional: Array
     order_quantity: Array
     modified: Array
     neuron: Array
@@ -45,23 +46,26 @@ def as_arrays(fills: pl.DataFrame, slots: Array, state: State, time_zone: str) -
         values = column.cast(pl.Float64).to_numpy()  # A null becomes NaN.
         return values if np.isnan(missing) else np.where(np.isnan(values), missing, values).astype(dtype)
 
-    time = numbers("time", np.int64)
+    time, notional = numbers("time", np.int64), numbers("quantity") * np.abs(numbers("price"))
+    if "notional" in fills.columns:
+        notional = np.where(np.isnan(given := numbers("notional")), notional, given)
     arrays = Fills(
         slot=slots,
         time=time,
-        day=_days(time, time_zone),
+        day=market_days(time, time_zone),
         instrument=state.instruments.add(fills["instrument"], hashes_of(fills, "instrument"))[1],
         order_id=hashes_of(fills, "order_id"),
         trade_id=hashes_of(fills, "trade_id"),
         aggressor=numbers("aggressor", np.bool_, True),
         side=numbers("side", np.int8),
+        notional=notional,
         neuron=numbers("neuron", np.int16, -1),
         **{name: numbers(name) for name in ("quantity", "price", "order_quantity", "modified", *TOP_OF_BOOK)},
     )
     return Fills(*map(read_only, arrays))
 
 
-def _days(time: Array, time_zone: str) -> Array:
+def market_days(time: Array, time_zone: str) -> Array:
     """Market day numbers. Zones differ by whole quarter hours, so one conversion serves a run of fills."""
     quarters = time // _QUARTER_HOUR
     runs = np.append(0, np.flatnonzero(quarters[1:] != quarters[:-1]) + 1)[: len(time)]

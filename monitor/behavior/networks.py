@@ -46,7 +46,7 @@ class Lstm(Network):
 class Pooled(Network):
     """The weights of `monitor.behavior.pooled`. Parameters are learned by gradient, and buffers are fitted."""
 
-    def __init__(self, features: int, patterns: int = 96, hidden: int = 256) -> None:
+    def __init__(self, features: int, patterns: int = 96, hidden: int = 256, dimensions: int = EMBEDDING_SIZE) -> None:
         super().__init__()
 
         def initial(inputs: int, *shape: int) -> nn.Parameter:
@@ -54,11 +54,11 @@ class Pooled(Network):
 
         self.patterns, self.thresholds = initial(features, features, patterns), initial(features, patterns)
         self.hidden, self.hidden_bias = initial(patterns, patterns, hidden), initial(patterns, hidden)
-        self.output, self.output_bias = initial(hidden, hidden, EMBEDDING_SIZE), initial(hidden, EMBEDDING_SIZE)
+        self.output, self.output_bias = initial(hidden, hidden, dimensions), initial(hidden, dimensions)
         self.mean, self.variance = nn.Buffer(torch.zeros(patterns)), nn.Buffer(torch.ones(patterns))
         self.whitening = nn.Buffer(torch.eye(patterns))
-        self.from_learned = nn.Buffer(torch.eye(EMBEDDING_SIZE))
-        self.from_general = nn.Buffer(torch.zeros(patterns, EMBEDDING_SIZE))
+        self.from_learned = nn.Buffer(torch.eye(dimensions))
+        self.from_general = nn.Buffer(torch.zeros(patterns, dimensions))
 
     @property
     def weights(self) -> dict[str, Tensor]:

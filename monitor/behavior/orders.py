@@ -4,16 +4,15 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from monitor.arrays import Array, compiled, inlined, ranges
-from monitor.behavior.duplicates import DUPLICATE, NEW, REPLAYED, TOO_OLD, Duplicates
-from monitor.behavior.fills import Fills, as_arrays
+from monitor.behavior.duplicates import NEW
+from monitor.behavior.fills import Fills
+from monitor.behavior.intake import Taken
 from monitor.events import SECOND
-from monitor.settings.config import Config
 from monitor.state import State
-from monitor.texts import hashes_of
 
+# A passive order has the same fields, with the roles exchanged: its `passive` counts aggressive fills.
 ORDER = np.dtype(
     [
         ("time", "i8"),
@@ -21,6 +20,7 @@ ORDER = np.dtype(
         ("order_id", "u8"),  # hash, or 0
         ("quantity", "f8"),
         ("price", "f8"),  # volume-weighted over its fills
+        ("notional", "f8"),  # its value
         ("order_quantity", "f8"),  # NaN if missing, as are the next five
         ("bid", "f8"),
         ("ask", "f8"),
@@ -56,57 +56,40 @@ _AGENT = np.dtype(
 # An order is also complete after this many later ones with the same time, so a stuck clock cannot hold up an agent.
 MOST_OPEN_ORDERS = 1024
 # Within a batch, fill i has the sequence number (i + 1) * SEQUENCE_STEP - 1. The orders that it completes come just
-# before it, from i * SEQUENCE_STEP on.
-SEQUENCE_STEP = 2 * MOST_OPEN_ORDERS
-_SEPARATOR = "\x1f"
+# before it, from i * SEQUENCE_STEP on: the aggressive ones, and then the passive ones.
+SEQUENCE_STEP = 4 * MOST_OPEN_ORDERS
 
 
 class Merged(NamedTuple):
-    """What one batch of fills, or one flush, did to the orders. Positions hold until the log next takes fills."""
+    """What one batch, or one flush, did to one role's orders. Positions hold until the log next takes fills."""
 
     slots: Array  # the agents concerned, ascending
     completed: Array  # how many orders of each are newly complete
     positions: Array  # of those orders in the log
     counts: Counter[str]
-    fills: Fills | None = None
-    verdicts: Array | None = None  # of the fills, from `Duplicates`
 
 
 class Orders:
-    """Each agent's latest orders, in `log`. With `per_instrument`, a slot is one agent in one instrument."""
+    """Each agent's latest orders of one role, in `log`."""
 
-    def __init__(self, state: State, config: Config) -> None:
-        self._state, self._config = state, config
-        self.duplicates = Duplicates(state, config.windows)
-        self.log = state.log("orders", ORDER, of_model=False)
-        self.agents = state.registers("agents", _AGENT, of_model=False)
+    def __init__(self, state: State, aggressive: bool = True) -> None:
+        prefix, self._aggressive = "" if aggressive else "passive_", aggressive
+        self._first_number = 0 if aggressive else MOST_OPEN_ORDERS
+        self.log = state.log(f"{prefix}orders", ORDER, of_model=False)
+        self.agents = state.registers(f"{prefix}agents", _AGENT, of_model=False)
         self.sequence = np.empty(0, np.int64)
         """By position in the log, the sequence numbers of the orders that were completed last. It is not saved."""
 
-    def slots(self, fills: pl.DataFrame) -> Array:
-        if self._config.windows.per_instrument:
-            return self._state.slots(fills["agent"] + _SEPARATOR + fills["instrument"])
-        return self._state.slots(fills["agent"], hashes_of(fills, "agent"))
-
-    def agent_names(self, slots: Array) -> pl.Series:
-        names = self._state.agents[slots].alias("agent")
-        return names.str.replace(f"{_SEPARATOR}[^{_SEPARATOR}]*$", "") if self._config.windows.per_instrument else names
-
-    def add(self, fills: pl.DataFrame, slots: Array) -> Merged:
-        """Take fills in arrival order. `slots` has each fill's agent."""
-        arrays = as_arrays(fills, slots, self._state, self._config.time_zone)
-        per_slot = np.bincount(slots)
-        touched = np.flatnonzero(per_slot)
-        verdicts = self.duplicates.verdicts(arrays, touched, per_slot[touched])
-        log = self.log
-        log.reserve(touched, per_slot[touched])
-        before, agents = self.complete_end(touched), self.agents.edit(touched)
-        outcome = _merge(arrays, verdicts, agents, log.rows, log.end, log.saved_end, self._sequence())
+    def add(self, taken: Taken) -> Merged:
+        log, fills, slots = self.log, taken.fills, taken.slots
+        own = np.bincount(fills.slot, fills.aggressor == self._aggressive)[slots].astype(np.int64)
+        log.reserve(slots[own > 0], own[own > 0])
+        before, agents = self.complete_end(slots), self.agents.edit(slots)
+        role, positions = (self._aggressive, self._first_number), (log.end, log.saved_end, self._sequence())
+        outcome = _merge(fills, taken.verdicts, role, agents, log.rows, *positions)
         counts = Counter(dict(zip(("used", "passive", "orders", "late", "after_flush"), outcome, strict=True)))
-        for name, verdict in (("duplicates", DUPLICATE), ("already_replayed", REPLAYED), ("too_old", TOO_OLD)):
-            counts[name] = int(np.count_nonzero(verdicts == verdict))
-        completed = self.complete_end(touched) - before
-        return Merged(touched, completed, ranges(before, completed), counts, arrays, verdicts)
+        completed = self.complete_end(slots) - before
+        return Merged(slots, completed, ranges(before, completed), counts)
 
     def waiting(self) -> Array:
         """The slots that have an open order."""
@@ -117,8 +100,13 @@ class Orders:
         completed = self.agents.rows["open"][slots].astype(np.int64)
         positions = ranges(self.complete_end(slots), completed)
         self.agents.edit(slots)["open"][slots] = 0
-        self._sequence()[positions] = np.arange(len(positions))
+        self._sequence()[positions] = ranges(np.full(len(slots), self._first_number), completed)
         return Merged(slots, completed, positions, Counter())
+
+    def complete(self, slots: Array) -> Array:
+        """How many complete orders each slot has ever had."""
+        count: Array = self.agents.rows["orders"][slots] - self.agents.rows["open"][slots]
+        return count
 
     def complete_end(self, slots: Array) -> Array:
         """Where each slot's complete orders end in the log."""
@@ -145,8 +133,16 @@ class Orders:
 
 @compiled
 def _merge(
-    fills: Fills, verdicts: Array, agents: Array, orders: Array, end: Array, saved_end: Array, sequence: Array
+    fills: Fills,
+    verdicts: Array,
+    role: tuple[bool, int],
+    agents: Array,
+    orders: Array,
+    end: Array,
+    saved_end: Array,
+    sequence: Array,
 ) -> tuple[int, int, int, int, int]:
+    aggressive, first_number = role
     used = passive = opened = late = after_flush = 0
     for i in range(len(verdicts)):
         if verdicts[i] != NEW:
@@ -156,9 +152,9 @@ def _merge(
         if fills.time[i] != agent.instant:
             late += fills.time[i] < agent.instant
             for k in range(agent.open):
-                sequence[end[slot] - agent.open + k] = i * SEQUENCE_STEP + k
+                sequence[end[slot] - agent.open + k] = i * SEQUENCE_STEP + first_number + k
             agent.instant, agent.at_instant, agent.open = fills.time[i], 0, 0
-        if not fills.aggressor[i]:
+        if fills.aggressor[i] != aggressive:
             passive += 1
             agent.passive += 1
             agent.passive_fills += 1
@@ -173,7 +169,7 @@ def _merge(
             continue
         after_flush += back > 0
         if agent.open == MOST_OPEN_ORDERS:
-            sequence[end[slot] - agent.open] = i * SEQUENCE_STEP
+            sequence[end[slot] - agent.open] = i * SEQUENCE_STEP + first_number
         _start_order(orders[end[slot]], fills, i, agent)
         end[slot] += 1
         opened += 1
@@ -201,7 +197,7 @@ def _start_order(order: Any, fills: Fills, i: int, agent: Any) -> None:
     order.time, order.day, order.side = fills.time[i], fills.day[i], fills.side[i]
     order.instrument, order.order_id = fills.instrument[i], fills.order_id[i]
     order.quantity, order.price, order.fills = fills.quantity[i], fills.price[i], 1
-    order.order_quantity, order.modified = fills.order_quantity[i], fills.modified[i]
+    order.notional, order.order_quantity, order.modified = fills.notional[i], fills.order_quantity[i], fills.modified[i]
     order.bid, order.ask, order.neuron = fills.bid[i], fills.ask[i], fills.neuron[i]
     order.bid_size, order.ask_size = fills.bid_size[i], fills.ask_size[i]
     order.passive, order.follows = agent.passive, agent.orders > 0
@@ -215,6 +211,7 @@ def _add_fill(order: Any, fills: Fills, i: int) -> None:
     """The book stays that of the first fill: it is the one that the agent saw."""
     order.fills += 1
     order.quantity += fills.quantity[i]
+    order.notional += fills.notional[i]
     order.price += (fills.price[i] - order.price) * fills.quantity[i] / order.quantity
     order.order_quantity = np.fmax(order.order_quantity, fills.order_quantity[i])
     order.modified = np.fmax(order.modified, fills.modified[i])

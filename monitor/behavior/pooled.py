@@ -16,7 +16,7 @@ def pool(weights: Weights, windows: Any) -> Any:
     # The mean of max(match - threshold, 0), in the form that is fast in both libraries: torch is slow to take the
     # gradient of a maximum, and NumPy to take a mean or to spread a short row over many.
     ones = 0 * windows[0, :, 0] + 1
-    excess = windows @ weights["patterns"]
+    excess = (windows.reshape(-1, windows.shape[2]) @ weights["patterns"]).reshape(len(windows), len(ones), -1)
     excess -= ones[:, None] * weights["thresholds"]
     doubled = abs(excess)
     doubled += excess

@@ -23,7 +23,6 @@ WINDOW = np.dtype(
         ("distance", "f4"),  # to the cluster's centre
         ("slot", "i8"),  # the agent
         ("sequence", "i8"),
-        ("fresh", "?"),  # the agent's first window after it was idle past the limit
         ("judged", "?"),  # false for the windows that a stride adds between the usual ones
     ],
     align=True,

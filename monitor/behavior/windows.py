@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.arrays import Array, compiled, inlined
+from monitor.behavior import BLOCK_ORDERS
 from monitor.behavior.orders import Orders
 from monitor.events import SECOND
 from monitor.settings.base import nanoseconds
@@ -21,7 +22,6 @@ CURSOR = np.dtype(
         ("scanned", "i4"),  # orders looked at, counted from the agent's first kept one
         ("begin", "i4"),  # where its next window starts, counted likewise
         ("overlap", "i4"),  # orders that the next window shares with the last judged one
-        ("fresh", "?"),
     ],
     align=True,
 )
@@ -34,7 +34,6 @@ class Cut(NamedTuple):
     finished_by: Array  # position of the last order that had to be seen
     ends: Array  # the latest time among its orders and those before, as a late order may be the last
     slots: Array
-    fresh: Array  # the agent's first window after it was idle past the limit
     judged: Array  # shares no order with the last judged window
 
 
@@ -48,6 +47,7 @@ class Restarts(NamedTuple):
 class Windows:
     def __init__(self, state: State, orders: Orders, settings: WindowSettings) -> None:
         self._orders, self._settings = orders, settings
+        self._look_back = max(settings.length, BLOCK_ORDERS)
         self.cursors = state.registers("cursors", CURSOR, of_model=False)
 
     def take(self, slots: Array) -> Cut:
@@ -56,8 +56,8 @@ class Windows:
         first = orders.log.start[slots]
         found, restarts = cut(orders.log.rows, first, orders.complete_end(slots), slots, cursors, self._settings)
         orders.unlink(*restarts)
-        # The order before a window is part of its input, and the idle rule looks two orders back.
-        needed = np.minimum(cursors["begin"][slots] - 1, cursors["scanned"][slots] - 2)
+        # The order before a window is part of its input, and evidence looks back on a window's length of orders.
+        needed = np.minimum(cursors["begin"][slots], cursors["scanned"][slots] - self._look_back) - 1
         dropped = orders.forget_before(slots, first + needed)
         for position in ("begin", "scanned"):
             cursors[position][slots] -= dropped
@@ -70,7 +70,7 @@ def cut(
     """Advance each slot's cursor through `orders[first:end]`, which it only reads."""
     stride, idle = settings.stride or settings.length, nanoseconds(settings.idle_limit)
     most = int(((end - first) // stride + 1).sum())
-    found = Cut(*np.empty((4, most), np.int64), *np.empty((2, most), bool))
+    found = Cut._make([*np.empty((4, most), np.int64), np.empty(most, bool)])
     restarts = Restarts(*np.empty((2, int((end - first).sum())), np.int64))
     rules = settings.length, stride, idle, settings.end_with_day
     windows, restarted = _cut(orders, first, end, slots, cursors, rules, found, restarts)
@@ -103,7 +103,7 @@ def _cut(
                 if i + 1 == len(own):
                     break
                 if own[i + 1].time - before > idle:
-                    cursor.begin, cursor.overlap, cursor.fresh = i, 0, True
+                    cursor.begin, cursor.overlap = i, 0
                     restarts.slots[restarted], restarts.positions[restarted] = slot, first[k] + i
                     restarted += 1
             if end_with_day and i > 0 and own[i].day != own[i - 1].day:
@@ -113,9 +113,9 @@ def _cut(
             if cursor.scanned == cursor.begin + length:
                 found.starts[count], found.finished_by[count] = first[k] + cursor.begin, first[k] + i + after_gap
                 found.ends[count] = max(cursor.clock, own[cursor.begin].time)
-                found.slots[count], found.fresh[count], found.judged[count] = slot, cursor.fresh, cursor.overlap <= 0
+                found.slots[count], found.judged[count] = slot, cursor.overlap <= 0
                 cursor.overlap = (length if cursor.overlap <= 0 else cursor.overlap) - stride
-                cursor.begin, cursor.fresh = cursor.begin + stride, False
+                cursor.begin += stride
                 cursor.windows += 1
                 count += 1
     return count, restarted

@@ -64,6 +64,8 @@ def run(
 
     logs.setup(config.service, config)
     model = Model.load(config.model)
+    if model.advice:
+        logging.getLogger(__name__).warning("%s", model.advice)
     config = model.configure(config)
     first = _parse_start(start, config.time_zone)
     if topic and not model.behavior:

@@ -15,6 +15,9 @@ def simulate(
     seed: Annotated[int, Option(min=0, help="The same seed gives the same market.")] = 0,
     instruments: Annotated[int, Option(min=1, max=100_000, help="Instruments.")] = 3,
     orders_per_day: Annotated[int, Option(min=1, max=10_000_000, help="Orders a day of an average agent.")] = 1000,
+    small_accounts: Annotated[
+        bool, Option("--small-accounts", help="Short-lived accounts, and prices of many powers of ten.")
+    ] = False,
     config_file: ConfigFile = None,
 ) -> None:
     """Write a simulated market, with planted changes listed in truth.json."""
@@ -31,6 +34,7 @@ def simulate(
             on_progress=lambda done: bars.update(task, completed=done),
             instruments=instruments,
             orders_per_day=orders_per_day,
+            small_accounts=small_accounts,
         )
     out.print(f"{truth['orders']:,} orders in {truth['fills']:,} fills; agents: {agents:,}; days: {days:,}.")
     out.print(f"Planted changes: {len(truth['changes']):,}, none before {truth['calm_until']}.")

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from monitor.arrays import Array
 from monitor.behavior.duplicates import NEW
-from monitor.behavior.orders import ORDER, SEQUENCE_STEP, Merged, Orders
+from monitor.behavior.flow import MAKING, TAKING, Completed
+from monitor.behavior.intake import Taken
+from monitor.behavior.orders import ORDER, SEQUENCE_STEP
 
 FILL = np.dtype(
     [
@@ -17,43 +20,74 @@ FILL = np.dtype(
         ("order_id", "u8"),  # hash, or 0
         ("aggressor", "?"),
         ("side", "i1"),  # 1 buys, -1 sells
-        *((name, "f8") for name in ("quantity", "price")),
+        *((name, "f8") for name in ("quantity", "price", "notional")),
         *((name, "f8") for name in ("order_quantity", "bid", "ask", "bid_size", "ask_size")),  # NaN if missing
     ]
 )
 
 
-class Activity:
-    """Three structured arrays. Each has `slot` (the agent), `time` (ns, UTC) and `sequence`; any may be empty.
+class Latest(NamedTuple):
+    """The aggressive orders that some agents had just before the batch, up to a window's and one more."""
 
-    An agent's rows are in order, and each row is given once. `sequence` orders an agent's rows across the three arrays
-    of one batch, and means nothing in another batch.
+    slots: Array  # of each row
+    rows: Array
+
+
+class Activity:
+    """Structured arrays. Each has `slot` (the agent), `time` (ns, UTC) and `sequence`; any may be empty.
+
+    An agent's rows are in order, and each row is given once. `sequence` orders an agent's rows across the arrays of one
+    batch, and means nothing in another batch.
     """
 
     windows: Array
     """Finished windows, with the fields of `window_table.WINDOW`."""
+    blocks: dict[str, Array]
+    """Finished blocks by role, with the fields of `blocks.block_type`. Only roles that the model has learned."""
 
-    def __init__(self, merged: Merged, orders: Orders, windows: Array) -> None:
-        self.windows, self._merged = windows, merged
-        # Copied now, as the log may move its rows before anybody asks.
-        self._orders, self._sequence = orders.log.rows.take(merged.positions), orders.sequence[merged.positions]
+    def __init__(
+        self,
+        completed: dict[str, Completed],
+        blocks: dict[str, Array],
+        windows: Array,
+        taken: Taken | None = None,
+        latest: Latest | None = None,
+    ) -> None:
+        self.completed, self.blocks, self.windows = completed, blocks, windows
+        self._taken, self._latest = taken, latest
 
     @cached_property
     def orders(self) -> Array:
         """Completed aggressive orders, with the fields of `orders.ORDER` but `follows`."""
-        columns = {name: self._orders[name] for name in ORDER.names or () if name != "follows"}
-        return _table(np.repeat(self._merged.slots, self._merged.completed), self._sequence, columns)
+        return _order_table(self.completed[TAKING])
+
+    @cached_property
+    def passive_orders(self) -> Array:
+        """The same for passive ones: an order is the fills that it got at one instant."""
+        return _order_table(self.completed[MAKING])
 
     @cached_property
     def fills(self) -> Array:
         """Aggressive and passive fills, less duplicates, with the fields of FILL."""
-        fills, names = self._merged.fills, FILL.names or ()
-        if fills is None:
+        names = FILL.names or ()
+        if self._taken is None:
             none = np.zeros(0, np.int64)
             return _table(none, none, {name: np.zeros(0, FILL[name]) for name in names})
-        new = np.flatnonzero(self._merged.verdicts == NEW)
+        fills, new = self._taken.fills, np.flatnonzero(self._taken.verdicts == NEW)
         columns = {name: getattr(fills, name)[new] for name in names}
         return _table(fills.slot[new], (new + 1) * SEQUENCE_STEP - 1, columns)
+
+    def latest_orders(self, slot: int) -> tuple[Array, Array]:
+        """An agent's aggressive orders, from before the batch and in it, and the latter's sequence numbers."""
+        assert self._latest
+        old, new = self._latest, self.completed[TAKING]
+        earlier, own = (slice(*np.searchsorted(part.slots, [slot, slot + 1])) for part in (old, new))
+        return np.concatenate([old.rows[earlier], new.rows[own]], dtype=ORDER), new.sequence[own]
+
+
+def _order_table(completed: Completed) -> Array:
+    columns = {name: completed.rows[name] for name in ORDER.names or () if name != "follows"}
+    return _table(completed.slots, completed.sequence, columns)
 
 
 def _table(slots: Array, sequence: Array, columns: Mapping[str, Array]) -> Array:

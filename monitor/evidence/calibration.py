@@ -1,34 +1,31 @@
-"""What training tells the detector: where to measure change, how much is too much, and what it has seen."""
+"""What training tells the detector: how to judge a change, how much is too much, and what it has seen."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from monitor.arrays import Array
+from monitor.behavior.encoders import Encoder
 from monitor.behavior.indicators import MEASURES
+from monitor.evidence.judge import Judge
 from monitor.evidence.levels import levels, measures_of
 from monitor.evidence.rules import Rules
 
-LEARNED, POINT_SIZE = 12, 15  # A point's coordinates: those from the embedding, and all.
-_FREQUENCY, _SIZE, _BUYS = (list(MEASURES).index(name) for name in ("frequency", "trade_size", "buy_share"))
-
-
-def as_points(windows: Array, centre: Array, projection: Array, rules: Rules) -> Array:
-    """float32 (windows, POINT_SIZE). Computed in double precision, so that a batch's size cannot affect it."""
-    learned, level = (windows["embedding"].astype(np.float64) - centre) @ projection, levels(measures_of(windows))
-    # One-sidedness and not the share of buys, since turning from buying to selling is no change of behaviour.
-    one_sidedness = rules.one_sidedness_weight * np.abs(level[:, _BUYS] - 0.5)
-    plain = rules.frequency_weight * level[:, _FREQUENCY], rules.size_weight * level[:, _SIZE], one_sidedness
-    return np.column_stack([learned, *plain]).astype(np.float32)
+USUAL_BUDGET = 5.0  # that `Rules.least_threshold` is for
+_FREQUENCY = list(MEASURES).index("frequency")
 
 
 @dataclass(frozen=True)
 class Calibration:
-    centre: Array
-    projection: Array
-    """(embedding dimensions, 12): to the space where agents differ most from each other, least from themselves."""
+    encoders: dict[str, Encoder]
+    """Of blocks, for each role that the training days had enough of."""
+    judges: dict[str, Judge]
+    """By kind of evidence."""
+    learned: bool
+    """False for a model of format 1, whose one judge is a fixed rule on its window encoder."""
+    rules: Rules
     thresholds: list[float]
-    """Rising."""
+    """In nats. Rising."""
     rates: list[float]
     """The alerts per 1,000 windows to expect at each threshold. Falling, and above zero."""
     held_out_rates: list[float]
@@ -38,22 +35,19 @@ class Calibration:
     """For each cluster, the distance from its centre beyond which a window is unfamiliar."""
     level_range: Array
     """(2, measures): the levels below and above which a window is unfamiliar."""
-    level_scatter: Array
-    """(measures,): how much each level varies within a typical agent."""
+    typical_notional: float
+    """The median value of an order, or 0 if it is not known."""
     agents: list[str]
-    agent_points: Array
-    """(agents, 15): where the training agents were."""
-    floor: float
-    """The lowest threshold at the usual budget. Among steady agents, a lower one would only alert on noise."""
-    rules: Rules
-
-    def points(self, windows: Array) -> Array:
-        return as_points(windows, self.centre, self.projection, self.rules)
+    agent_embeddings: Array
+    """(agents, dimensions): the mean of each one's windows."""
+    agent_radii: Array
+    """The median distance of its windows from that."""
 
     def threshold(self, budget: float) -> float:
         """The threshold at which `budget` alerts per 1,000 windows are expected, at most."""
-        measured = np.exp(np.interp(-np.log(budget), -np.log(self.rates), np.log(self.thresholds)))
-        return float(max(measured, self.floor * (self.rules.usual_budget / budget) ** self.rules.budget_power))
+        measured = np.interp(-np.log(budget), -np.log(self.rates), self.thresholds)
+        # If scores are logs of true odds, each nat more leaves 1/e of the false alerts.
+        return float(max(measured, self.rules.least_threshold + np.log(USUAL_BUDGET / budget)))
 
     def unfamiliar(self, windows: Array) -> Array:
         """Whether each is far from every cluster, or has a measure far outside its range in training."""
@@ -63,10 +57,11 @@ class Calibration:
         unfamiliar: Array = (windows["distance"] > self.radii[windows["cluster"]]) | outside.any(axis=1)
         return unfamiliar
 
-    def resembles(self, agent: str, old: Array, new: Array) -> str | None:
-        """The training agent for whom `new` would be a usual window, if it is another and much nearer than `old`."""
-        apart = ((self.agent_points - new) ** 2).sum(axis=1)
-        if not len(apart) or apart.min() > min(1.0, self.rules.resemblance * ((new - old) ** 2).sum()):
+    def resembles(self, agent: str, embedding: Array | None) -> str | None:
+        """The nearest training agent, if it is another, and this would be a usual window for it."""
+        if embedding is None or not self.agents:
             return None
-        nearest = self.agents[apart.argmin()]
-        return None if nearest == agent else nearest
+        apart = np.linalg.norm(self.agent_embeddings - embedding, axis=1)
+        nearest = int(apart.argmin())
+        usual = apart[nearest] <= self.agent_radii[nearest]
+        return self.agents[nearest] if usual and self.agents[nearest] != agent else None

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike
 
 from monitor.arrays import Array
-from monitor.behavior.clusters import Clusters
 from monitor.evidence.activity import Activity
 from monitor.evidence.calibration import Calibration
 from monitor.settings.config import Config
 from monitor.state import Log, Registers, State
+
+Kind = Literal["change", "drift", "return"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Shift(NamedTuple):
@@ -35,13 +37,17 @@ class Change:
     description: str
     """It ends the sentence "Since 10:42, agent 386 ...", as in "sends orders ten times as large"."""
     severity: Literal["low", "medium", "high"] = "medium"
-    kind: Literal["change", "drift", "return"] = "change"
+    kind: Kind = "change"
     indicators: Sequence[Shift] = ()
     instruments: Sequence[str] = ()
     details: Mapping[str, Any] = field(default_factory=dict)
     """Any other fields of `alerts.schema.ALERTS`."""
-    key: int | None = None
-    """Tells apart the ids of an agent's changes that have the same times. By default, alerts are counted."""
+    before: tuple[int, int] | None = None
+    """The first and the last moment of the period that the indicators' `before` figures are of."""
+    ended: bool = False
+    """It was a burst, which is over."""
+    priority: float | None = None
+    """Ranks alerts of one severity."""
 
 
 class Scores(NamedTuple):
@@ -53,8 +59,28 @@ class Scores(NamedTuple):
     """A score for each: 0 is usual and 1 is the alert threshold. NaN while too little is known of the agent."""
     explain: Callable[[int], Change]
     """Given an index into `events`, says what changed. It is called only for alerts, before the next batch."""
-    alerts: Array | None = None
-    """The indices at which to alert, for a kind that decides that itself. By default, where a score rises to 1."""
+    pooled: bool = False
+    """The values are nats of evidence over `Context.threshold`. Such kinds add up, and share the alert budget."""
+
+
+class Finding(NamedTuple):
+    """That an agent's orders have changed, without saying how."""
+
+    evidence: str
+    kind: Kind
+    since: int  # the start of the orders to compare with
+    onset: int
+    distance: float  # as in `Rules`
+
+
+class Explains(Protocol):
+    """An event is a row that was scored in this batch."""
+
+    def change(self, event: np.void, finding: Finding) -> Change:
+        """Compare the agent's orders from the onset up to the event with those before, or for a drift, its anchor."""
+
+    def remember(self, evidence: str, event: np.void, since: int) -> None:
+        """Keep the figures from `since` up to the event, as the anchor of a later drift."""
 
 
 @dataclass(frozen=True)
@@ -64,10 +90,13 @@ class Context:
     name: str
     state: State
     config: Config
-    clusters: Clusters
     calibration: Calibration
+    threshold: float
+    """In nats, for the alert budget."""
     agent_names: Callable[[Array], pl.Series]
     """From slots."""
+    explainer: Explains | None = None
+    """None where alerts are only counted."""
 
     def registers(self, name: str, dtype: DTypeLike) -> Registers:
         """A table with one row for each agent, all zero at first."""

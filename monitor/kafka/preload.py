@@ -1,6 +1,4 @@
-"""Loading lazy imports and compiled loops before a worker takes partitions, so that its first batches are not slow."""
-
-import importlib
+"""Loading compiled loops before a worker takes partitions, so that its first batches are not slow."""
 
 import polars as pl
 
@@ -18,6 +16,7 @@ def preload(job: Job) -> None:
     number = pl.int_range(WINDOWS * job.config.windows.length)
     fills = pl.select(
         (START + number * SECOND).alias("time"),
+        (number % 3 > 0).alias("aggressor"),
         pl.lit(BUY, pl.Int8).alias("side"),
         *(pl.lit("rehearsal").alias(name) for name in ("agent", "instrument")),
         *((1.0 + number % 7).alias(name) for name in ("quantity", "price", "order_quantity", *TOP_OF_BOOK)),
@@ -28,5 +27,3 @@ def preload(job: Job) -> None:
     engine.process(Decoder("fills", job.config).decode(values, str).events)
     engine.flush()
     engine.changes()
-    if job.stops is None:  # Live, a second's pause in mid-stream costs more than one at the start.
-        importlib.import_module("river.drift")

@@ -5,7 +5,11 @@ from collections import Counter
 from contextlib import ExitStack, closing
 from functools import partial
 
+import numpy as np
+
+from monitor.engine import Engine
 from monitor.errors import MonitorError
+from monitor.events import DAY, LATEST
 from monitor.kafka import outputs
 from monitor.kafka.clients.protocol import Assignment, Committed, Writer
 from monitor.kafka.faults import Faults
@@ -200,5 +204,10 @@ class Session:
                 unchanged(job.client, state := f"{job.topics.name}.state", job.topics.ids[state])
             if not job.stops:
                 self._high_watermarks = job.client.offsets(self._assignment.tps, "high_watermark")
-            metrics.set_coverage(sum((p.engine.coverage() for p in self._partitions.values()), Counter()))
+            metrics.set_coverage(sum((_coverage(p.engine) for p in self._partitions.values()), Counter()))
             self._upkept = time.monotonic()
+
+
+def _coverage(engine: Engine) -> Counter[str]:
+    """Of the agents that traded in the last day of the data. Two agents with clocks far ahead do not move that day."""
+    return engine.coverage(int(np.sort(engine.last_times())[-3:].min(initial=LATEST)) - DAY)

@@ -12,12 +12,14 @@ class Stored(NamedTuple):
     cluster_names: list[str]  # of the folder's model
 
 
-def _name_clusters_and_evidence(stored: Stored) -> Stored:
+def _add_columns(stored: Stored) -> Stored:
     tables = stored.tables | {"alerts": stored.tables["alerts"].with_columns(evidence=pl.lit("taking"))}
     if "windows" in tables:
         names = pl.col("cluster").replace_strict(dict(enumerate(stored.cluster_names)), return_dtype=pl.String)
         tables["windows"] = tables["windows"].with_columns(cluster_name=names)
+    if "agents" in tables:
+        tables["agents"] = tables["agents"].with_columns(last_time=pl.lit(None, pl.Datetime("ns", "UTC")))
     return stored._replace(tables=tables)
 
 
-RESULTS = Format("the replay", [_name_clusters_and_evidence])
+RESULTS = Format("the replay", [_add_columns])

@@ -10,13 +10,10 @@ Columns = dict[str, Array]
 
 
 def _to_format_2(columns: Columns) -> Columns:
-    """Format 1 had one kind of evidence, whose tables also held what the detector now keeps of each kind."""
-    of_taking = ("tracks/", "points/", "regimes/", "facts/", "anchor_facts/")
-    migrated = {f"taking.{key}" if key.startswith(of_taking) else key: column for key, column in columns.items()}
-    if "tracks/_agents" in columns:
-        migrated["detector:taking/_agents"] = columns["tracks/_agents"]
-        migrated["detector:taking/watched"] = columns["tracks/kept"] >= 7
-        migrated["detector:taking/score"] = columns["tracks/drift"]
+    """Format 1 had another detector, whose tables are no longer read, and did not keep an order's value."""
+    migrated = dict(columns)
+    if "orders/quantity" in columns:
+        migrated["orders/notional"] = columns["orders/quantity"] * abs(columns["orders/price"])
     if "recent_fills/latest" in migrated:  # The latest time up to each row, which is its own unless it came late.
         migrated["recent_fills/time"] = migrated.pop("recent_fills/latest")
     return migrated

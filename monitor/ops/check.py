@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import ranges
+from monitor.behavior.intake import Intake
 from monitor.behavior.orders import Orders
 from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind, as_iso
 from monitor.formats.mapping.columns import MissingColumnsError, likely
@@ -52,7 +53,7 @@ class Findings:
     def read(self, batches: Iterable[Batch]) -> None:
         """In place of whatever was read before."""
         self.tally, self.found, self.first, self.rejected, self.instruments = Tally(), set(), [], [], set()
-        orders = Orders(state := State(), self.config)
+        intake, orders = Intake(state := State(), self.config), Orders(state)
         for batch in batches:
             self.tally.read(batch, self.kind)
             self.rejected += batch.rejected.head(SHOWN - len(self.rejected)).to_dicts()
@@ -62,13 +63,13 @@ class Findings:
             self.instruments.update(events["instrument"].unique())
             self.first = self.first or _first(events, self.kind)
             if self.kind == "fills":
-                merged = orders.add(events, orders.slots(events))
+                merged = orders.add(taken := intake.take(events, intake.slots(events)))
                 orders.forget_before(merged.slots, orders.complete_end(merged.slots))
-                self.tally.counts += merged.counts
+                self.tally.counts += merged.counts + taken.counts
         if self.instruments == {""}:
             self.found.discard("instrument")
         if self.kind == "fills":
-            self._count_agents(orders, len(state.agents))
+            self._count_agents(orders, intake.agent_names(np.arange(len(state.agents))))
 
     def stop_if_unreadable(self, place: str) -> None:
         """Messages have no header, so it is only their rejections that show a missing column."""
@@ -112,11 +113,10 @@ class Findings:
         used = {folded(str(name)) for name in (*self._known(), *mapped, *guessed.values())}
         return likely(missing, [name for name in names if folded(name) not in used])
 
-    def _count_agents(self, orders: Orders, slots: int) -> None:
+    def _count_agents(self, orders: Orders, names: pl.Series) -> None:
         windows = self.config.windows
-        counts = orders.agents.rows["orders"][:slots]
+        counts = orders.agents.rows["orders"][: len(names)]
         enough = counts >= windows.length
-        names = orders.agent_names(np.arange(slots))
         self.agents = {
             "agents": names.filter(counts > 0).n_unique(),
             "agents_with_a_window": names.filter(enough).n_unique(),
@@ -142,13 +142,13 @@ def _first_orders(fills: pl.DataFrame) -> pl.DataFrame:
     """As the engine merges them."""
     if "aggressor" in fills.columns:
         fills = fills.filter(pl.col("aggressor").fill_null(True))
-    orders = Orders(state := State(), Config())
-    slots = orders.add(fills := fills.head(_OPENING_ROWS), orders.slots(fills)).slots
+    intake, orders = Intake(state := State(), Config()), Orders(state)
+    slots = orders.add(intake.take(fills := fills.head(_OPENING_ROWS), intake.slots(fills))).slots
     sizes = orders.log.end[slots] - orders.log.start[slots]
     rows = orders.log.rows[ranges(orders.log.start[slots], sizes)]
     columns = {
         "time": rows["time"],
-        "agent": orders.agent_names(np.repeat(slots, sizes)),
+        "agent": intake.agent_names(np.repeat(slots, sizes)),
         "instrument": state.instrument_names(rows["instrument"]),
         "side": np.where(rows["side"] == BUY, "buy", "sell"),
         **{name: rows[name] for name in ("quantity", "price", "fills")},

@@ -14,9 +14,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from monitor import __version__
-from monitor.alerts.schema import KINDS
 from monitor.engine import STATUSES, Output
 from monitor.events import SCHEMAS, Batch, Kind, local_day
+from monitor.evidence.protocol import KINDS
 from monitor.model import Model
 from monitor.ops.health import Health
 from monitor.ops.series import Latest, label
@@ -94,9 +94,9 @@ class Metrics:
         self._add_counts({})
         for name in ("unfamiliar_windows", "books", "unfamiliar_books"):
             self._add(name, 0)
-        for kind in KINDS:
-            self._add("alerts", 0, kind)
-            self._add("muted_alerts", 0, kind)
+        for change in KINDS:
+            self._add("alerts", 0, change)
+            self._add("muted_alerts", 0, change)
         for kind in SCHEMAS:
             self._add("rows", 0, kind, "read")
             self._add("rows", 0, kind, "rejected")

@@ -22,7 +22,7 @@ class Gate(Listener):
     """
 
     def __init__(self, run: Run, past: Past, appended: bool, draft: Path | None, files: ExitStack) -> None:
-        self.run, self._past, self._draft = run, past, draft
+        self.run, self.appended, self._past, self._draft = run, appended, past, draft
         self._ledgers: dict[Kind, Ledger] = {}
         for kind in SCHEMAS:
             part = new_part(draft, len(past.runs), kind) if draft else None

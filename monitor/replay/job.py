@@ -137,7 +137,8 @@ class Job:
             log.warning(
                 "%s fills were skipped by their times alone, as being in %s: %s", f"{skipped:,}", past.folder, why
             )
-        return summarise(tally, engine, self.model, self.config), engine
+        earlier = past.summary["first_time"] if gate.appended else None
+        return summarise(tally, engine, self.model, self.config, earlier), engine
 
     def _engine(self, past: Past) -> Engine:
         warm = None

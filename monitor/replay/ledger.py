@@ -23,7 +23,17 @@ _STRAYS = ((DAY, 0.01, 100), (30 * DAY, 0.05, 10_000))
 _LAST_TIMES = 1 + sum(most for *_, most in _STRAYS)
 _TEXTS = ("agent", "instrument", "order_id", "trade_id")
 _FINGERPRINTED = {
-    "fills": (*_TEXTS, "side", "quantity", "price", "aggressor", "order_quantity", "modified", *TOP_OF_BOOK),
+    "fills": (
+        *_TEXTS,
+        "side",
+        "quantity",
+        "price",
+        "notional",
+        "aggressor",
+        "order_quantity",
+        "modified",
+        *TOP_OF_BOOK,
+    ),
     "quotes": ("instrument", *TOP_OF_BOOK),
     "books": ("instrument", "bid_prices", "bid_sizes", "ask_prices", "ask_sizes"),
 }

@@ -3,15 +3,26 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import polars as pl
+
 from monitor.engine import Engine
+from monitor.events import LATEST
 from monitor.formats.tally import Tally
 from monitor.model import Model
 from monitor.settings.config import Config
 
 
-def summarise(tally: Tally, engine: Engine | None, model: Model, config: Config) -> dict[str, Any]:
-    agents = dict(engine.coverage()) if engine else {}
-    return tally.summary() | {"agents": agents, "model": model.id, "time_zone": config.time_zone}
+def summarise(
+    tally: Tally, engine: Engine | None, model: Model, config: Config, earlier: str | None = None
+) -> dict[str, Any]:
+    """Agents count if they traded in the period shown. That begins with this run, or at the `earlier` time."""
+    summary = tally.summary()
+    first = earlier or summary["first_time"]
+    since = (
+        pl.Series([first]).str.to_datetime(time_unit="ns", time_zone="UTC").dt.epoch("ns").item() if first else LATEST
+    )
+    agents = dict(engine.coverage(since)) if engine else {}
+    return summary | {"agents": agents, "model": model.id, "time_zone": config.time_zone}
 
 
 def added(history: Mapping[str, Any], run: Mapping[str, Any]) -> dict[str, Any]:

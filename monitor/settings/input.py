@@ -15,7 +15,8 @@ PARTY_COLUMNS = ("aggressor", "order_id", "order_quantity", "modified")
 _TOP = ("bid", "ask", "bid_size", "ask_size")
 COLUMNS = {
     "fills": (
-        *(*TIME_COLUMNS, "agent", "instrument", "side", "quantity", "price", "trade_id", *PARTY_COLUMNS, *_TOP),
+        *(*TIME_COLUMNS, "agent", "instrument", "side", "quantity", "price", "notional", "trade_id"),
+        *(*PARTY_COLUMNS, *_TOP),
         *("buyer", "seller", *(f"{party}_{name}" for party in ("buyer", "seller") for name in PARTY_COLUMNS)),
     ),
     "quotes": (*TIME_COLUMNS, "instrument", *_TOP),

@@ -16,8 +16,8 @@ from monitor.migrations.state import STATE
 from monitor.state.names import Names
 from monitor.state.tables import Columns, Log, Registers, Table
 
-# The most agents in one piece. An agent's whole state is up to 20 kB, and its changes are a row or two.
-WHOLE_AGENTS, CHANGED_AGENTS = 1000, 10_000
+# The most agents in one piece. An agent's whole state is up to 150 kB, and its changes are a few rows.
+WHOLE_AGENTS, CHANGED_AGENTS = 250, 10_000
 _Table = TypeVar("_Table", bound=Table)
 
 

@@ -21,7 +21,12 @@ def agent_table(digest: Digest, clusters: list[int], window_length: int) -> pl.D
         roster = table.select("agent", status=status, orders=pl.lit(None, pl.Int64))
         ratios = passive_ratios(in_windows)
     else:
-        roster, ratios = digest.roster["agent", "status", "orders"], passive_ratios(digest.roster)
+        # A warm start brings agents that did not trade in the period shown.
+        first = pl.lit((digest.summary or {}).get("first_time"), pl.String).str.to_datetime(
+            time_unit="ns", time_zone="UTC"
+        )
+        active = digest.roster.filter((pl.col("last_time") >= first).fill_null(True))
+        roster, ratios = active["agent", "status", "orders"], passive_ratios(active)
     alerted = digest.alerts.select(pl.col("agent").unique(maintain_order=True)).with_row_index("urgency")
     for more in (roster, ratios.select("agent", passive_ratio="ratio"), alerted):
         table = table.join(more, "agent", "full", coalesce=True)

@@ -18,7 +18,8 @@ TRACED_BOOKS_AN_INSTRUMENT = 2000
 EXAMPLES_A_REASON = 5
 LONGEST_EXAMPLE = 300
 
-_URGENCY = [~pl.col("muted"), pl.col("severity").cast(pl.Enum(SEVERITIES)), pl.col("time"), pl.col("id")]
+_PRIORITY = pl.col("priority").fill_null(0)
+_URGENCY = [~pl.col("muted"), pl.col("severity").cast(pl.Enum(SEVERITIES)), _PRIORITY, pl.col("time"), pl.col("id")]
 
 
 class Digest:
@@ -27,7 +28,7 @@ class Digest:
         self.windows = WindowDigest(time_zone)
         self.books = BookDigest(time_zone)
         self.alerts = ALERTS.to_frame()
-        """The most severe first, then the newest; muted ones last."""
+        """The most severe first, then by priority; muted ones last."""
         self.alert_total = 0
         self.rejected: Counter[str] = Counter()
         self.examples = REJECTED.to_frame().drop("input")

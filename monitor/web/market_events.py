@@ -8,6 +8,7 @@ FEWEST_AGENTS = 5
 FEWEST_OF_A_CROWD = 20
 TIMES_THE_USUAL = 5
 SHARE_THAT_IS_MANY = 0.25
+STANDS_OUT = 0.5  # An alert is left out of an event if its magnitude is this far above the median: about threefold.
 
 
 def market_events(alerts: pl.DataFrame, agents: int, market_time: int) -> pl.Series:
@@ -19,11 +20,15 @@ def market_events(alerts: pl.DataFrame, agents: int, market_time: int) -> pl.Ser
     needed = max(FEWEST_AGENTS, min(SHARE_THAT_IS_MANY * agents, max(FEWEST_OF_A_CROWD, TIMES_THE_USUAL * usual)))
     onsets = alerts["onset"].str.to_datetime("%+", time_unit="ms").to_physical().to_numpy()
     order = np.argsort(onsets, kind="stable")
-    who = alerts["agent"].hash().to_numpy()[order]
+    who, magnitudes = (
+        column.to_numpy()[order] for column in (alerts["agent"].hash(), alerts["magnitude"].fill_null(0))
+    )
     ends = np.searchsorted(onsets[order], onsets[order] + SPAN, side="right")
     sizes, events = ends - np.arange(len(ends)), np.full(len(alerts), -1)
     for first in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= needed)]:  # The fullest spans first.
         free = first + np.flatnonzero(events[order[first : ends[first]]] < 0)
+        if len(free) >= needed:
+            free = free[magnitudes[free] <= np.median(magnitudes[free]) + STANDS_OUT]
         if len(free) >= needed and len(np.unique(who[free])) >= needed:
             events[order[free]] = first
     return pl.Series("event", events).replace(-1, None)

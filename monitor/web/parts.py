@@ -18,7 +18,6 @@ from monitor.web.book_parts import book_part, instruments
 from monitor.web.digest import Digest
 from monitor.web.market_events import market_events
 from monitor.web.page import rounded
-from monitor.web.sparks import sparks
 from monitor.web.timeline import timeline
 
 Kind = Literal["replay", "model", "live"]
@@ -100,9 +99,8 @@ class Parts:
                 "instruments": self._instrument_total,
             },
             "agents": rounded(listed.select(_AGENT_COLUMNS)),
-            "alert_fields": ALERTS.names(),
+            "alert_fields": [name for name in ALERTS if name != "trend"],
             "alerts": digest.alerts.with_columns(events),
-            "sparks": sparks(digest.alerts, windows.traces),
             "timeline": timeline(listed.filter(pl.col("windows") > 0)["agent", "key"], windows.traces, days),
         }
 
@@ -138,7 +136,7 @@ class Parts:
     def _model_card(self) -> dict[str, Any] | None:
         if not self._model:
             return None
-        card: dict[str, Any] = {"record": self._model.record, "maps": len(self._maps)}
+        card: dict[str, Any] = {"record": self._model.record, "maps": len(self._maps), "advice": self._model.advice}
         if self._behavior:
             encoder = self._behavior.encoder
             card["encoder"] = {"kind": encoder.kind, "dimensions": encoder.dimensions, "columns": list(encoder.columns)}

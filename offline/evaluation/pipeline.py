@@ -27,7 +27,7 @@ from offline.history import History, read_orders
 from offline.records import Record, plain
 from offline.training.clustering import characterise, with_clusters
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def evaluate_model(model: Model, files: Files, config: Config, scope: Scope) -> 
     if not files.fills and not files.books:
         raise MonitorError("nothing to evaluate on: give files of orders, or --books, or both")
     config = model.configure(config)
-    notes: list[str] = []
+    notes = [model.advice] if model.advice else []
     results: Record = {}
     windows = None
     try:
@@ -68,7 +68,7 @@ def evaluate_model(model: Model, files: Files, config: Config, scope: Scope) -> 
     except NothingToScoreError as error:
         notes.append(str(error))
     if not results:
-        raise MonitorError("; ".join(notes))
+        raise MonitorError("; ".join(notes[bool(model.advice) :]))
     about = {"format": FORMAT, "model": model.id, "time_zone": config.time_zone, "notes": notes}
     return Evaluation(plain(about | results), windows)
 

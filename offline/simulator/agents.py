@@ -42,6 +42,8 @@ _SCALES = 5  # The traits that are held as logs, so that they blend and vary by 
 _TABLE = np.array(list(KINDS.values()), dtype=float)
 _TABLE[:, :_SCALES] = np.log(_TABLE[:, :_SCALES])
 _MEMBER_SPREAD = np.where(np.arange(_TABLE.shape[1]) < _SCALES, 0.06, 0.015)
+_VARIETY = 10  # times that, among small accounts
+_LIFE, _LIFE_SPREAD = 170, 0.9  # The median of a small account's aggressive orders, and the spread of their log.
 _DAILY_SPREAD = 0.08  # Of the log of an agent's rate, from one day to the next.
 
 
@@ -57,7 +59,9 @@ class Population:
             for c in scenario.planned_changes(rng)
         ]
         self.routines = {a: self._another_kind(a, rng) for a in scenario.planned_routines(self.changes, rng)}
-        quirks = rng.normal(size=(count, _TABLE.shape[1])) * _MEMBER_SPREAD
+        quirks = (
+            rng.normal(size=(count, _TABLE.shape[1])) * _MEMBER_SPREAD * (_VARIETY if scenario.small_accounts else 1)
+        )
         self._usual = _TABLE[np.arange(count) % len(_NAMES)] + quirks
         self._other = self._usual.copy()
         targets = [(c.agent, c.to, c.strength) for c in self.changes] + [(*r, 1.0) for r in self.routines.items()]
@@ -68,7 +72,13 @@ class Population:
         self._orders_per_day = np.full(count, float(scenario.orders_per_day))
         for agent, orders in scenario.activity.items():
             self._orders_per_day[agent] = orders / np.exp(self._usual[agent, 0])
-        self._mood = np.ones(count)
+        self._mood, self._lives = np.ones(count), np.array([[-np.inf], [np.inf]]).repeat(count, axis=1)
+        self.homes = np.zeros(count, int)
+        """Each agent's most used instrument."""
+        if scenario.small_accounts:
+            days = _LIFE * rng.lognormal(0, _LIFE_SPREAD, count) / (self._orders_per_day * np.exp(self._usual[:, 0]))
+            born = rng.uniform(0, np.maximum(scenario.days - days, 0))
+            self._lives, self.homes = np.array([born, born + days]), rng.integers(scenario.instruments, size=count)
         self._changing = np.array([c.agent for c in self.changes], dtype=int)
         self._change_kinds = np.array([c.kind for c in self.changes], dtype=str)
         self._onsets = np.array([c.day for c in self.changes])
@@ -103,7 +113,8 @@ class Population:
         values[rows] += moved[rows, None] * (self._other[rows] - self._usual[rows])
         values[count:, 1:] = self._other[self.agent_of_flow[count:], 1:]  # At its usual rate, so half of the orders.
         traits = Traits(*np.exp(values[:, :_SCALES]).T, *np.clip(values[:, _SCALES:], 0, 1).T)
-        scale: Array = share * (self._orders_per_day * self._mood)[self.agent_of_flow]
+        alive = (self._lives[0] <= day) & (day < self._lives[1])
+        scale: Array = share * (self._orders_per_day * self._mood * alive)[self.agent_of_flow]
         return traits._replace(rate=traits.rate * scale, burst=np.maximum(traits.burst, 1))
 
     def _another_kind(self, agent: int, rng: np.random.Generator) -> str:

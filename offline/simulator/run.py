@@ -35,7 +35,7 @@ def simulate(
     scenario = Scenario(agents, days, seed, **scenario_fields)
     cast_rng, venue_rng, trading_rng = np.random.default_rng(seed).spawn(3)
     population, venue = Population(scenario, cast_rng), Venue(scenario, venue_rng)
-    trading = Trading(population, venue.names, trading_rng)
+    trading = Trading(population, venue.names, scenario.small_accounts, trading_rng)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "truth.json").unlink(missing_ok=True)  # Written last, it marks a complete simulation.
     with ExitStack() as stack:
@@ -49,7 +49,7 @@ def simulate(
             bustle = 1 + 0.2 * math.cos(2 * math.pi * day)  # Busiest at the open and the close.
             fills = trading.fills(population.traits(day), tape, length, bustle)
             for file, table in zip(files, (fills, venue.quotes(tape), venue.books(tape)), strict=True):
-                file.add(table.with_columns(as_datetime(pl.col("time"))))
+                file.add(venue.in_units(table).with_columns(as_datetime(pl.col("time"))))
             if on_progress:
                 on_progress(day / days)
     counts = {"orders": trading.orders, "fills": files[0].rows, "quotes": files[1].rows, "books": files[2].rows}

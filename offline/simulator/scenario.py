@@ -52,6 +52,9 @@ class Scenario:
     shock_day: float | None = None
     """From then on every spread and queue is doubled, and the agents carry on."""
     levels: int = 10
+    small_accounts: bool = False
+    """Agents live for a few hundred orders, in a few instruments each, and differ more within a kind. Instruments'
+    prices span eight powers of ten. No change or routine is planted unless it is listed."""
 
     def __post_init__(self) -> None:
         if min(self.agents, self.days, self.instruments, self.levels) < 1 or not self.orders_per_day > 0:
@@ -72,8 +75,8 @@ class Scenario:
         return min(math.ceil(0.6 * self.days), max(self.days - 1, 0.5))
 
     def planned_changes(self, rng: np.random.Generator) -> Sequence[Change]:
-        if self.changes is not None:
-            return self.changes
+        if self.changes is not None or self.small_accounts:
+            return self.changes or ()
         free = np.setdiff1d(np.arange(self.agents), np.array(self.routines or (), dtype=int))
         kinds, span = get_args(ChangeKind), self.days - self.calm_days
         return [
@@ -82,8 +85,8 @@ class Scenario:
         ]
 
     def planned_routines(self, changes: Sequence[Change], rng: np.random.Generator) -> Sequence[int]:
-        if self.routines is not None:
-            return self.routines
+        if self.routines is not None or self.small_accounts:
+            return self.routines or ()
         free = np.setdiff1d(np.arange(self.agents), [change.agent for change in changes])
         return sorted(rng.permutation(free)[: self.agents // 15].tolist())
 

@@ -27,13 +27,15 @@ class _Orders:
 
 
 class Trading:
-    def __init__(self, population: Population, instruments: pl.Series, rng: np.random.Generator) -> None:
+    def __init__(self, population: Population, instruments: pl.Series, small: bool, rng: np.random.Generator) -> None:
         self.orders = 0
         self._trades = 0
         self._rng = rng
         self._agent_of_flow = population.agent_of_flow
         self._agents = pl.Series("agent", population.names)
-        self._instruments = instruments
+        self._instruments, self._homes = instruments, population.homes[self._agent_of_flow]
+        self._popularity = 1 / np.arange(1, len(instruments) + 1) ** (3 if small else 1)  # counted from an agent's home
+        self._passive_share = 0.36 if small else _PASSIVE_SHARE
         self._timers = rng.random(len(self._agent_of_flow))
         self._views = self._coin(len(self._agent_of_flow))
 
@@ -55,8 +57,8 @@ class Trading:
         """The first order of each burst."""
         flow, fraction = self._arrivals(traits.rate / traits.burst * length / SESSION, traits.clockwork, bustle)
         time = tape.times[0] + 1 + (fraction * (length - 2)).astype(np.int64)
-        popularity = 1 / np.arange(1, len(self._instruments) + 1)
-        instrument = np.where(self._happens(traits.focus[flow]), 0, self._pick(popularity, len(flow)))
+        instrument = np.where(self._happens(traits.focus[flow]), 0, self._pick(self._popularity, len(flow)))
+        instrument = (instrument + self._homes[flow]) % len(self._instruments)
         queues = tape.sizes[tape.before(time), instrument]
         side = np.select(
             [self._happens(traits.conviction[flow]), self._happens(traits.impatience[flow])],
@@ -113,7 +115,7 @@ class Trading:
         return pl.DataFrame(columns | top)
 
     def _counterparties(self, aggressive: pl.DataFrame, traits: Traits) -> pl.DataFrame:
-        shared = aggressive.filter(self._rng.random(len(aggressive)) < _PASSIVE_SHARE)
+        shared = aggressive.filter(self._rng.random(len(aggressive)) < self._passive_share)
         maker = pl.Series(self._agent_of_flow[self._pick(traits.passive * traits.rate, len(shared))])
         passive = shared.drop("order_quantity", "modified").with_columns(
             agent=maker, side=-pl.col("side"), aggressor=False, order_id=2 * pl.col("trade_id")

@@ -56,6 +56,15 @@ class Venue:
         self._price = rng.uniform(40, 160, count) * TICKS_A_UNIT
         self._depth = rng.uniform(30, 60, count)
         self._interval = _QUOTE_INTERVAL * math.ceil(count / 8)
+        self._units = 10.0 ** rng.integers(-5, 3, count) if scenario.small_accounts else None
+
+    def in_units(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Fills, quotes or books, with each instrument's prices in its own power of ten. Values stay as they are."""
+        if self._units is None:
+            return table
+        unit = pl.col("instrument").replace_strict(self.names, self._units)
+        prices, sizes = pl.col("^(price|bid|ask|.*_prices)$"), pl.col("^.*(quantity|_size|_sizes)$")
+        return table.with_columns(prices * unit, sizes / unit)
 
     def advance(self, start: int, length: int, shocked: bool) -> Tape:
         rng, count = self._rng, len(self.names)

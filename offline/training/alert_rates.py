@@ -1,65 +1,109 @@
-"""The alert rate to expect at each threshold, estimated from few held-out windows."""
+"""Sharing the alert budget among the kinds of evidence, and the alert rate to expect at each threshold.
+
+Agents score far lower on days that were learned from than on new ones. So alerts are counted by cross-validation: a
+detector is trained on half of the days and run on the others, and then the other way round.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from monitor.arrays import Array
-from monitor.evidence.rules import Rules
-from offline.watching import Timeline, watch
+from monitor.behavior.flow import MAKING, ROLES, TAKING
+from monitor.evidence import Activity
+from monitor.evidence.calibration import USUAL_BUDGET, Calibration
+from monitor.evidence.rules import SHARPNESS
+from monitor.settings.config import Config
+from offline.tape import Tape
+from offline.watching import alarms, weigh
 
-THRESHOLDS = np.geomspace(0.5, 50, 95)  # steps of 5%
+THRESHOLDS = np.geomspace(2, 40, 44)  # nats, in steps of 7%
 ENOUGH_ALERTS = 20  # with fewer, a count is too noisy to use, and the tail is extended by a power law
-HIGHEST_RATE = 40  # alerts per 1,000 windows; lower thresholds are not tried
-FULL_WEIGHT = 10  # windows on each side
-ENOUGH_AGENTS = 5
-USUAL_OPTIMISM, USUAL_DAYS = 1.25, 2  # the mean over folds of real data, and how many held-out days it counts as
+PASSIVE_WINDOW = 150  # In a feed that is nearly all passive, so many passive orders count as a window.
+# Real agents drift and change roles all the time. Those must not use up the budget, and so hide all other changes.
+MINOR_SHARE = 0.08
+# A detector that has learned from half of the days is the more easily surprised. On four folds of real data, it needed
+# a threshold 1.42 to 1.47 times as high as one that had learned from them all. A little of that is kept as a margin.
+PESSIMISM = 1.35
+_NEVER = 1e9
+
+Adjust = Callable[[Calibration], Calibration]
 
 
-def alert_rates(line: Timeline, points: Array, held: Array, rules: Rules) -> tuple[Array, Array]:
-    """Alerts per 1,000 windows at each of THRESHOLDS: those to expect, and those counted on the `held` windows.
+class Fold(NamedTuple):
+    """A detector that has learned from the tape's open times, and the whole tape as its encoders see it."""
 
-    A budget of 5 in 1,000 is a handful of alerts on most validation sets. So the held-out windows set the level,
-    and the encoder's own training windows, with their scores raised to that level, add their evidence on the tail.
-    """
-    scores = 1e6 * watch(line, points, rules, threshold=1e6)[0].drift
-    on_held, on_fitted = np.zeros((2, len(THRESHOLDS)))
-    for k in np.flatnonzero(scores.max(initial=0) >= THRESHOLDS)[::-1]:
-        alerts = watch(line, points, rules, THRESHOLDS[k])[1]
-        on_held[: k + 1], on_fitted[: k + 1] = held[alerts].sum(), (~held[alerts]).sum()
-        if len(alerts) > max(HIGHEST_RATE * len(held) / 1000, 2 * ENOUGH_ALERTS):
-            break
-    optimism = _optimism(line, scores, held)
-    counts = _with_smooth_tail(on_held + np.interp(THRESHOLDS / optimism, THRESHOLDS, on_fitted))
-    return 1000 * counts / len(held), 1000 * on_held / max(held.sum(), 1)
+    calibration: Calibration
+    tape: Tape
+    recorded: Activity
 
 
-def margin(line: Timeline) -> float:
-    """The factor on all thresholds. A few days do not show how far agents move between days, weeks and months.
+def with_budget(whole: Fold, folds: Sequence[Fold], config: Config) -> Calibration:
+    """The whole's calibration with its rates, and with drift and the minor kinds held to their share of the budget."""
+    taking, making = (whole.recorded.completed[role].slots for role in (TAKING, MAKING))
+    windows = max((np.bincount(taking) // config.windows.length).sum(), len(making) / PASSIVE_WINDOW, 1)
+    minor_alerts, rules = int(MINOR_SHARE * USUAL_BUDGET * windows / 1000), whole.calibration.rules
 
-    Calibrated on one to three days of real data, thresholds were 1.15 to 1.4 times too low for the later ones.
-    """
-    return float(np.interp(len(np.unique(line.hours // 24)), [2, 6], [1.4, 1.0]))
-
-
-def _optimism(line: Timeline, scores: Array, held: Array) -> float:
-    """How much higher an agent scores on windows that the encoder has not seen.
-
-    Agent by agent, since who is busy differs by day. One day says little, so few are drawn towards the usual figure.
-    """
-    logs, counts = np.zeros((2, 2, line.owners.max() + 1))
-    cells = held[scores > 0].astype(int), line.owners[scores > 0]
-    np.add.at(logs, cells, np.log(scores[scores > 0]))
-    np.add.at(counts, cells, 1)
-    weights = np.minimum(counts.min(axis=0) / FULL_WEIGHT, 1)
-    fitted, unseen = logs / np.maximum(counts, 1)
-    seen = weights @ (unseen - fitted) / max(weights.sum(), 1e-9)
-    days = len(np.unique(line.hours[held] // 24)) * min(weights.sum() / ENOUGH_AGENTS, 1)
-    mean = (days * seen + USUAL_DAYS * np.log(USUAL_OPTIMISM)) / (days + USUAL_DAYS)
-    return float(np.clip(np.exp(mean), 1, 2))
+    lowered = {kind: 0.0 for kind in whole.calibration.judges if kind in ROLES}
+    counts = _counts(folds, _adjusted(lowered, _NEVER), rules.least_threshold * PESSIMISM, config)
+    rated = replace(
+        whole.calibration,
+        thresholds=(THRESHOLDS / PESSIMISM).tolist(),
+        rates=(1000 * (1 + MINOR_SHARE) * with_smooth_tail(counts) / windows).tolist(),
+        held_out_rates=(1000 * counts / windows).tolist(),
+        held_out_windows=round(windows),
+    )
+    threshold = rated.threshold(USUAL_BUDGET)
+    for kind in (kind for kind in rated.judges if kind not in ROLES):
+        counts = _counts(folds, _adjusted({kind: 0}, _NEVER), threshold, config)
+        lowered[kind] = max(THRESHOLDS[np.count_nonzero(counts[:-1] > minor_alerts)] - threshold, 0)
+    furthest = np.sort(np.append(_furthest_drifts(whole, config), np.zeros(minor_alerts + 1)))[-1 - minor_alerts]
+    return _adjusted(lowered, max(rules.drift_distance, 1.4 * float(furthest)))(rated)
 
 
-def _with_smooth_tail(counts: Array) -> Array:
+def _adjusted(lowered: dict[str, float], drift_distance: float) -> Adjust:
+    """It keeps only these kinds' judges, and takes so many nats off each."""
+
+    def adjust(calibration: Calibration) -> Calibration:
+        judges = {
+            kind: judge._replace(third_bias=judge.third_bias - np.float32(lowered[kind]))
+            for kind, judge in calibration.judges.items()
+            if kind in lowered
+        }
+        return replace(calibration, judges=judges, rules=calibration.rules._replace(drift_distance=drift_distance))
+
+    return adjust
+
+
+def _counts(folds: Sequence[Fold], adjust: Adjust, threshold: float, config: Config) -> Array:
+    """The held-out alerts at each of THRESHOLDS. `threshold` is about the one to be found, and decides regimes."""
+    counts = np.zeros(len(THRESHOLDS))
+    for calibration, tape, recorded in folds:
+        scores = weigh(recorded, tape.agents, adjust(calibration), config, threshold)
+        for place, other in enumerate(THRESHOLDS if scores else ()):
+            times = alarms(scores, tape.agents, calibration.rules, threshold / other).times
+            if not len(times):
+                break
+            counts[place] += np.count_nonzero(~tape.is_open(times))
+    # At very low thresholds agents are hardly ever calm, and so alert less. That must not look like a low rate.
+    return np.maximum.accumulate(counts[::-1])[::-1]
+
+
+def _furthest_drifts(fold: Fold, config: Config) -> Array:
+    """Each agent's greatest distance from an anchor, read from its scores under judges that find nothing."""
+    (calibration, tape, recorded), rules = fold, fold.calibration.rules
+    deaf, shares = _adjusted(dict.fromkeys(calibration.judges, _NEVER), rules.drift_distance), np.zeros(tape.agents)
+    for kind, scores in weigh(recorded, tape.agents, deaf(calibration), config, _NEVER).items():
+        if kind in ROLES:
+            np.fmax.at(shares, scores.events["slot"], scores.values * _NEVER / rules.least_threshold)
+    distances: Array = rules.drift_distance * np.maximum(shares ** (1 / SHARPNESS), shares**0.5)
+    return distances
+
+
+def with_smooth_tail(counts: Array) -> Array:
     """Strictly falling counts, a standard error above those seen, since a budget is a limit to stay under."""
-    counts = np.maximum.accumulate(counts[::-1])[::-1]
     last = np.flatnonzero(counts >= min(ENOUGH_ALERTS, counts[0]))[-1] if counts[0] else 0
     step = np.log(THRESHOLDS[1] / THRESHOLDS[0])
     # Hill's estimate of the tail's exponent, with one imaginary alert so that it exists without any.

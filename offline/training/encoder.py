@@ -47,7 +47,8 @@ def train_encoder(
     inputs = samples.fit_inputs(history, starts, config.windows.length, settings)
     train, validation = _load(history, days, config, selected, len(starts), inputs, device)
     _require_triplets(train.triplets(horizon), horizon)
-    with _torch_state(settings, device):
+    # The pooled encoder's steps are too small to share between threads.
+    with seeded(settings.seed, 1 if settings.encoder == "pooled" else None, device):
         recipe: Recipe = (PooledRecipe if settings.encoder == "pooled" else PaperRecipe)(train, horizon)
         steps = settings.steps or math.ceil((settings.epochs or 0) * len(starts) / BATCH)
         steps = steps or recipe.default_steps(len(starts))
@@ -141,16 +142,16 @@ def _load(
 
 
 @contextmanager
-def _torch_state(settings: TrainingSettings, device: str) -> Iterator[None]:
-    """Seeds torch, and restores it afterwards. The pooled encoder's steps are too small to share between threads."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1 if settings.encoder == "pooled" else threads)
+def seeded(seed: int, threads: int | None = None, device: str = "cpu") -> Iterator[None]:
+    """Seeds torch, and restores it afterwards."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(threads or usual)
     try:
         with torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []):
-            torch.manual_seed(settings.seed)
+            torch.manual_seed(seed)
             yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(usual)
 
 
 def _digest(settings: TrainingSettings, steps: int, *parts: Sample) -> str:

@@ -11,7 +11,7 @@ from monitor.behavior.networks import Network
 from monitor.errors import MonitorError
 from offline.evaluation.failure_rate import failure_rates
 from offline.training.checkpoints import Checkpoint
-from offline.training.recipes import BATCH, Recipe, triplet_loss
+from offline.training.recipes import Recipe, triplet_loss
 from offline.training.samples import Sample
 
 PATIENCE = 8  # rounds without a better validation score
@@ -60,15 +60,9 @@ class Learner:
         torch.manual_seed(rng.integers(2**63))
         # Nothing in the loop reads a result back, so a GPU never waits for the host.
         total = torch.zeros((), device=device)
-        batches = recipe.draw(rng, steps * BATCH).reshape(-1, steps, BATCH).swapaxes(0, 1).reshape(steps, -1)
-        for step, batch in enumerate(torch.from_numpy(batches).to(device), first):
-            recipe.optimiser.param_groups[0]["lr"] = recipe.learning_rate(step, self._steps)
-            loss = recipe.loss(self._train.values.index_select(0, batch), self._agents[batch])
-            recipe.optimiser.zero_grad()
-            torch.autograd.backward(loss)
-            recipe.optimiser.step()
+        for step, batch in enumerate(torch.from_numpy(recipe.batches(rng, steps)).to(device), first):
+            total += recipe.step(self._train.values.index_select(0, batch), self._agents[batch], step, self._steps)
             self._average(step)
-            total += loss.detach()
         self._stop_if_not_finite(total, first + steps)
         recipe.finish(self.latest, rng)
         self._stop_if_collapsed(first + steps)

@@ -80,7 +80,8 @@ def train_model(files: Files, config: Config, plan: Plan | None = None) -> Train
         new_maps, books_record = _train_maps(files, config, plan.before)
         maps, record = new_maps or maps, record | books_record
     if files.fills:
-        behavior, windows, behavior_record = _train_behavior(read_orders(files, config, maps), config, plan)
+        before = day_numbers([plan.before.isoformat()])[0] if plan.before else None
+        behavior, windows, behavior_record = _train_behavior(read_orders(files, config, maps, before), config, plan)
         record = record | behavior_record
     names = {kind: list(map(_name, inputs)) for kind, inputs in vars(files).items() if inputs}
     record = record | {"files": record.get("files", {}) | names}
@@ -129,8 +130,8 @@ def _train_behavior(history: History, config: Config, plan: Plan) -> tuple[Behav
         followed = plan.follow.behavior if plan.follow else None
         clusters, windows, record["clusters"] = find_clusters(history, sample, encoder, config, followed)
     clusters.named(config.clusters.names)  # A name for a cluster that was not found must stop it before it is saved.
-    with stage("Calibrating alerts"):
-        calibration = calibrate(history, days, encoder, clusters, config)
+    with stage("Learning what a change looks like"):
+        calibration = calibrate(history, encoder, clusters, config)
     record["input"] = history.tally.summary() | {"orders": len(history.orders), "agents": len(set(history.agents))}
     record["agents"] = pl.Series(history.agents).filter(selected).unique().sort().to_list() if by_rule else None
     return Behavior(encoder, clusters, calibration), windows, record

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from monitor.arrays import Array
-from monitor.behavior import EMBEDDING_SIZE, pooled
+from monitor.behavior import pooled
 from monitor.behavior.networks import Lstm, Network, Pooled
 from offline.training.samples import Sample
 from offline.training.triplets import ANY_TIME
@@ -35,6 +35,7 @@ def ranking_loss(embeddings: Tensor, negatives: Tensor, temperature: float) -> T
 class Recipe(ABC):
     network: Network
     optimiser: torch.optim.Optimizer
+    batch = BATCH
     tolerance: float
     """How much worse than the best, as a fraction of it, a later validation score may be and still count as best."""
 
@@ -57,6 +58,19 @@ class Recipe(ABC):
     @abstractmethod
     def loss(self, windows: Tensor, agents: Tensor) -> Tensor:
         """Of a batch: its anchors, then its positives, then any negatives."""
+
+    def batches(self, rng: np.random.Generator, steps: int) -> Array:
+        """A row of window numbers for each step."""
+        return self.draw(rng, steps * self.batch).reshape(-1, steps, self.batch).swapaxes(0, 1).reshape(steps, -1)
+
+    def step(self, windows: Tensor, agents: Tensor, step: int, steps: int) -> Tensor:
+        """Learn from one batch, and return its loss."""
+        self.optimiser.param_groups[0]["lr"] = self.learning_rate(step, steps)
+        loss = self.loss(windows, agents)
+        self.optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        self.optimiser.step()
+        return loss.detach()
 
     def finish(self, network: Network, rng: np.random.Generator) -> None:  # noqa: B027
         """Fit whatever is not learned by gradient."""
@@ -90,6 +104,7 @@ class PooledRecipe(Recipe):
 
     network: Pooled
     tolerance = 0.1  # the score is noisy, and most is gained late, as the learning rate falls
+    shown = 0.5  # of each window's orders
     far_share = 0.3  # of the positives come from any day, so that an agent's embedding holds still from day to day
     shift = 0.15  # deviations by which each window's features are moved at random
     temperature = 0.05
@@ -98,9 +113,15 @@ class PooledRecipe(Recipe):
 
     def __init__(self, sample: Sample, horizon: int) -> None:
         super().__init__(sample, horizon)
-        self.network = Pooled(sample.values.shape[2]).to(sample.values.device)
+        self.network = self.new_network(sample.values.shape[2]).to(sample.values.device)
         self.optimiser = torch.optim.AdamW(self.network.parameters(), weight_decay=0.3, fused=True)
         self._far = sample.triplets(ANY_TIME)
+
+    def new_network(self, features: int) -> Pooled:
+        return Pooled(features)
+
+    def ranking_loss(self, embeddings: Tensor, negatives: Tensor) -> Tensor:
+        return ranking_loss(embeddings, negatives, self.temperature)
 
     def default_steps(self, windows: int) -> int:
         return min(max(windows, 500), 10_000)
@@ -113,17 +134,17 @@ class PooledRecipe(Recipe):
         return np.where(rng.random(count) < self.far_share, far, near)
 
     def loss(self, windows: Tensor, agents: Tensor) -> Tensor:
-        """The network sees half of each window's orders, and every other agent in the batch is a negative."""
+        """Every other agent in the batch is a negative."""
         (count, length, features), device, weights = windows.shape, windows.device, self.network.weights
-        shown = windows.index_select(1, torch.randperm(length, device=device)[: length // 2]).float()
+        shown = windows.index_select(1, torch.randperm(length, device=device)[: int(length * self.shown)]).float()
         shown += self.shift * torch.randn(count, 1, features, device=device)
         profiles = functional.batch_norm(
             pooled.pool(weights, shown), weights["mean"], weights["variance"], training=True
         )
         # Mixup: blending each pair with up to half of the next one makes agents between the real ones.
-        pairs = profiles.view(2, BATCH, -1)
-        blends = pairs.lerp(pairs.roll(1, 1), torch.rand(BATCH, 1, device=device) / 2).flatten(0, 1)
-        return ranking_loss(pooled.learned(weights, blends), agents[:, None] != agents, self.temperature)
+        pairs = profiles.view(2, self.batch, -1)
+        blends = pairs.lerp(pairs.roll(1, 1), torch.rand(self.batch, 1, device=device) / 2).flatten(0, 1)
+        return self.ranking_loss(pooled.learned(weights, blends), agents[:, None] != agents)
 
     def finish(self, network: Network, rng: np.random.Generator) -> None:
         """Whiten by the differences within pairs, and join the two views along their main axes."""
@@ -134,7 +155,7 @@ class PooledRecipe(Recipe):
         variances, axes = torch.linalg.eigh(differences.T.cov() / 2)
         weights["whitening"].copy_(axes / (variances + self.ridge).sqrt())
         views = pooled.learned(weights, profiles), self.general_weight * pooled.general(weights, profiles)
-        both = torch.cat(views, 1)
-        main = torch.linalg.eigh(both.T @ both).eigenvectors[:, -EMBEDDING_SIZE:].flip(1)
-        weights["from_learned"].copy_(main[:EMBEDDING_SIZE])
-        weights["from_general"].copy_(self.general_weight * main[EMBEDDING_SIZE:])
+        both, dimensions = torch.cat(views, 1), views[0].shape[1]
+        main = torch.linalg.eigh(both.T @ both).eigenvectors[:, -dimensions:].flip(1)
+        weights["from_learned"].copy_(main[:dimensions])
+        weights["from_general"].copy_(self.general_weight * main[dimensions:])

@@ -1,5 +1,6 @@
 """The windows that training holds on its device, as features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,14 +38,23 @@ class Sample:
 
 def fit_inputs(history: History, starts: Array, length: int, settings: TrainingSettings) -> Inputs:
     """The features that the settings allow and that vary over these windows, with their scaling."""
+
+    def choose(varying: set[str]) -> set[str]:
+        varying -= _LEFT_OUT[settings.inputs]
+        if settings.encoder == "pooled":
+            return varying - _LSTM_ONLY
+        # Without quotes, the price paid stands for the bid and the ask.
+        return varying & {*PAPER_INPUTS, "bid_path" if "bid_path" in varying else "price_path"}
+
+    return scaled_inputs(history, starts, length, choose)
+
+
+def scaled_inputs(history: History, starts: Array, length: int, choose: Callable[[set[str]], set[str]]) -> Inputs:
+    """`choose` is given the features that vary."""
     spread_out = starts[:: 1 + len(starts) * length // (4 * _CHUNK)]
     values = np.ma.masked_invalid(features(history.orders, spread_out, length, FEATURES).reshape(-1, len(FEATURES)))
     mean, deviation = (moment.filled(0).astype(np.float32) for moment in (values.mean(0, float), values.std(0, float)))
-    varying = {name for name, size in zip(FEATURES, deviation, strict=True) if size > 1e-6} - _LEFT_OUT[settings.inputs]
-    if settings.encoder == "pooled":
-        wanted = varying - _LSTM_ONLY
-    else:  # Without quotes, the price paid stands for the bid and the ask.
-        wanted = varying & {*PAPER_INPUTS, "bid_path" if "bid_path" in varying else "price_path"}
+    wanted = choose({name for name, size in zip(FEATURES, deviation, strict=True) if size > 1e-6})
     if not wanted:
         raise MonitorError("every order in the input is alike, so there is no behaviour to learn")
     kept = [place for place, name in enumerate(FEATURES) if name in wanted]

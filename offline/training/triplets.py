@@ -48,17 +48,17 @@ class Triplets:
         return np.stack([anchors, positives, self._by_time[other + own]])
 
 
-def pick_horizon(agents: Array, times: Array) -> int:
+def pick_horizon(agents: Array, times: Array, starts: Array | None = None, length: int = 1) -> int:
     """The shortest horizon, in ns, at which the median regular agent has a triplet for half of its windows.
 
-    The windows do not overlap. A regular agent has five or more.
+    Without `starts`, the windows do not overlap. A regular agent has five or more.
     """
     order = np.lexsort((times, agents))
     agents, times = np.unique(agents[order], return_inverse=True)[1], times[order]
-    windows = np.bincount(agents, minlength=1)
+    starts, windows = np.arange(len(times)) if starts is None else starts[order], np.bincount(agents, minlength=1)
     regular = windows >= max(min(_REGULAR_AGENT, windows.max()), 1)
     for horizon in HORIZONS if len(times) else ():
-        usable = Triplets(agents, times, np.arange(len(times)), 1, horizon).usable
+        usable = Triplets(agents, times, starts, length, horizon).usable
         if np.median((np.bincount(agents, usable) / windows)[regular]) >= 0.5:
             return horizon
     return HORIZONS[-1]

@@ -5,10 +5,9 @@ import polars as pl
 import pytest
 
 from monitor.alerts.detector import Detector
-from monitor.alerts.writer import AlertWriter
 from monitor.events import SECOND
-from monitor.evidence import Change, Scores
-from monitor.settings.config import Config
+from monitor.evidence import Scores
+from monitor.evidence.rules import RULES
 from monitor.state import State
 
 NOON = 1_736_164_800 * SECOND
@@ -18,28 +17,48 @@ def events(*sequence):
     return np.array([(0, n, NOON + n * SECOND) for n in sequence], [(f, "i8") for f in ("slot", "sequence", "time")])
 
 
-def scores(**values):
-    return Scores(events(*(int(at[1:]) for at in values)), np.array([*values.values()]), lambda _: Change(NOON, "runs"))
+def scores(pooled=False, **values):
+    return Scores(events(*(int(at[1:]) for at in values)), np.array([*values.values()]), None, pooled)
 
 
 @pytest.fixture
 def detector():
     state = State()
     state.slots(pl.Series(["7"]))
-    return Detector(["a", "b"], state, 0.5, AlertWriter("model", Config()), state.agents.__getitem__)
+    return Detector(["a", "b"], state, RULES._replace(hold=3))
+
+
+def raised(detector, **evidence):
+    found = detector.judge(events(), {"a": scores(), "b": scores()} | evidence).raised
+    return [
+        (each.evidence, evidence[each.evidence].events["sequence"][each.row], round(each.score, 2)) for each in found
+    ]
 
 
 def test_a_score_alerts_when_it_rises_to_one_and_again_only_after_it_was_calm(detector):
     given = scores(t0=np.nan, t1=0.9, t2=1.0, t3=0.6, t4=3, t5=0.4, t6=0.9, t7=2)
-    alerts = detector.judge(events(), {"a": given}).alerts
-    assert alerts.select(pl.col("time").str.slice(11, 8), "score").rows() == [("12:00:02", 1), ("12:00:07", 2)]
-    assert alerts.select("summary", "evidence").row(0) == ("Since 12:00, agent 7 runs.", "a")
-    assert detector.judge(events(), {"a": scores(t8=5)}).alerts.is_empty()
+    assert raised(detector, a=given) == [("a", 2, 1), ("a", 7, 2)]
+    assert raised(detector, a=scores(t8=5)) == []
 
 
 def test_a_missing_score_is_not_calm_and_an_infinite_one_is_a_number(detector):
-    alerts = detector.judge(events(), {"a": scores(t0=np.inf, t1=np.nan, t2=2)}).alerts
-    assert alerts["score"].is_finite().to_list() == [True]
+    ((*_, score),) = raised(detector, a=scores(t0=np.inf, t1=np.nan, t2=2))
+    assert np.isfinite(score)
+
+
+def test_pooled_scores_add_up_and_others_do_not(detector):
+    assert raised(detector, a=scores(t0=0.6), b=scores(t1=0.6)) == []
+    assert raised(detector, a=scores(True, t0=0.6), b=scores(True, t1=0.6)) == [("a", 0, 1.14)]
+
+
+def test_a_pooled_score_fades_as_other_kinds_go_on(detector):
+    later = scores(True, **{f"t{at}": 0 for at in range(1, 20)}, t20=0.6)
+    assert raised(detector, a=scores(True, t0=0.9), b=later) == []
+
+
+def test_a_slower_kind_does_not_tell_the_same_change_again(detector):
+    quick = scores(True, t0=2, t1=0, t2=0, t3=0, t4=0, t20=1)
+    assert raised(detector, a=quick, b=scores(True, t5=0.1, t6=2, t7=3)) == [("a", 0, 2), ("a", 20, 1)]
 
 
 def test_a_windows_drift_is_the_highest_latest_score_and_never_a_later_one(detector):
@@ -50,8 +69,7 @@ def test_a_windows_drift_is_the_highest_latest_score_and_never_a_later_one(detec
 
 
 def test_alerts_of_several_kinds_come_in_the_order_of_their_events(detector):
-    alerts = detector.judge(events(), {"a": scores(t5=1), "b": scores(t2=1, t3=0, t6=1)}).alerts
-    assert alerts["evidence"].to_list() == ["b", "a", "b"]
+    assert [kind for kind, *_ in raised(detector, a=scores(t5=1), b=scores(t2=1, t3=0, t6=1))] == ["b", "a", "b"]
 
 
 def test_scores_that_do_not_match_their_events_are_refused(detector):

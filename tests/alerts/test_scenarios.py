@@ -8,12 +8,12 @@ import pytest
 
 from monitor.engine import Engine
 from monitor.formats import read_files
-from monitor.replay.feeds import Files
 from monitor.settings.config import Config
 from offline.evaluation.detection import evaluate_detection
 from offline.history import read_history
 from offline.simulator import Change, simulate, time_of
-from offline.training.pipeline import train_model
+from tests.alerts.raw import assert_true_of_the_fills
+from tests.kafka.rig import read_events
 
 CONFIG = Config()
 SEEDS = (1, 2, 3)
@@ -21,19 +21,14 @@ PARTS = ("abrupt", "partial", "returning", "gradual", "dormant", "routine", "ste
 EACH = 3  # agents in each part
 
 
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("calm")
-    simulate(folder, agents=18, days=5, seed=100, changes=[], routines=[], levels=1)
-    return train_model(Files([folder / "orders.parquet"], [], []), CONFIG).model
-
-
 def replayed(model, folder, **scenario):
     truth = simulate(folder, levels=1, **scenario)
     engine = Engine(model, CONFIG)
     results = [engine.process(batch.events) for batch in read_files([folder / "orders.parquet"], "fills", CONFIG)]
     times = pl.col("time", "onset").str.to_datetime(time_unit="ns", time_zone="UTC").dt.epoch("ns")
-    alerts = pl.concat(result.alerts for result in results).with_columns(times)
+    alerts = pl.concat(result.alerts for result in results)
+    assert_true_of_the_fills(alerts, read_events(folder / "orders.parquet"))
+    alerts = alerts.with_columns(times)
     return list(truth["agents"]), pl.concat(result.windows for result in results), alerts
 
 
@@ -62,7 +57,7 @@ def windows_between(windows, start, end):
 def test_an_abrupt_change_gives_one_prompt_alert_with_its_onset(cases):
     for windows, alerts in cases("abrupt"):
         assert alerts["kind"].to_list() == ["change"]
-        assert windows_between(windows, time_of(3.5), alerts["time"][0]) <= 6
+        assert windows_between(windows, time_of(3.5), alerts["time"][0]) <= 2
         assert windows_between(windows, time_of(3.5), alerts["onset"][0]) <= 1
         assert alerts["cluster_before"][0] != alerts["cluster_after"][0] and " was " in alerts["summary"][0].replace(
             "(", " "
@@ -77,7 +72,7 @@ def test_a_change_in_half_the_flow_gives_one_alert(cases):
 def test_going_back_is_a_return_of_low_severity(cases):
     for windows, alerts in cases("returning"):
         assert alerts["kind"].to_list() == ["change", "return"] and alerts["severity"][1] == "low"
-        assert windows_between(windows, time_of(5.5), alerts["time"][1]) <= 6
+        assert windows_between(windows, time_of(5.5), alerts["time"][1]) <= 2
 
 
 def test_a_gradual_change_gives_one_alert_and_mostly_a_drift(cases):
@@ -112,9 +107,9 @@ def test_steady_agents_raise_nothing_over_nights_and_weekends_and_rank_low(cases
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_market_shock_does_not_alert_on_everybody(model, tmp_path, seed):
+def test_a_market_shock_raises_nothing(model, tmp_path, seed):
     _, _, alerts = replayed(model, tmp_path, agents=18, days=4, seed=seed, changes=[], routines=[], shock_day=2.5)
-    assert len(alerts) <= 1
+    assert alerts.is_empty()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -122,14 +117,17 @@ def test_being_busy_is_no_offence(model, tmp_path, seed):
     busy = {seed - 1: 100_000, seed + 2: 100_000}  # over the seeds, every kind of agent
     plan = {"agents": 6, "days": 5, "orders_per_day": 10, "activity": busy, "changes": [], "routines": []}
     _, windows, alerts = replayed(model, tmp_path, seed=seed, **plan)
-    assert len(windows) > 18_000 and alerts["agent"].is_unique().all()
+    assert len(windows) > 18_000 and alerts.is_empty()
 
 
 def test_evaluation_agrees_with_the_engine_and_beats_rivers_detectors(model, tmp_path):
     _, windows, alerts = replayed(model, tmp_path, agents=12, days=6, seed=4)
     found = evaluate_detection(model, read_history([tmp_path / "orders.parquet"], CONFIG), None, CONFIG)
-    ours, adwin, page_hinkley = found["detectors"]
+    ours, *rivals = found["detectors"]
     assert (found["windows"], ours["alerts"]) == (pytest.approx(len(windows), abs=12), len(alerts))
     assert ours["alerts_a_day"] == pytest.approx(len(alerts) / 6, rel=0.01)
-    assert ours["caught_pct"] > max(75, adwin["caught_pct"]) and 100 <= ours["median_delay_orders"] <= 300
-    assert max(adwin["alerts"], page_hinkley["alerts"]) <= ours["alerts"]
+    assert [rival["name"] for rival in rivals] == ["Page-Hinkley", "ADWIN"]
+    for rival in rivals:
+        assert rival["alerts"] <= ours["alerts"]
+        for own, theirs in zip(ours["changes"][:5], rival["changes"], strict=False):
+            assert own["within_100_pct"] > max(50, theirs["within_100_pct"]), own

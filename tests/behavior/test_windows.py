@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from monitor.behavior.indicators import INDICATORS
+from monitor.behavior.intake import Intake
 from monitor.behavior.orders import MOST_OPEN_ORDERS, Orders
 from monitor.behavior.window_table import describe
 from monitor.behavior.windows import Windows
@@ -22,14 +23,14 @@ class Cutter:
         config = Config(time_zone=time_zone, windows={"length": 4} | settings)
         state, self.length = State(), config.windows.length
         self.state, self.ends = state, []
-        self.orders = Orders(state, config)
+        self.intake, self.orders = Intake(state, config), Orders(state)
         self.windows = Windows(state, self.orders, config.windows)
-        self.found, self.fresh, self.judged, self.counts = {}, [], [], Counter()
+        self.found, self.judged, self.counts = {}, [], Counter()
 
     def add(self, *batches):
         for fills in batches:
-            merged = self.orders.add(fills, self.orders.slots(fills))
-            self.counts += merged.counts
+            merged = self.orders.add(taken := self.intake.take(fills, self.intake.slots(fills)))
+            self.counts += merged.counts + taken.counts
             self.take(merged.slots)
         return self
 
@@ -40,10 +41,9 @@ class Cutter:
 
     def take(self, slots):
         cut = self.windows.take(slots)
-        for agent, start in zip(self.orders.agent_names(cut.slots), cut.starts, strict=True):
+        for agent, start in zip(self.intake.agent_names(cut.slots), cut.starts, strict=True):
             self.found.setdefault(agent, []).append(self.orders.log.rows[start : start + self.length].copy())
         self.ends += cut.ends.tolist()
-        self.fresh += cut.fresh.tolist()
         self.judged += cut.judged.tolist()
         return self
 
@@ -154,12 +154,12 @@ def test_a_trade_id_alone_makes_no_duplicate(difference):
 
 
 @pytest.mark.parametrize("one_by_one", [False, True])
-@pytest.mark.parametrize(("days", "expected", "fresh"), [(400, [1, 2, 3, 4], False), (401, [4, 5, 6, 7], True)])
-def test_an_agent_starts_afresh_only_past_the_idle_limit(one_by_one, days, expected, fresh):
+@pytest.mark.parametrize(("days", "expected"), [(400, [1, 2, 3, 4]), (401, [4, 5, 6, 7])])
+def test_an_agent_starts_afresh_only_past_the_idle_limit(one_by_one, days, expected):
     fills, cutter = numbered(1, 2, 3, *(days * DAY + n for n in range(4))), Cutter()
     for batch in fills.iter_slices(1 if one_by_one else 100):
         cutter.add(batch).flush()
-    assert (cutter.quantities(), cutter.fresh) == ([expected], [fresh])
+    assert cutter.quantities() == [expected]
     assert cutter.found["a"][0]["follows"].tolist() == [False, True, True, True]
 
 
@@ -167,7 +167,7 @@ def test_an_agent_starts_afresh_only_past_the_idle_limit(one_by_one, days, expec
 @pytest.mark.parametrize("absurd", [-20_000 * DAY // 2, 20_000 * DAY])
 def test_one_absurd_time_neither_resets_nor_silences_an_agent(position, absurd):
     cutter = Cutter().add(numbered(*(absurd if n == position else n for n in range(8)))).flush()
-    assert (cutter.quantities(), cutter.fresh) == ([[1, 2, 3, 4], [5, 6, 7, 8]], [False, False])
+    assert cutter.quantities() == [[1, 2, 3, 4], [5, 6, 7, 8]]
 
 
 def test_the_day_ends_in_the_markets_time_zone():

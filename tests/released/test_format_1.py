@@ -27,6 +27,11 @@ STORED = Path(__file__).parent / "format-1"
 MODEL = STORED / "replay" / "model"
 
 
+def without_scores(got, expected):
+    """Those of 0.1.0's detector, which is gone."""
+    return got.select(expected.columns).drop("drift", "watched"), expected.drop("drift", "watched")
+
+
 def test_the_model_is_whole():
     model = Model.load(MODEL)
     assert (model.id, list(model.maps)) == (json.loads((STORED / "replay/summary.json").read_text())["model"], ["SIM1"])
@@ -36,8 +41,8 @@ def test_the_model_is_whole():
 def test_a_warm_start_carries_on_as_it_did(tmp_path):
     monitor("replay", STORED / "later.parquet", "--model", MODEL, "--warm-start", STORED / "replay", "--out", tmp_path)
     got, expected = pl.read_parquet(tmp_path / "windows.parquet"), pl.read_parquet(STORED / "later-windows.parquet")
-    assert expected["watched"].all()  # So the detector's history is needed too.
-    assert_same_windows(got.select(expected.columns), expected)
+    assert_same_windows(*without_scores(got, expected))
+    assert got.filter(pl.int_range(pl.len()).over("agent") > 0)["watched"].all()
 
 
 def test_the_model_keeps_its_id_and_its_constants_when_it_is_saved_in_todays_format(tmp_path):
@@ -48,19 +53,21 @@ def test_the_model_keeps_its_id_and_its_constants_when_it_is_saved_in_todays_for
     assert manifest["format"] > 1
 
 
-def test_it_raises_the_alerts_that_it_did_with_the_same_ids():
-    fills = pl.read_parquet(STORED / "later.parquet")
-    agents = sorted(set(fills["agent"]))
-    swapped = fills.with_columns(pl.col("agent").replace(agents, [*agents[1:], agents[0]]))
-    got = load(MODEL).replay(swapped, warm_start=STORED / "replay").alerts
-    expected = pl.read_ndjson(STORED / "swapped-alerts.jsonl", schema=ALERTS).with_columns(evidence=pl.lit("taking"))
-    assert len(expected) > 4
-    assert_frame_equal(got, expected, abs_tol=2e-3)
+def test_it_still_alerts_on_swaps_and_says_what_retraining_adds(caplog):
+    fills, model = pl.read_parquet(STORED / "later.parquet"), load(MODEL)
+    assert "Retraining adds" in caplog.text
+    agents, later = sorted(set(fills["agent"])), pl.col("time") >= pl.col("time").median()
+    moved = pl.when(later).then(pl.col("agent").replace(agents, [*agents[1:], agents[0]])).otherwise("agent")
+    found = model.replay(fills.with_columns(agent=moved)).alerts
+    expected = pl.read_ndjson(STORED / "swapped-alerts.jsonl", schema=ALERTS)
+    assert found["agent"].is_unique().all() and len(found) >= len(expected) > 4
+    assert model.replay(fills).alerts.is_empty()
 
 
-def test_agents_keep_their_standing_before_their_next_window():
-    stream = load(MODEL).stream(warm_start=STORED / "replay")
-    assert_frame_equal(stream.flush().agents, pl.read_parquet(STORED / "replay/agents.parquet"))
+def test_agents_keep_their_totals_and_warm_up_again():
+    agents, stored = load(MODEL).stream(warm_start=STORED / "replay").flush().agents, STORED / "replay/agents.parquet"
+    assert_frame_equal(agents.drop("status", "last_time"), pl.read_parquet(stored).drop("status"))
+    assert set(agents["status"]) == {"warming_up"}
 
 
 def test_the_results_open_whole_and_gain_the_new_columns():
@@ -100,4 +107,4 @@ def test_a_worker_carries_on_from_the_state_topic(bare_rig):
         rig.publish(fills, partitions=1)
         rig.run_to_end(model=MODEL)
     expected = pl.read_parquet(STORED / "later-windows.parquet")
-    assert_same_windows(rig.results().windows.select(expected.columns), expected)
+    assert_same_windows(*without_scores(rig.results().windows, expected))

@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from monitor.alerts.wording import number
 from monitor.analysis.profile import gather_profile, regimes, usual_behaviour
 from monitor.behavior.indicators import MEASURES
 from monitor.cli.explain.source import Source
 from monitor.errors import MonitorError
-from monitor.evidence.taking.wording import number
 from monitor.ops.terminal import out, print_table, printable
 
 
@@ -50,7 +50,7 @@ def show_agent(agent: str, source: Source) -> None:
 
 def show_alert(alert: dict[str, Any]) -> None:
     out.print(printable(alert["summary"]) + "\n")
-    fields = {name: value for name, value in alert.items() if name not in ("summary", "indicators")}
+    fields = {name: value for name, value in alert.items() if name not in ("summary", "indicators", "trend")}
     fields["instruments"] = ", ".join(alert["instruments"]) or None
     print_table("Alert", ["field", "value"], [field for field in fields.items() if field[1] is not None])
     moved = [(i["label"], number(i["before"]), number(i["after"]), i["unit"]) for i in alert["indicators"]]

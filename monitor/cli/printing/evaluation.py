@@ -88,20 +88,23 @@ def _interval(ends: Sequence[float | None]) -> str:
 
 
 def _print_detection(detection: Row) -> None:
-    def row(detector: Row) -> list[str]:
-        caught = "" if detector["caught_pct"] is None else f"{detector['caught_pct']:.0f}%"
-        rates = f"{detector['alerts_per_1000']:.1f}", f"{detector['alerts_a_day']:.1f}"
-        return [detector["name"], *rates, caught, number(detector["median_delay_orders"])]
+    def caught(change: Row) -> str:
+        shares = change["within_100_pct"], change["within_300_pct"]
+        return " / ".join("-" if share is None else f"{share:.0f}" for share in shares)
 
+    detectors = detection["detectors"]
+    changes = zip(*(detector["changes"] for detector in detectors), strict=True)
     print_table(
         f"Detection, at a budget of {detection['budget']:g} alerts per 1,000 windows",
-        ["detector", "per 1,000", "a day", "caught", "delay"],
-        map(row, detection["detectors"]),
+        ["", "cases", *(detector["name"] for detector in detectors)],
+        [
+            ["alerts per 1,000", "", *(f"{detector['alerts_per_1000']:.1f}" for detector in detectors)],
+            ["alerts a day", "", *(f"{detector['alerts_a_day']:.1f}" for detector in detectors)],
+            *([each[0]["change"], each[0]["cases"], *map(caught, each)] for each in changes),
+        ],
     )
-    swaps = f"{counted(detection['swaps'], 'planted swap')} of identity"
-    say(f"Caught: the share of {swaps} with an alert within {detection['within_orders']} orders.")
-    say("Delay: their median, in orders. The other detectors are tuned to alert no more often.")
-    say(f"{detection['watched_pct']:.0f}% of windows had enough history to be judged; earlier days count as history.")
+    say("For each planted change, the % with an alert within 100 / 300 changed orders; `nothing` plants none.")
+    say("river's two detectors read windows, and are tuned to alert no more often. Earlier days count as history.")
     say()
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, SELL, TOP_OF_BOOK, Batch, Kind
+from monitor.formats.limits import MAX_NUMBER
 from monitor.formats.mapping import values
 from monitor.formats.mapping.levels import book_side
 from monitor.formats.mapping.reader import PARTIES, Reader, meanings_of
@@ -124,6 +125,9 @@ _ORDER = {kind: [*schema, *(OPTIONAL_FILL_COLUMNS if kind == "fills" else ())] f
 def _fills(events: dict[str, pl.Series], read: Reader, mapping: FillMapping) -> dict[str, pl.Series]:
     events["quantity"], events["price"] = read.number("quantity", required=True), read.number("price", required=True)
     read.rows.reject(events["quantity"] <= 0, "bad_size", "quantity {} is not above zero", events["quantity"])
+    if "notional" in read.cells:  # Files may use this name for anything, so what is no value counts as none.
+        value = values.numbers(read.cell("notional"), mapping.decimal).abs()
+        events["notional"] = value.set(~value.is_between(0, MAX_NUMBER, "right").fill_null(False), None)
     if "trade_id" in read.cells:
         events["trade_id"] = read.name("trade_id")
     sides = meanings_of(_BUY, _SELL, mapping.buy, mapping.sell, BUY, SELL)

@@ -50,12 +50,11 @@ async function loadCore() {
   parts.clear();
   const loaded = await part("core");
   const known = core && new Set(core.alerts.map((alert) => alert.id));
-  const sparks = new Map(rowsOf(loaded.sparks).map((spark) => [spark.id, spark]));
   const alerts = rowsOf(loaded.alerts).map((alert) => ({
     ...alert,
     at: Date.parse(alert.time),
     since: Date.parse(alert.onset),
-    spark: sparks.get(alert.id),
+    before: alert.before_start && [Date.parse(alert.before_start), Date.parse(alert.before_end)],
     fresh: known && !known.has(alert.id),
   }));
   const alertsOf = groupedBy(alerts, (alert) => alert.agent);

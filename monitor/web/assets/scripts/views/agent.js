@@ -20,10 +20,9 @@ async function agentView(name, alertId) {
     alert && alertCards(agent, alert),
     windows.length < agent.windows && note(sampled),
     core.kind !== "model" && driftHistoryCard(history),
-    alert && indicatorHistoryCard(history),
     dayMapCard(history),
     routineCard(history),
-    !alert && indicatorHistoryCard(history),
+    indicatorHistoryCard(history),
     clusterIndicatorsCard(history),
     lookAlikesCard(
       agent,
@@ -46,7 +45,7 @@ function windowsOf(columns) {
 /** The market's days from the agent's first window to its last. */
 function daysAround(windows, alerts) {
   const first = least([...windows.map((window) => window.start), ...alerts.map((alert) => alert.since)]);
-  const last = most(windows.map((window) => window.end));
+  const last = most([...windows.map((window) => window.end), ...alerts.map((alert) => alert.at)]);
   return core.days.filter(([from, to]) => to >= first && from <= last);
 }
 
@@ -72,7 +71,7 @@ function alertCards(agent, alert) {
     severityPill(alert),
     `${capital(KINDS[alert.kind] ?? alert.kind)}, raised ${timeText(alert.at)}`,
   );
-  const body = h(".halves", alertFacts(alert), h(".stack", alert.indicators.map(beforeAndAfter)));
+  const body = h(".halves", alertFacts(alert), h(".stack", alert.indicators.map(beforeAndAfter), trendChart(alert)));
   const caveat = note("An alert says that behaviour changed. It is not evidence of abuse.");
   const details = card(
     { title, span: several ? 8 : 12, controls: !several && exportButton(agent.alerts) },
@@ -90,11 +89,16 @@ function alertFacts(alert) {
     alert.market_changed ? "changed at the same time" : "did not change",
     neurons,
   ];
+  // Only days on which others traded count: a gap in the feed is nobody's silence.
+  const lastOrder = alert.since - (alert.dormant_days ?? 0) * 24 * 60 * MINUTE;
+  const silence = core.days.filter(([from, to]) => from > lastOrder + 3 * 60 * MINUTE && to < alert.since).length;
   return facts([
-    ["Began about", `${timeText(alert.since)}, ${zoneText()}`],
-    ["Cluster", alert.cluster_after != null && clusterMove(alert)],
+    ["After", `${periodText(alert.since, alert.at)}, ${zoneText()}`],
+    ["Before", alert.before && periodText(...alert.before)],
+    ["Value traded after", alert.value != null && amount(alert.value)],
+    ["Cluster", hasClusters(alert) && clusterMove(alert)],
     ["Evidence", `${fixed(alert.score)} times the threshold${alert.evidence ? ` (${alert.evidence})` : ""}`],
-    ["Silent before", alert.dormant_days != null && `${amount(alert.dormant_days)} days`],
+    ["Silent before", silence > 0 && plural(silence, "market day")],
     ["Instruments", alert.instruments.filter(Boolean).join(", ")],
     ["The market", market],
     ["Together with", alert.event != null && "many other agents: a market-wide event"],

@@ -15,9 +15,10 @@ function windowDots(windows, x, y, detail = () => "", size = windows.length > 60
 /** From each alert's onset to when it was raised; the chosen one stands out. */
 function onsetBands({ agent, alert: current, time }) {
   const shaded = (alert) => band(time.position(alert.since), time.position(alert.at), alert === current ? 0.16 : 0.06);
-  return current
-    ? [...agent.alerts.slice(0, 40).map(shaded), rule({ x: time.position(current.since), color: ALARM, dash: "solid" })]
-    : [];
+  if (!current) return [];
+  const before = current.before && { ...band(...current.before.map((at) => time.position(at)), 0.2), fillcolor: SLATE };
+  const onset = rule({ x: time.position(current.since), color: ALARM, dash: "solid" });
+  return [before, ...agent.alerts.slice(0, 40).map(shaded), onset].filter(Boolean);
 }
 
 function driftHistoryCard(history) {

@@ -1,35 +1,10 @@
 // One agent's indicators: around an alert, through time, and in each cluster.
 
-const AROUND_AN_ONSET = 50; // Windows on each side.
-
 function indicatorHistoryCard(history) {
-  const { alert } = history;
-  const span =
-    alert && history.windows.some((window) => window.start >= alert.since) ? chosen("indicator span", "alert") : "all";
-  const moved = ({ name }) => alert?.indicators.find((indicator) => indicator.name === name);
-  const picture = (indicator) => {
-    const move = moved(indicator) && h("span.move.push", moveText(moved(indicator)));
-    const drawn =
-      span === "alert" ? aroundOnset(history, indicator, moved(indicator)) : throughTime(history, indicator);
-    return h("div", h(".row", indicatorTitle(indicator), move), drawn);
-  };
-  const indicators = sortedWith(
-    core.measures,
-    (indicator) => (moved(indicator) ? alert.indicators.indexOf(moved(indicator)) : null),
-    1,
-  );
-  const about =
-    span === "alert"
-      ? "The red line is the alert's onset. What moved most comes first, with its level before and after."
-      : `Times are ${zoneText()}. Drag to zoom.`;
-  const controls =
-    alert &&
-    switcher("indicator span", span, [
-      ["alert", "Around the alert"],
-      ["all", "Whole period"],
-    ]);
-  const title = alert ? "Indicators before and after" : "Indicators over time";
-  return card({ title, about, controls }, multiples(380, indicators.map(picture)), absentIndicators());
+  const picture = (indicator) => h("div", h(".row", indicatorTitle(indicator)), throughTime(history, indicator));
+  const shading = history.alert ? " The alert's period before is shaded grey, and the red line is its onset." : "";
+  const about = `A dot is a window. Times are ${zoneText()}. Drag to zoom.${shading}`;
+  return card({ title: "Indicators over time", about }, multiples(380, core.measures.map(picture)), absentIndicators());
 }
 
 function indicatorDots(windows, indicator, x, size) {
@@ -37,26 +12,27 @@ function indicatorDots(windows, indicator, x, size) {
   return windowDots(windows, x, value, (window) => `<b>${valueText(indicator, value(window))}</b><br>`, size);
 }
 
-/** Counted in windows, so that a burst of a few seconds is as clear as a slow day. */
-function aroundOnset({ alert, windows }, indicator, moved) {
-  const at = windows.findIndex((window) => window.start >= alert.since);
-  const near = windows.slice(Math.max(0, at - AROUND_AN_ONSET), at + AROUND_AN_ONSET);
-  const x = (window) => window.number - windows[at].number + 0.5;
-  const raised = x(near.findLast((window) => window.end <= alert.at) ?? windows[at]) + 0.5;
-  const level = (from, to, value) => line([from, to], [value, value], INK, { hoverinfo: "skip" });
-  const traces = [
-    indicatorDots(near, indicator, x, 6),
-    ...(moved ? [level(x(near[0]), 0, moved.before), level(0, raised, moved.after)] : []),
-  ];
-  const layout = {
-    xaxis: axis("windows since the onset", { showgrid: false }),
-    yaxis: indicatorAxis(
-      indicator,
-      traces.flatMap((trace) => trace.y),
+/** The alert's first indicator, in equal parts of the orders of its two periods, with its figure for each period. */
+function trendChart({ trend, indicators: [moved] }) {
+  if (!trend) return null;
+  const period = (values, from, level, color) => [
+    dots(
+      values.map((_, at) => from + at + 0.5),
+      values,
+      { color, size: 7 },
+      values.map((value) => valueText(moved, value)),
     ),
-    shapes: [band(0, raised, 0.12), rule({ x: 0, color: ALARM, dash: "solid" })],
+    line([from, from + values.length], [level, level], color, { hoverinfo: "skip" }),
+  ];
+  const { before, after } = trend;
+  const traces = [...period(before, -before.length, moved.before, SLATE), ...period(after, 0, moved.after, ALARM)];
+  const ticks = { tickvals: [-before.length / 2, after.length / 2], ticktext: ["before", "after"], showgrid: false };
+  const layout = {
+    xaxis: axis(`${moved.label}, in equal parts of each period's orders`, ticks),
+    yaxis: indicatorAxis(moved, [...before, ...after, moved.before, moved.after]),
+    shapes: [rule({ x: 0, color: ALARM, dash: "solid" })],
   };
-  return chart(`onset ${indicator.name}`, 185, traces, layout);
+  return chart("trend", 185, traces, layout);
 }
 
 function throughTime(history, indicator) {

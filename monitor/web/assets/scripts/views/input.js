@@ -9,8 +9,8 @@ const FATES = {
 };
 const COVERAGE = {
   watched: "have enough history, so a change would raise an alert",
-  warming_up: "have windows, but too few to tell a change",
-  too_quiet: "have not yet placed the orders for one window",
+  warming_up: "have 50 orders, but too few yet that this model can judge",
+  too_quiet: "have not yet placed 50 orders",
 };
 
 async function inputView() {

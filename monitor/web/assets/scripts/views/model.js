@@ -29,6 +29,7 @@ async function modelView() {
       failureCard(record.validation),
       elbowCard(record.clusters),
       calibrationCard(model.calibration),
+      model.advice && note(`${capital(model.advice)}.`),
     ],
     record.books && mapFitCard(record.books.maps.instruments),
   ];
@@ -166,7 +167,7 @@ function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, 
     },
   ];
   const layout = {
-    xaxis: axis("threshold: the evidence at which drift is 1", {
+    xaxis: axis("threshold: the evidence, in nats, at which drift is 1", {
       type: "log",
       dtick: "D2",
       hoverformat: ".3~r",

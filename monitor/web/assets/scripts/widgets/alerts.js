@@ -1,4 +1,4 @@
-// Alerts in a list, on a chart, and as CSV. `core.alerts` comes sorted: the most severe first, then the newest.
+// Alerts in a list, on a chart, and as CSV. `core.alerts` comes sorted: the most severe first, then by priority.
 
 const SEVERITIES = ["high", "medium", "low"];
 const KINDS = { change: "sudden change", drift: "slow drift", return: "return to earlier behaviour" };
@@ -29,9 +29,9 @@ function alertItem(alert) {
       h("span.soft.small", about.filter(Boolean).join(" · ")),
     ),
     h("p", sentence(alert)),
-    alert.cluster_number_before !== alert.cluster_number_after && h("p.soft", clusterMove(alert)),
+    hasClusters(alert) && alert.cluster_before !== alert.cluster_after && h("p.soft", clusterMove(alert)),
   ];
-  const thumbnail = moved && h(".spark", alert.spark && sparkline(alert.spark), moved.label, h("b", moveText(moved)));
+  const thumbnail = moved && h(".spark", alert.trend && sparkline(alert.trend), moved.label, h("b", moveText(moved)));
   const item = h(
     alert.fresh ? "a.alert.fresh" : "a.alert",
     { href: agentAddress(alert.agent, alert) },
@@ -41,6 +41,8 @@ function alertItem(alert) {
   alert.fresh = false;
   return item;
 }
+
+const hasClusters = (alert) => alert.cluster_before != null && alert.cluster_after != null;
 
 function clusterMove(alert) {
   const [before, after] = ["before", "after"].map((when) =>

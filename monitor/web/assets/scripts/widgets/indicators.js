@@ -10,7 +10,7 @@ function indicatorAxis(indicator, values) {
   return axis("", indicator.name === "direction" ? { range: [-0.05, 1.05] } : scaleFor(values));
 }
 
-/** Windows before an onset in grey, and those since in red. */
+/** An alert's period before in grey, and that since its onset in red. */
 function sparkline({ before, after }) {
   const values = [...before, ...after];
   const scaled = scaleFor(values).type === "log" ? Math.log : (value) => value;

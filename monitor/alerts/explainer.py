@@ -1,0 +1,193 @@
+"""From a finding to an account of it: the two periods, what moved between them, and how much it matters."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from monitor.alerts import moves, wording
+from monitor.alerts.periods import FIGURES, PERIOD, measure
+from monitor.alerts.recent import KEPT, MARKET, WINDOWS, Recent, later
+from monitor.arrays import Array
+from monitor.behavior import BLOCK_ORDERS
+from monitor.behavior.clusters import Clusters
+from monitor.behavior.encoders import Encoder
+from monitor.behavior.flow import MAKING, ROLES
+from monitor.behavior.window_table import describe
+from monitor.events import DAY, UNNAMED_INSTRUMENT
+from monitor.evidence import Activity, Change, Finding
+from monitor.evidence.calibration import Calibration
+from monitor.state import State
+
+_LONG_PAUSE = 50  # times the usual time of a block, and at least four hours
+_DORMANT = 7 * DAY
+_MARKET_MOVE = 1.5
+
+
+class Explainer:
+    """The engine hands it each batch before the kinds of evidence see it, and calls `finish` after."""
+
+    def __init__(
+        self,
+        state: State,
+        encoder: Encoder,
+        clusters: Clusters,
+        calibration: Calibration,
+        length: int,
+        agent_names: Callable[[Array], pl.Series],
+    ) -> None:
+        self._state, self._encoder, self._clusters, self._calibration = state, encoder, clusters, calibration
+        self._length, self._agent_names, self._recent = length, agent_names, Recent(state)
+        self._anchors = {name: state.log(f"anchors:{name}", PERIOD) for name in calibration.judges}
+        self._anchored: list[tuple[str, Array]] = []
+
+    def begin(self, activity: Activity) -> None:
+        self._activity = activity
+        self._recent.add(activity)
+
+    def finish(self) -> None:
+        self._recent.trim()
+        while self._anchored:
+            name, slots = self._anchored.pop()
+            self._anchors[name].keep_last(slots, 1)
+
+    def remember(self, evidence: str, event: np.void, since: int) -> None:
+        period, slots = self._before(evidence, event, since, event["time"] + 1), np.array([event["slot"]])
+        self._anchors[evidence].append(slots, np.ones(1, np.int64), np.array([period]))
+        self._anchored.append((evidence, slots))
+
+    def change(self, event: np.void, finding: Finding) -> Change:
+        evidence, (onset, pause) = finding.evidence, self._onset(finding, event)
+        before, after = (
+            self._before(evidence, event, finding.since, onset),
+            self._period(evidence, event, onset, event["time"]),
+        )
+        anchors = self._anchors[evidence].of(event["slot"])
+        if finding.kind == "drift" and (anchors["end"] < onset).any():
+            before = anchors[anchors["end"] < onset][-1]
+        embedding = self._place(after, event)
+        found = moves.moves(before, after, evidence)
+        told = [move for move in found if move.notable][:2]
+        shown = list(dict.fromkeys([*told, *found]))[:3]
+        shown += [move for move in found if move.shift.name == "notional" and move not in shown]
+        names, former = (self._instruments(period) for period in (after, before))
+        moved = None
+        if names and former and moves.new_instruments(before, after):
+            moved = wording.instrument_clause(names[0], after["shares"][0], former[0], before["shares"][0])
+        magnitude = max(0.7 * min(finding.distance, 2) ** 0.5, 0.7 * bool(moved), *(move.magnitude for move in told))
+        priority = moves.priority(magnitude, float(after["value"]), self._calibration.typical_notional)
+        details = self._places(before, after) | {
+            "dormant_days": round(pause / DAY, 1) if pause >= _DORMANT else None,
+            "resembles": self._calibration.resembles(self._agent_names(np.array([event["slot"]])).item(), embedding),
+            "magnitude": round(magnitude, 2),
+            "value": float(f"{after['value']:.4g}"),
+            "trend": _trend(shown[0].shift.name, before, after) if shown else None,
+        }
+        return Change(
+            onset=onset,
+            description=wording.description([move.shift for move in told], moved, evidence == MAKING),
+            severity="low" if finding.kind == "return" else moves.severity(priority),
+            kind=finding.kind,
+            indicators=[move.shift for move in shown],
+            instruments=names,
+            details=details,
+            before=(int(before["start"]), int(before["end"])),
+            ended=bool(told) and all(move.ended for move in told),
+            priority=round(priority, 2),
+        )
+
+    def _times(self, evidence: str, event: np.void, start: int, end: int) -> Array:
+        """Those of the orders that the evidence is about, from `start` until `end`."""
+        roles = [evidence] if evidence in ROLES else ROLES
+        times = np.sort(np.concatenate([self._recent.as_of(role, event)["time"] for role in roles]))
+        return times[(start <= times) & (times < end)]
+
+    def _onset(self, finding: Finding, event: np.void) -> tuple[int, int]:
+        """A block is only about where a change began, so a long pause near its start is taken for the onset.
+
+        Also that pause's length, or 0.
+        """
+        times = self._times(finding.evidence, event, finding.since, event["time"] + 1)
+        at = int(np.searchsorted(times, finding.onset))
+        for pause in _pauses(times)[::-1]:
+            if abs(pause - at) <= BLOCK_ORDERS and len(times) - pause >= BLOCK_ORDERS:
+                return int(times[pause]), int(times[pause] - times[pause - 1])
+        return min(finding.onset, int(event["time"])), 0
+
+    def _before(self, evidence: str, event: np.void, since: int, until: int) -> np.void:
+        """The latest stretch without a long pause, so that a night does not count in its pace."""
+        times = self._times(evidence, event, since, until)
+        stretches = [part for part in np.split(times, _pauses(times)) if len(part) >= 2 * BLOCK_ORDERS]
+        times = stretches[-1] if stretches else times
+        period = self._period(evidence, event, *(times[[0, -1]] if len(times) else (min(since, until - 1), until - 1)))
+        windows = self._recent.as_of(WINDOWS, event)
+        windows = windows[windows["time"] <= period["end"]]
+        if len(windows):
+            inside = windows["time"] >= period["start"]
+            _put_place(period, windows[inside] if inside.any() else windows[-1:])
+        return period
+
+    def _period(self, evidence: str, event: np.void, start: int, end: int) -> np.void:
+        inside, known = {}, []
+        for role in ROLES:
+            orders = self._recent.as_of(role, event)
+            inside[role] = orders[(start <= orders["time"]) & (orders["time"] <= end)]
+            known.append(inside[role] if len(orders) < KEPT[role] or orders["time"][0] < start else None)
+        return measure(start, end, known, inside[evidence] if evidence in ROLES else np.concatenate([*inside.values()]))
+
+    def _place(self, period: np.void, event: np.void) -> Array | None:
+        """Give a period that has just ended the cluster and market of its last aggressive orders, and embed them."""
+        orders, new = self._activity.latest_orders(event["slot"])
+        orders = orders[: len(orders) - later(new, event)]
+        count = min(int((orders["time"][-self._length :] >= period["start"]).sum()), len(orders) - 1)
+        if count < BLOCK_ORDERS:
+            return None
+        starts = np.array([len(orders) - count])
+        window = describe(orders, starts, count, self._encoder.embed(orders, starts, count))
+        window["cluster"] = self._clusters.assign(window["embedding"])[0]
+        _put_place(period, window)
+        embedding: Array = window["embedding"][0]
+        return embedding
+
+    def _places(self, before: np.void, after: np.void) -> dict[str, Any]:
+        fields: dict[str, Any] = {"market_changed": _market_changed(before, after)}
+        for when, period, neuron in (("before", before, "neuron_before"), ("after", after, "neuron")):
+            if period["cluster"] >= 0:
+                fields[f"cluster_{when}"] = self._clusters.names[period["cluster"]]
+                fields[f"cluster_number_{when}"] = int(period["cluster"])
+            fields[neuron] = int(period["neuron"]) if period["neuron"] >= 0 else None
+        return fields
+
+    def _instruments(self, period: np.void) -> list[str]:
+        names = self._state.instrument_names(period["instruments"][period["shares"] > 0][:3])
+        return [name for name in names if name != UNNAMED_INSTRUMENT]
+
+
+def _pauses(times: Array) -> Array:
+    """The indices of the orders that follow a long pause."""
+    blocks = np.sort(times[BLOCK_ORDERS:] - times[:-BLOCK_ORDERS])
+    usual = float(blocks[len(blocks) // 4]) if len(blocks) else 0
+    return 1 + np.flatnonzero(np.diff(times) > max(_LONG_PAUSE * usual, DAY / 6))
+
+
+def _put_place(period: np.void, windows: Array) -> None:
+    period["market"] = [np.sort(windows[name])[(len(windows) - 1) // 2] for name in MARKET]
+    for name in ("cluster", "neuron"):
+        period[name] = np.bincount(windows[name] + 1).argmax() - 1
+
+
+def _market_changed(before: np.void, after: np.void) -> bool | None:
+    """Whether the spread, or the queues on both sides, moved much in the instrument that it trades most."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        spread, *queues = np.log(after["market"] / before["market"]) / np.log(_MARKET_MOVE)
+    if np.isnan([spread, *queues]).all() or before["instruments"][0] != after["instruments"][0]:
+        return None
+    return bool(abs(spread) > 1 or min(queues) > 1 or max(queues) < -1)
+
+
+def _trend(name: str, before: np.void, after: np.void) -> dict[str, list[float]]:
+    slices = {
+        when: period["slices"][list(FIGURES).index(name)] for when, period in (("before", before), ("after", after))
+    }
+    return {when: [float(f"{value:.4g}") for value in values[~np.isnan(values)]] for when, values in slices.items()}

@@ -1,0 +1,50 @@
+"""The first look at a batch of fills: whose each one is, and whether it is new."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Array
+from monitor.behavior.duplicates import DUPLICATE, REPLAYED, TOO_OLD, Duplicates
+from monitor.behavior.fills import Fills, as_arrays
+from monitor.settings.config import Config
+from monitor.state import State
+from monitor.texts import hashes_of
+
+_SEPARATOR = "\x1f"
+_SET_ASIDE = {"duplicates": DUPLICATE, "already_replayed": REPLAYED, "too_old": TOO_OLD}
+
+
+class Taken(NamedTuple):
+    fills: Fills  # in arrival order
+    verdicts: Array  # of each, from `Duplicates`
+    slots: Array  # the agents concerned, ascending
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter({name: int(np.count_nonzero(self.verdicts == code)) for name, code in _SET_ASIDE.items()})
+
+
+class Intake:
+    """With `per_instrument`, a slot is one agent in one instrument."""
+
+    def __init__(self, state: State, config: Config) -> None:
+        self._state, self._config = state, config
+        self.duplicates = Duplicates(state, config.windows)
+
+    def slots(self, fills: pl.DataFrame) -> Array:
+        if self._config.windows.per_instrument:
+            return self._state.slots(fills["agent"] + _SEPARATOR + fills["instrument"])
+        return self._state.slots(fills["agent"], hashes_of(fills, "agent"))
+
+    def agent_names(self, slots: Array) -> pl.Series:
+        names = self._state.agents[slots].alias("agent")
+        return names.str.replace(f"{_SEPARATOR}[^{_SEPARATOR}]*$", "") if self._config.windows.per_instrument else names
+
+    def take(self, fills: pl.DataFrame, slots: Array) -> Taken:
+        """`slots` has each fill's agent."""
+        arrays, per_slot = as_arrays(fills, slots, self._state, self._config.time_zone), np.bincount(slots)
+        touched = np.flatnonzero(per_slot)
+        return Taken(arrays, self.duplicates.verdicts(arrays, touched, per_slot[touched]), touched)

@@ -1,0 +1,225 @@
+"""The loop that scores each new block of each agent against that agent's earlier ones."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.arrays import Array, compiled, inlined, summing
+from monitor.evidence.comparison import LONGEST_SPAN, SPANS, compare, new_sheet
+from monitor.evidence.desk import STRETCH, Desk, lay_out, meet, uncounted
+from monitor.evidence.judge import Judge, log_odds
+from monitor.evidence.rules import SHARPNESS, Rules
+
+# Where an agent stands in its present regime. Lengths are in blocks.
+TRACK = np.dtype(
+    [
+        ("blocks", "i8"),  # since the regime began
+        ("found", "i4"),  # 2 at the block that showed a change, and 1 more at each later one; 0 once it has settled
+        ("span", "i4"),  # that showed it
+        ("near", "i8"),  # `blocks`, when it was last near its anchor
+        ("next_look", "i8"),  # `blocks`, when it is next compared
+        ("evidence", "f4"),  # at the last look
+        ("rest", "i8"),  # drift is not weighed while `blocks` is no more than this
+        ("hours", "u4"),  # a bit for each hour of the day at which the regime has begun
+        ("routine", "?"),  # the change that was found is one that it makes at this hour
+        ("drift", "?"),  # or a drift
+    ],
+    align=True,
+)
+VERDICT = np.dtype(
+    [
+        ("evidence", "f4"),  # in nats; NaN while too little is known
+        ("distance", "f4"),  # of the span from its reference, or of a drift from its anchor
+        ("onset", "i8"),
+        ("since", "i8"),  # the start of the blocks just before the onset, as many as in the longest span
+        ("kind", "i1"),
+    ],
+    align=True,
+)
+_, DRIFT, RETURN = range(3)  # as in `protocol.KINDS`
+# The scan of an agent stops where its regimes must be changed, which is rare and left to Python.
+DONE, IDLE, ANCHOR, SETTLE = range(4)
+
+
+class Regimes(NamedTuple):
+    """A log of them. A row is the regime's centre among weighted points, and then its `hours` as in TRACK."""
+
+    rows: Array
+    start: Array
+    end: Array
+
+
+class Task(NamedTuple):
+    """An entry for each agent. Positions are in the log of kept blocks."""
+
+    slots: Array
+    begins: Array  # of its regime, or the earliest that is kept
+    at: Array  # the next block to score; the scan moves it on
+    ends: Array
+    shifts: Array  # from an index among the new blocks to a position
+    stops: Array  # why the scan stopped
+
+
+class Setting(NamedTuple):
+    judge: Judge
+    rules: Rules
+    weights: Array  # of a point's coordinates in a distance
+    threshold: float
+    idle: int
+
+
+@compiled
+def scan(
+    task: Task,
+    setting: Setting,
+    tracks: Array,
+    regimes: tuple[Regimes, Regimes],
+    room: Desk,
+    verdicts: Array,
+) -> None:
+    """`regimes` are the former ones, and the anchors."""
+    judge, rules, desk, sheet = setting.judge, setting.rules, uncounted(room), new_sheet(room)
+    hidden = np.empty((len(SPANS), judge.first.shape[1]), np.float32)
+    deeper, odds = np.empty((len(SPANS), judge.second.shape[1]), np.float32), np.empty((len(SPANS), 1), np.float32)
+    for agent, slot in enumerate(task.slots):
+        track, base = tracks[slot], max(task.begins[agent], task.at[agent] + 1 - rules.history)
+        phase = (track.blocks - (task.at[agent] - base)) % STRETCH
+        lay_out(desk, base, 0, task.at[agent] - base, phase)
+        task.stops[agent] = DONE
+        while task.at[agent] < task.ends[agent] and task.stops[agent] == DONE:
+            at = task.at[agent]
+            if track.blocks and desk.starts[at, -1] - desk.starts[at - 1, -1] > setting.idle:
+                task.stops[agent] = IDLE
+                break
+            end, verdict = at + 1 - base, verdicts[at - task.shifts[agent]]
+            first = max(end - rules.history, 0)
+            meet(desk, base, first, end - 1)
+            lay_out(desk, base, end - 1, end, phase)
+            track.hours |= (track.blocks == 0) << desk.kept[at, desk.hour]
+            track.blocks += 1
+            task.at[agent] += 1
+            verdict.evidence = track.evidence
+            if track.blocks >= track.next_look:
+                spans = compare(desk, sheet, base, first, end, phase)
+                verdict.evidence = np.nan
+                if spans:
+                    log_odds(judge, sheet.features, hidden, deeper, odds)
+                    _weigh(verdict, track, _over_spans(odds, spans), desk, (base, first, end), slot, regimes, setting)
+            track.found += track.found > 0
+            if track.found > rules.settle + 1:
+                task.stops[agent] = SETTLE
+            elif track.blocks == rules.anchor:
+                task.stops[agent] = ANCHOR
+
+
+@compiled
+def _weigh(
+    verdict: Any,
+    track: Any,
+    judged: tuple[float, int],
+    desk: Desk,
+    rows: tuple[int, int, int],
+    slot: int,
+    regimes: tuple[Regimes, Regimes],
+    setting: Setting,
+) -> None:
+    """Set the judge's evidence beside that of drift, and beside the agent's former regimes."""
+    (base, first, end), (former, anchors), rules, routine = rows, regimes, setting.rules, False
+    verdict.evidence, span = judged
+    if verdict.evidence > 1:
+        verdict.distance = _distance(desk.sums, end - span, end, first, end - span, setting.weights)
+        known = _returned_to(desk.sums, end - span, end, verdict.distance, former, slot, setting)
+        if known >= 0:
+            verdict.kind = RETURN
+            routine = (int(former.rows[known, -1]) & _around(desk.kept[base + end - span, desk.hour])) != 0
+    if track.blocks >= 2 * rules.anchor and _drifted(verdict, track, desk.sums, end, anchors, slot, setting):
+        span = LONGEST_SPAN
+    verdict.onset = desk.starts[base + end - span, -1]
+    verdict.since = desk.starts[base + max(end - span - LONGEST_SPAN, first), -1]
+    if not track.found and verdict.evidence >= setting.threshold * rules.certain:
+        track.found, track.span, track.routine, track.drift = 1, span, routine, verdict.kind == DRIFT
+    # While an agent is plainly itself, a look at every third block is as good, and takes a third of the time.
+    track.next_look = track.blocks + (3 if verdict.evidence < setting.threshold * rules.calm**3 else 1)
+    if routine or (track.found and track.routine):
+        verdict.evidence = 0
+    track.evidence = verdict.evidence
+
+
+@inlined
+def _over_spans(odds: Array, spans: int) -> tuple[float, int]:
+    """The evidence for a change at any of the onsets, and the likeliest span. Odds of 1 to 1 give 0.7 nats."""
+    best = 0
+    for span in range(spans):
+        best = span if odds[span, 0] > odds[best, 0] else best
+    top = max(odds[best, 0], np.float32(0))
+    total = np.exp(-top)
+    for span in range(spans):
+        total += np.exp(odds[span, 0] - top) / 3  # About three neighbouring spans see the same change.
+    return top + np.log(total), SPANS[best]
+
+
+@inlined
+def _drifted(verdict: Any, track: Any, sums: Array, end: int, anchors: Regimes, slot: int, setting: Setting) -> bool:
+    """Whether drift is the stronger evidence. If so, the verdict now holds it."""
+    rules = setting.rules
+    distance = _distance_to(sums, end - rules.anchor, end, anchors.rows[anchors.start[slot]], setting.weights)
+    if distance < rules.drift_distance / 10:
+        track.near = track.blocks
+    share = distance / rules.drift_distance
+    evidence = rules.least_threshold * min(share**SHARPNESS, share**2)
+    if track.blocks <= track.rest or evidence <= verdict.evidence:
+        return False
+    verdict.evidence, verdict.distance, verdict.kind = evidence, distance, DRIFT
+    return True
+
+
+@inlined
+def _returned_to(sums: Array, start: int, end: int, moved: float, former: Regimes, slot: int, setting: Setting) -> int:
+    """The position of the former regime that these rows are back in, or -1. They have `moved` from the present one."""
+    known, least = -1, setting.rules.nearness * moved
+    for regime in range(former.start[slot], former.end[slot]):
+        distance = _distance_to(sums, start, end, former.rows[regime], setting.weights)
+        if distance < least:
+            known, least = regime, distance
+    return known
+
+
+@inlined
+def _around(hour: int) -> int:
+    """The bits of an hour and of its two neighbours."""
+    return 1 << hour | 1 << (hour + 1) % 24 | 1 << (hour + 23) % 24
+
+
+@inlined
+def _distance(sums: Array, start: int, end: int, other_start: int, other_end: int, weights: Array) -> float:
+    total = 0.0
+    for d in range(len(weights)):
+        other = (sums[other_end, d] - sums[other_start, d]) / (other_end - other_start)
+        total += (weights[d] * ((sums[end, d] - sums[start, d]) / (end - start) - other)) ** 2
+    return total
+
+
+@summing
+def _distance_to(sums: Array, start: int, end: int, centre: Array, weights: Array) -> float:
+    total, share = 0.0, 1 / (end - start)
+    for d in range(len(weights)):
+        total += (weights[d] * (sums[end, d] - sums[start, d]) * share - centre[d]) ** 2
+    return total
+
+
+@compiled
+def comparisons(room: Desk, bounds: Array, wanted: Array, history: int) -> Array:
+    """For training: the (spans, features) of each wanted block, or NaN. Agents are `bounds[i] : bounds[i + 1]`."""
+    desk, sheet = uncounted(room), new_sheet(room)
+    found, count = np.full((wanted.sum(), *sheet.features.shape), np.nan, np.float32), 0
+    for agent in range(len(bounds) - 1):
+        base = bounds[agent]
+        for end in range(1, bounds[agent + 1] - base + 1):
+            first = max(end - history, 0)
+            meet(desk, base, first, end - 1)
+            lay_out(desk, base, end - 1, end, 0)
+            if wanted[base + end - 1]:
+                spans = compare(desk, sheet, base, first, end, 0)
+                found[count, :spans] = sheet.features[:spans]
+                count += 1
+    return found

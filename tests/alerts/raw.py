@@ -1,0 +1,52 @@
+"""An alert's figures, worked out plainly from the raw fills."""
+
+import polars as pl
+import pytest
+
+from monitor.alerts.periods import PASSIVE
+
+
+def orders_of(fills):
+    """`fills` have their times in nanoseconds, and their sides as 1 and -1."""
+    order = pl.col("order_id").fill_null(pl.format("row {}", pl.int_range(pl.len())))
+    return (
+        fills.with_columns(order_id=order, value=pl.col("quantity") * pl.col("price").abs())
+        .group_by("agent", "time", "instrument", "side", "order_id", "aggressor", maintain_order=True)
+        .agg(pl.sum("quantity", "value"))
+    )
+
+
+def nanoseconds(text):
+    return pl.Series([text]).str.to_datetime(time_unit="ns", time_zone="UTC").dt.epoch("ns").item()
+
+
+def figure(name, orders, start, end):
+    orders = orders.filter(pl.col("time").is_between(start, end))
+    if name == "passive_share":
+        return 1 - orders["aggressor"].mean()
+    own = orders.filter(pl.col("aggressor") != name.startswith(PASSIVE))
+    gaps = own["time"].diff().drop_nulls()
+    return {
+        "frequency": lambda: len(own) / max((end - start) / 60e9, 1 / 60e3),
+        "notional": own["value"].median,
+        "direction": lambda: abs((own["value"] * own["side"]).sum()) / own["value"].sum(),
+        "buy_share": (own["side"] == 1).mean,
+        "bursts": (gaps < 1e9).mean,
+        "regularity": ((gaps > 0) & (gaps.diff().abs() <= 0.1 * gaps.shift()))[1:].mean,
+        "same_size": (own["quantity"].cast(pl.Float32).diff() == 0).mean,
+        "same_instrument": (own["instrument"] == own["instrument"].shift()).mean,
+    }[name.removeprefix(PASSIVE)]()
+
+
+def assert_true_of_the_fills(alerts, fills):
+    """Every figure holds for the period that the alert names, and its sentence has no other figures."""
+    by_agent = orders_of(fills).partition_by("agent", as_dict=True)
+    for alert in alerts.to_dicts():
+        orders = by_agent[(alert["agent"],)]
+        times = [nanoseconds(alert[name]) for name in ("before_start", "before_end", "onset", "time")]
+        assert times == sorted(times) and alert["indicators"], alert
+        for shift in alert["indicators"]:
+            for value, period in ((shift["before"], times[:2]), (shift["after"], times[2:])):
+                assert value == pytest.approx(figure(shift["name"], orders, *period), rel=1e-3, abs=1e-4), alert
+        assert set(alert["instruments"]) <= set(orders.filter(pl.col("time").is_between(*times[2:]))["instrument"])
+        assert "silence" not in alert["summary"]
