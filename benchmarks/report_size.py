@@ -39,7 +39,7 @@ def crowd(replay, out, agents, windows):
     _alerts(pl.read_ndjson(replay / "alerts.jsonl", schema=ALERTS), pl.concat(raising), rng).write_ndjson(
         out / "alerts.jsonl"
     )
-    totals = {name: rng.integers(1, 20_000, agents) for name in ("orders", "passive_fills")}
+    totals = {name: rng.integers(1, 20_000, agents) for name in ("orders", "passive_fills")} | {"last_time": None}
     pl.DataFrame({"agent": names, **totals}).with_columns(status=pl.lit("watched")).write_parquet(
         out / "agents.parquet"
     )

@@ -207,6 +207,7 @@ class Engine:
                 self._state.adopt(source, theirs[new], ours[new], of_model=False)
                 self._intake.duplicates.skip_up_to_here(ours[new], self._warm.read_until)
             self._state.adopt(source, theirs, ours, of_model=True)
+            self._explainer.recent.clear(ours[~new])  # The orders since the warm start ended would be missing.
         self._met.edit(slots)["met"][slots] = True
 
     def _last_batches(self) -> Array:
@@ -234,7 +235,7 @@ class Engine:
         merged = step.merged[TAKING]
         ends = self._orders.complete_end(merged.slots) - merged.completed
         sizes = np.minimum(ends - self._orders.log.start[merged.slots], self._settings.length + 1)
-        sizes *= self._flow.finish_blocks(step)  # Only these agents can raise an alert that needs them.
+        sizes *= sum(role.completed for role in step.merged.values()) > 0  # Only these agents can finish a block.
         latest = np.repeat(merged.slots, sizes), ranges(ends - sizes, sizes)
         return _Added(step, self._windows.take(merged.slots), latest)
 

@@ -13,9 +13,10 @@ from monitor.state import State
 # Where an agent stands with one kind of evidence.
 _STANDING = np.dtype(
     [
+        ("alerted", "i8"),  # the time of the last alert that it had a part in
         ("score", "f4"),  # the latest, faded; 0 while it warms up
         ("alerts", "i4"),
-        ("hold", "i4"),  # the calm scores that it must give before it counts again
+        ("hold", "f4"),  # the calm scores that it must give before it counts again
         ("watched", "?"),
     ],
     align=True,
@@ -31,7 +32,7 @@ class Raised(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    drift: Array  # for each window, the highest score when it ended
+    drift: Array  # for each window, the pooled scores' sum when it ended, or any higher score
     watched: Array  # and whether any kind had a score
     raised: list[Raised]  # by agent, in order
 
@@ -39,7 +40,8 @@ class Verdict(NamedTuple):
 class Detector:
     """Pooled scores are added up, as they are logs of odds. A sum, or any other score, that reaches 1 raises an alert.
 
-    The kinds in it are then held until they have been calm, so that one change gives one alert.
+    One change gives one alert: those kinds are then held until they have been calm, and so is one that finds a change
+    which may have begun before that alert.
     """
 
     def __init__(self, kinds: Sequence[str], state: State, rules: Rules) -> None:
@@ -55,7 +57,7 @@ class Detector:
                 )
         # Windows go last, so that each sees the scores of the order that ends it.
         tables, kinds = [*(scores.events for scores in evidence.values()), windows], list(evidence)
-        slot, sequence = (np.concatenate([table[name] for table in tables]) for name in ("slot", "sequence"))
+        slot, sequence, time = (np.concatenate([t[name] for t in tables]) for name in ("slot", "sequence", "time"))
         if not len(slot):
             return Verdict(np.zeros(0, np.float32), np.zeros(0, bool), [])
         sizes, order = list(map(len, tables)), np.lexsort((sequence, slot))
@@ -63,8 +65,9 @@ class Detector:
         values, kind_of = values.clip(0, _HIGHEST).astype(np.float32), np.repeat(np.arange(len(tables)), sizes)
         slots, agent = np.unique(slot, return_inverse=True)
         standings = np.stack([self._standings[kind].rows.take(slots) for kind in kinds], axis=1, dtype=_STANDING)
-        pooled = np.array([scores.pooled for scores in evidence.values()])
-        watched, numbers = _follow(standings, pooled, self._rules, order, agent, kind_of, values)
+        pooled = np.array([scores.began is not None for scores in evidence.values()])
+        began = np.concatenate([s.events["time"] if s.began is None else s.began for s in evidence.values()])
+        watched, numbers = _follow(standings, pooled, self._rules, order, (agent, kind_of, began, time), values)
         for number, kind in enumerate(kinds):
             if sizes[number] or pooled[number]:
                 self._standings[kind].edit(slots)[slots] = standings[:, number]
@@ -83,13 +86,14 @@ class Detector:
 
 @compiled
 def _follow(
-    standings: Array, pooled: Array, rules: Rules, order: Array, agents: Array, kinds: Array, values: Array
+    standings: Array, pooled: Array, rules: Rules, order: Array, events: tuple[Array, ...], values: Array
 ) -> tuple[Array, Array]:
     """Walk the scores and the windows together. A window's value becomes its drift, and an alert's its whole score.
 
     Returns whether each window was watched, and the number of the alert that each score raised, or 0.
     """
     watched, numbers = np.zeros(len(values), np.bool_), np.zeros(len(values), np.int64)
+    agents, kinds, began, times = events
     for at in order:
         agent, kind, value = agents[at], kinds[at], values[at]
         if kind == len(pooled):
@@ -102,12 +106,16 @@ def _follow(
             continue
         own = standings[agent, kind]
         own.watched, own.score = not np.isnan(value), 0 if np.isnan(value) else value
-        own.hold -= own.hold > 0 and value < rules.calm  # NaN is not calm.
+        own.hold = max(own.hold - (value < rules.calm), 0)  # NaN is not calm.
+        if pooled[kind] and value >= rules.calm and began[at] <= own.alerted <= times[at]:
+            own.hold = max(own.hold, 1)
         total, counted = own.score, 1
         for other in range(len(pooled)):
             if other != kind and pooled[kind] and pooled[other]:
                 standing = standings[agent, other]
                 standing.score *= rules.fade
+                if standing.score < rules.calm:  # So that a rarely used role is not held for long.
+                    standing.hold = max(standing.hold - (1 - rules.fade), 0)
                 total, counted = total + standing.score * (standing.hold == 0), counted + 1
         # The kind that raises an alert explains it, so it must have its share of the evidence.
         if own.hold == 0 and total >= 1 and own.score * counted >= total:
@@ -115,5 +123,5 @@ def _follow(
             values[at], numbers[at], own.hold = total, own.alerts, 1
             for other in range(len(pooled)):
                 if pooled[kind] and pooled[other]:
-                    standings[agent, other].hold = rules.hold
+                    standings[agent, other].hold, standings[agent, other].alerted = rules.hold, times[at]
     return watched, numbers

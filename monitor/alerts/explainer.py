@@ -38,16 +38,16 @@ class Explainer:
         agent_names: Callable[[Array], pl.Series],
     ) -> None:
         self._state, self._encoder, self._clusters, self._calibration = state, encoder, clusters, calibration
-        self._length, self._agent_names, self._recent = length, agent_names, Recent(state)
+        self._length, self._agent_names, self.recent = length, agent_names, Recent(state)
         self._anchors = {name: state.log(f"anchors:{name}", PERIOD) for name in calibration.judges}
         self._anchored: list[tuple[str, Array]] = []
 
     def begin(self, activity: Activity) -> None:
         self._activity = activity
-        self._recent.add(activity)
+        self.recent.add(activity)
 
     def finish(self) -> None:
-        self._recent.trim()
+        self.recent.trim()
         while self._anchored:
             name, slots = self._anchored.pop()
             self._anchors[name].keep_last(slots, 1)
@@ -66,6 +66,9 @@ class Explainer:
         anchors = self._anchors[evidence].of(event["slot"])
         if finding.kind == "drift" and (anchors["end"] < onset).any():
             before = anchors[anchors["end"] < onset][-1]
+        pattern = 0.7 * min(finding.distance, 2) ** 0.5
+        if not (_orders(before, evidence) and _orders(after, evidence)):
+            return Change(onset, wording.UNCOMPARED, "low" if finding.kind == "return" else "medium", finding.kind)
         embedding = self._place(after, event)
         found = moves.moves(before, after, evidence)
         told = [move for move in found if move.notable][:2]
@@ -73,15 +76,15 @@ class Explainer:
         shown += [move for move in found if move.shift.name == "notional" and move not in shown]
         names, former = (self._instruments(period) for period in (after, before))
         moved = None
-        if names and former and moves.new_instruments(before, after):
+        if moves.new_instruments(before, after):
             moved = wording.instrument_clause(names[0], after["shares"][0], former[0], before["shares"][0])
-        magnitude = max(0.7 * min(finding.distance, 2) ** 0.5, 0.7 * bool(moved), *(move.magnitude for move in told))
+        magnitude = max(pattern, 0.7 * bool(moved), *(move.magnitude for move in told))
         priority = moves.priority(magnitude, float(after["value"]), self._calibration.typical_notional)
         details = self._places(before, after) | {
             "dormant_days": round(pause / DAY, 1) if pause >= _DORMANT else None,
             "resembles": self._calibration.resembles(self._agent_names(np.array([event["slot"]])).item(), embedding),
             "magnitude": round(magnitude, 2),
-            "value": float(f"{after['value']:.4g}"),
+            "value": None if np.isnan(after["figures"][-1]) else float(f"{after['value']:.4g}"),  # Of both roles.
             "trend": _trend(shown[0].shift.name, before, after) if shown else None,
         }
         return Change(
@@ -90,7 +93,7 @@ class Explainer:
             severity="low" if finding.kind == "return" else moves.severity(priority),
             kind=finding.kind,
             indicators=[move.shift for move in shown],
-            instruments=names,
+            instruments=[name for name in names if name != UNNAMED_INSTRUMENT],
             details=details,
             before=(int(before["start"]), int(before["end"])),
             ended=bool(told) and all(move.ended for move in told),
@@ -98,22 +101,24 @@ class Explainer:
         )
 
     def _times(self, evidence: str, event: np.void, start: int, end: int) -> Array:
-        """Those of the orders that the evidence is about, from `start` until `end`."""
+        """Those of the orders that the evidence is about, or of both roles, from `start` until `end`."""
         roles = [evidence] if evidence in ROLES else ROLES
-        times = np.sort(np.concatenate([self._recent.as_of(role, event)["time"] for role in roles]))
+        times = np.sort(np.concatenate([self.recent.as_of(role, event)["time"] for role in roles]))
         return times[(start <= times) & (times < end)]
 
     def _onset(self, finding: Finding, event: np.void) -> tuple[int, int]:
-        """A block is only about where a change began, so a long pause near its start is taken for the onset.
+        """A block is only about where a change began, so a long pause early in the span is taken for the onset.
 
-        Also that pause's length, or 0.
+        Also the longest part of that pause without an order of either role, or 0.
         """
         times = self._times(finding.evidence, event, finding.since, event["time"] + 1)
         at = int(np.searchsorted(times, finding.onset))
         for pause in _pauses(times)[::-1]:
-            if abs(pause - at) <= BLOCK_ORDERS and len(times) - pause >= BLOCK_ORDERS:
-                return int(times[pause]), int(times[pause] - times[pause - 1])
-        return min(finding.onset, int(event["time"])), 0
+            near = abs(pause - at) <= BLOCK_ORDERS * (3 if times[pause] - times[pause - 1] >= _DORMANT else 1)
+            if len(times) - pause >= BLOCK_ORDERS / 2 and (near or at <= pause <= (at + 2 * len(times)) / 3):
+                either = self._times("", event, times[pause - 1], times[pause] + 1)
+                return int(times[pause]), int(np.diff(either).max())
+        return int(times[at] if at < len(times) else event["time"]), 0
 
     def _before(self, evidence: str, event: np.void, since: int, until: int) -> np.void:
         """The latest stretch without a long pause, so that a night does not count in its pace."""
@@ -121,7 +126,7 @@ class Explainer:
         stretches = [part for part in np.split(times, _pauses(times)) if len(part) >= 2 * BLOCK_ORDERS]
         times = stretches[-1] if stretches else times
         period = self._period(evidence, event, *(times[[0, -1]] if len(times) else (min(since, until - 1), until - 1)))
-        windows = self._recent.as_of(WINDOWS, event)
+        windows = self.recent.as_of(WINDOWS, event)
         windows = windows[windows["time"] <= period["end"]]
         if len(windows):
             inside = windows["time"] >= period["start"]
@@ -131,7 +136,7 @@ class Explainer:
     def _period(self, evidence: str, event: np.void, start: int, end: int) -> np.void:
         inside, known = {}, []
         for role in ROLES:
-            orders = self._recent.as_of(role, event)
+            orders = self.recent.as_of(role, event)
             inside[role] = orders[(start <= orders["time"]) & (orders["time"] <= end)]
             known.append(inside[role] if len(orders) < KEPT[role] or orders["time"][0] < start else None)
         return measure(start, end, known, inside[evidence] if evidence in ROLES else np.concatenate([*inside.values()]))
@@ -141,7 +146,7 @@ class Explainer:
         orders, new = self._activity.latest_orders(event["slot"])
         orders = orders[: len(orders) - later(new, event)]
         count = min(int((orders["time"][-self._length :] >= period["start"]).sum()), len(orders) - 1)
-        if count < BLOCK_ORDERS:
+        if count < min(BLOCK_ORDERS, self._length):
             return None
         starts = np.array([len(orders) - count])
         window = describe(orders, starts, count, self._encoder.embed(orders, starts, count))
@@ -160,8 +165,12 @@ class Explainer:
         return fields
 
     def _instruments(self, period: np.void) -> list[str]:
-        names = self._state.instrument_names(period["instruments"][period["shares"] > 0][:3])
-        return [name for name in names if name != UNNAMED_INSTRUMENT]
+        return self._state.instrument_names(period["instruments"][period["shares"] > 0][:3]).to_list()
+
+
+def _orders(period: np.void, evidence: str) -> int:
+    """Those that the evidence is about. It is 0 if they were too many to keep, as when a day has one time stamp."""
+    return int(period["orders"][ROLES.index(evidence)] if evidence in ROLES else period["orders"].sum())
 
 
 def _pauses(times: Array) -> Array:

@@ -12,9 +12,7 @@ from monitor.evidence.comparison import LONGEST_SPAN
 from monitor.state import State
 
 MARKET = ("spread", "queue_size", "opposite_queue_size")
-_WINDOW = np.dtype(
-    [("start_time", "i8"), ("time", "i8"), *((n, "f4") for n in MARKET), ("cluster", "i2"), ("neuron", "i2")]
-)
+_WINDOW = np.dtype([("time", "i8"), *((n, "f4") for n in MARKET), ("cluster", "i2"), ("neuron", "i2")])
 _ORDERS = (2 * LONGEST_SPAN + 2) * BLOCK_ORDERS  # The longest span, as many orders before it, and a few to spare.
 WINDOWS = "windows"
 KEPT = dict.fromkeys(ROLES, _ORDERS) | {WINDOWS: 16}
@@ -30,6 +28,10 @@ class Recent:
             self._add(name, slots, sequence, as_recent(orders))
         windows = activity.windows.take(np.flatnonzero(activity.windows["judged"]))
         self._add(WINDOWS, windows["slot"], windows["sequence"], windows[list(_WINDOW.names or ())].astype(_WINDOW))
+
+    def clear(self, slots: Array) -> None:
+        for log in self._logs.values():
+            log.clear(slots)
 
     def trim(self) -> None:
         for name, (slots, _) in self._new.items():

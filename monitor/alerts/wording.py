@@ -11,6 +11,7 @@ _SHARES = {
     "same_size": "of the same size as the one before",
     "same_instrument": "in the same instrument as the one before",
 }
+UNCOMPARED = "trades in a new pattern, but its orders before and after cannot be told apart by their times"
 _FRACTIONS = {2: "half", 3: "a third", 4: "a quarter"}
 
 
@@ -23,6 +24,7 @@ def description(shifts: Sequence[Shift], instruments: str | None, passive: bool)
 
 
 def instrument_clause(now: str, share: float, before: str, share_before: float) -> str:
+    now, before = (name or "unnamed ones" for name in (now, before))
     return f"has moved to other instruments ({share:.0%} of orders in {now}, was {share_before:.0%} in {before})"
 
 

@@ -56,7 +56,7 @@ def sentence(agent: str, change: Change, onset: datetime, now: datetime, before:
 
 
 def _period(start: datetime, end: datetime, now: datetime) -> str:
-    """As exact as its length needs."""
+    """As exact as its length needs. Its end has a date only if that is not its start's."""
     length = end - start
     unit = (
         "minutes" if length > timedelta(minutes=30) else "seconds" if length > timedelta(seconds=30) else "milliseconds"

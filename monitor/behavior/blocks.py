@@ -68,7 +68,7 @@ def _gather(orders: Array, starts: Array, values: Array, blocks: Array) -> None:
             orders[start + BLOCK_ORDERS - 1].time,
         )
         # The middle of three, so that one wrong time stamp cannot date an onset.
-        block.start, block.time, block.pause = _middle(before, orders[start].time, orders[start + 1].time), last, 0
+        block.start, block.time, block.pause = middle(before, orders[start].time, orders[start + 1].time), last, 0
         for i in range(BLOCK_ORDERS):
             order = orders[start + i]
             gap, before = max(order.time - before, 0) / SECOND, order.time
@@ -100,5 +100,5 @@ def _trimmed(logs: Array, row: int, block: int) -> tuple[float, float, float]:
 
 
 @inlined
-def _middle(a: int, b: int, c: int) -> int:
+def middle(a: int, b: int, c: int) -> int:
     return max(min(a, b), min(max(a, b), c))

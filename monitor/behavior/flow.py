@@ -50,15 +50,6 @@ class Flow:
         """The slots that have an open order."""
         return np.union1d(*(orders.waiting() for orders in self.orders.values()))
 
-    def finish_blocks(self, step: Step) -> Array:
-        """Whether each of the step's agents reaches a whole number of blocks, in either role or in both together."""
-        slots = step.merged[TAKING].slots
-        totals = [self.orders[role].complete(slots) for role in ROLES]
-        news = [step.merged[role].completed for role in ROLES]
-        counts = zip([*totals, np.add(*totals)], [*news, np.add(*news)], strict=True)
-        finished: Array = np.logical_or.reduce([total % BLOCK_ORDERS < new for total, new in counts])
-        return finished
-
     def completed(self, step: Step) -> dict[str, Completed]:
         """Copies, which outlast the next batch."""
         return {

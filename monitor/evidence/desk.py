@@ -1,7 +1,7 @@
 """An agent's kept blocks, and the running sums over them that make each comparison cheap.
 
 A block's *point* is its embedding, its measures, and two numbers that say how new it was when it came. Points are
-stored as whole numbers, whose sums are exact, so a batch's size cannot affect them.
+stored as whole numbers, whose sums are exact wherever a batch begins.
 """
 
 from functools import cache

@@ -14,7 +14,7 @@ from monitor.evidence.scan import ANCHOR, DONE, IDLE, TRACK, VERDICT, Regimes, S
 from monitor.settings.base import nanoseconds
 from monitor.state import Log
 
-REMEMBERED = 6  # former regimes of an agent
+REMEMBERED = 6  # behaviours of an agent
 
 
 class Habit:
@@ -62,13 +62,13 @@ class Habit:
             self._score(blocks, verdicts)
 
         def explain(index: int) -> Change:
-            _, distance, onset, since, kind = verdicts[index].item()
+            _, distance, onset, since, _, kind = verdicts[index].item()
             assert self._context.explainer
             return self._context.explainer.change(
                 blocks[index], Finding(self.name, KINDS[kind], since, onset, distance)
             )
 
-        return Scores(blocks, verdicts["evidence"] / self._context.threshold, explain, pooled=True)
+        return Scores(blocks, verdicts["evidence"] / self._context.threshold, explain, began=verdicts["began"])
 
     def _score(self, blocks: Array, verdicts: Array) -> None:
         kept, (slots, sizes) = self._kept, runs(blocks["slot"])
@@ -98,28 +98,37 @@ class Habit:
     def _anchor(self, slot: int, end: int, block: np.void) -> None:
         """The regime has lasted long enough to be measured from."""
         _push(self._anchors, slot, (self._centre(end - self._rules.anchor, end), 0), 1)
+        self._tracks.rows["anchored"][slot] = self._kept.rows["start"][end - self._rules.anchor]
         if self._context.explainer:
             self._context.explainer.remember(self.name, block, int(self._kept.rows["start"][end - LONGEST_SPAN]))
 
     def _settle(self, slot: int, end: int) -> None:
-        """A change was found some blocks ago. Unless it was a burst, what came before it is a former regime."""
-        track, rules = self._tracks.rows[slot], self._rules
+        """A change was noticed some blocks ago. If it was certain and has lasted, it begins a new regime."""
+        track, rules, hours = self._tracks.rows[slot], self._rules, self._kept.rows["hour"]
         found, first = end - track["found"] + 2, max(self._kept.start[slot], end - rules.history)
-        onset, track["found"] = found - track["span"], 0
+        onset, certain, track["found"], track["certain"] = found - track["span"], bool(track["certain"]), 0, False
         old, new, latest = self._centre(first, onset), self._centre(onset, found), self._centre(end - SPANS[2], end)
-        if _apart(latest, old) < _apart(latest, new) and not track["drift"]:
-            track["rest"] = max(track["rest"], track["blocks"] + 2 * rules.anchor)  # Nor is the burst a drift.
-            return
-        new, former = self._centre(onset, end), self._former.of(slot).copy()
-        distances = np.append(_apart(former["centre"], new), rules.nearness * _apart(old, new))
-        known = np.arange(len(former)) == distances.argmin()
+        lasted = track["drift"] or _apart(latest, new) < _apart(latest, old)
+        if lasted:
+            new = self._centre(found - 1, end)
+        if _apart(old, new) > rules.drift_distance / 4:
+            self._remember(slot, old, int(track["hours"]))
+            self._remember(slot, new, int(np.bitwise_or.reduce(1 << hours[onset:end].astype(int))))
+            track["hours"] = 0
+        if certain and lasted:
+            moving = max(track["blocks"] - max(track["near"], rules.anchor), 0)
+            # The span may have begun with some old blocks, so the regime is known from its end.
+            self._kept.start[slot], track["blocks"] = found - 1, end - found + 1
+            track["rest"], track["near"], track["next_look"] = rules.rest * moving, 0, 0
+
+    def _remember(self, slot: int, centre: Array, hours: int) -> None:
+        """It takes the place of any behaviour that is about the same, and gains the hours at which that began."""
+        known = self._former.of(slot).copy()
+        same = _apart(known["centre"], centre) < self._rules.drift_distance / 4
+        hours |= int(np.bitwise_or.reduce(known["hours"][same].astype(int)))
         self._former.clear(np.array([slot]))
-        for regime in (*former[~known], (old, track["hours"])):
-            _push(self._former, slot, regime, REMEMBERED)
-        track["hours"] = int(former["hours"][known].sum()) | 1 << int(self._kept.rows["hour"][onset])
-        moving = max(track["blocks"] - max(track["near"], rules.anchor), 0)
-        track["blocks"], track["rest"], track["near"], track["next_look"] = end - onset, rules.rest * moving, 0, 0
-        self._kept.start[slot] = onset
+        for behaviour in (*known[~same], (centre, hours)):
+            _push(self._former, slot, behaviour, REMEMBERED)
 
     def _centre(self, start: int, end: int) -> Array:
         weights = self._setting.weights

@@ -59,8 +59,9 @@ class Scores(NamedTuple):
     """A score for each: 0 is usual and 1 is the alert threshold. NaN while too little is known of the agent."""
     explain: Callable[[int], Change]
     """Given an index into `events`, says what changed. It is called only for alerts, before the next batch."""
-    pooled: bool = False
-    """The values are nats of evidence over `Context.threshold`. Such kinds add up, and share the alert budget."""
+    began: Array | None = None
+    """For each score, the earliest time at which its change may have begun. A kind that gives these is *pooled*: its
+    values are nats over `Context.threshold`, which are added to other pooled kinds' and share the alert budget."""
 
 
 class Finding(NamedTuple):

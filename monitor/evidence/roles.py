@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.arrays import Array, compiled, runs
 from monitor.behavior import BLOCK_ORDERS
-from monitor.behavior.blocks import block_type
+from monitor.behavior.blocks import block_type, middle
 from monitor.behavior.flow import MAKING, TAKING, Completed
 from monitor.events import DAY, SECOND
 from monitor.evidence.activity import Activity
@@ -14,7 +14,8 @@ from monitor.evidence.rules import SHARPNESS, Rules
 
 # The block of orders of either role that an agent has begun.
 UNFINISHED = np.dtype(
-    [("start", "i8"), ("time", "i8"), ("pause", "f4"), ("orders", "i1"), ("passive", "i1")], align=True
+    [*((name, "i8") for name in ("before", "start", "time")), ("pause", "f4"), ("orders", "i1"), ("passive", "i1")],
+    align=True,
 )
 _BLOCK = block_type(2, 2, 1)  # Its one instrument is always the same.
 
@@ -64,8 +65,11 @@ def _cut(taking: Completed, making: Completed, unfinished: Array, blocks: Array)
         slot, number = (making.slots[j], making.sequence[j]) if passive else (taking.slots[i], taking.sequence[i])
         time, block = making.rows[j].time if passive else taking.rows[i].time, unfinished[slot]
         i, j = i + (not passive), j + passive
-        if block.orders == 0 or (block.orders == 1 and time < block.start):
-            block.start = time
+        # As for other blocks, the start is the middle of three times: its first two orders' and the one before.
+        if block.orders == 0:
+            block.before, block.start = block.time or time, time
+        elif block.orders == 1:
+            block.start = middle(block.before, block.start, time)
         block.pause = max(block.pause, (time - block.time) / SECOND if block.time else 0.0)
         block.time = block.time if time < block.time < time + DAY else time  # A late order back-dates nothing.
         block.orders += 1

@@ -9,25 +9,25 @@ class Rules(NamedTuple):
     history: int
     """How many of an agent's latest blocks are kept to compare with."""
     least_threshold: float
-    """In nats, at a budget of 5. Among steady agents, a lower one would only alert on noise."""
+    """In nats, at a budget of 5. Training raises it among steady agents, where it would only alert on noise."""
     fade: float
     """What is left of one kind's score after each later score of another kind."""
     calm: float
     """A score under this share of the threshold is calm."""
     hold: int
     """After an alert, a kind counts again once it has given so many calm scores."""
+    noticed: float
+    """At this share of the threshold, a change is remembered. Training lowers it as it raises the least threshold."""
     settle: int
-    """A certain change that lasts so long after it was found begins a new regime. A shorter one was a burst."""
-    certain: float
-    """A change is certain at this many times the threshold. For a lesser one, no history is given up."""
-    nearness: float
-    """Behaviour is a return if its distance from a former regime is under this share of that from the present one."""
+    """A change that lasts so long after it was noticed begins a new regime. A shorter one was a burst."""
+    heading: float
+    """A change is a return if the cosine between it and the way to a remembered behaviour is over this."""
     anchor: int
     """Drift compares so many latest blocks with as many from the start of the regime."""
     drift_distance: float
     """At this distance, drift has the least threshold's worth of evidence. Training raises it if agents drift a lot."""
     rest: int
-    """Drift is not weighed after a move for this many times as long as the move took: it would be the same one."""
+    """After a move, for this many times as long as it took, a drift is taken for the same move."""
     plain_weight: float
     """Of the logs of pace and value in a distance, beside 1 for the embedding."""
 
@@ -41,9 +41,9 @@ RULES = Rules(
     fade=0.9,
     calm=0.5,
     hold=12,
+    noticed=1.0,
     settle=15,
-    certain=1.4,
-    nearness=0.3,
+    heading=0.75,
     anchor=100,
     drift_distance=0.6,
     rest=4,

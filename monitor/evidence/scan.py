@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.arrays import Array, compiled, inlined, summing
+from monitor.events import SECOND
 from monitor.evidence.comparison import LONGEST_SPAN, SPANS, compare, new_sheet
 from monitor.evidence.desk import STRETCH, Desk, lay_out, meet, uncounted
 from monitor.evidence.judge import Judge, log_odds
@@ -19,10 +20,11 @@ TRACK = np.dtype(
         ("near", "i8"),  # `blocks`, when it was last near its anchor
         ("next_look", "i8"),  # `blocks`, when it is next compared
         ("evidence", "f4"),  # at the last look
-        ("rest", "i8"),  # drift is not weighed while `blocks` is no more than this
-        ("hours", "u4"),  # a bit for each hour of the day at which the regime has begun
-        ("routine", "?"),  # the change that was found is one that it makes at this hour
-        ("drift", "?"),  # or a drift
+        ("rest", "i8"),  # a drift is not told while `blocks` is no more than this
+        ("anchored", "i8"),  # when its anchor began, in ns
+        ("hours", "u4"),  # a bit for each hour of the day at which the regime began
+        ("certain", "?"),  # the change that was found has reached the threshold
+        ("drift", "?"),  # as a drift
     ],
     align=True,
 )
@@ -32,6 +34,7 @@ VERDICT = np.dtype(
         ("distance", "f4"),  # of the span from its reference, or of a drift from its anchor
         ("onset", "i8"),
         ("since", "i8"),  # the start of the blocks just before the onset, as many as in the longest span
+        ("began", "i8"),  # the earliest that the change may have: the onset, or for a drift its anchor
         ("kind", "i1"),
     ],
     align=True,
@@ -88,7 +91,7 @@ def scan(
         task.stops[agent] = DONE
         while task.at[agent] < task.ends[agent] and task.stops[agent] == DONE:
             at = task.at[agent]
-            if track.blocks and desk.starts[at, -1] - desk.starts[at - 1, -1] > setting.idle:
+            if track.blocks and _was_idle(desk, at, setting.idle):
                 task.stops[agent] = IDLE
                 break
             end, verdict = at + 1 - base, verdicts[at - task.shifts[agent]]
@@ -98,7 +101,7 @@ def scan(
             track.hours |= (track.blocks == 0) << desk.kept[at, desk.hour]
             track.blocks += 1
             task.at[agent] += 1
-            verdict.evidence = track.evidence
+            verdict.evidence, verdict.began = track.evidence, desk.starts[at, -1]
             if track.blocks >= track.next_look:
                 spans = compare(desk, sheet, base, first, end, phase)
                 verdict.evidence = np.nan
@@ -124,25 +127,38 @@ def _weigh(
     setting: Setting,
 ) -> None:
     """Set the judge's evidence beside that of drift, and beside the agent's former regimes."""
-    (base, first, end), (former, anchors), rules, routine = rows, regimes, setting.rules, False
+    (base, first, end), (former, anchors), rules, told = rows, regimes, setting.rules, True
     verdict.evidence, span = judged
     if verdict.evidence > 1:
         verdict.distance = _distance(desk.sums, end - span, end, first, end - span, setting.weights)
-        known = _returned_to(desk.sums, end - span, end, verdict.distance, former, slot, setting)
-        if known >= 0:
-            verdict.kind = RETURN
-            routine = (int(former.rows[known, -1]) & _around(desk.kept[base + end - span, desk.hour])) != 0
+        now, then = desk.kept[base + end - 1, desk.hour], desk.kept[base + end - span, desk.hour]
+        for regime in range(former.start[slot], former.end[slot]):
+            if _heading(desk.sums, first, end - span, end, former.rows[regime], setting.weights) > rules.heading:
+                verdict.kind = RETURN
+                told &= not int(former.rows[regime, -1]) & (_around(now) | _around(then))  # Else it is a routine.
     if track.blocks >= 2 * rules.anchor and _drifted(verdict, track, desk.sums, end, anchors, slot, setting):
-        span = LONGEST_SPAN
+        span, told = LONGEST_SPAN, track.blocks > track.rest
     verdict.onset = desk.starts[base + end - span, -1]
     verdict.since = desk.starts[base + max(end - span - LONGEST_SPAN, first), -1]
-    if not track.found and verdict.evidence >= setting.threshold * rules.certain:
-        track.found, track.span, track.routine, track.drift = 1, span, routine, verdict.kind == DRIFT
+    verdict.began = track.anchored if verdict.kind == DRIFT else verdict.onset
+    if not track.found and verdict.evidence >= setting.threshold * (1 if verdict.kind == DRIFT else rules.noticed):
+        track.found, track.span, track.certain, track.drift = 1, span, False, False
+    if verdict.evidence >= setting.threshold and not track.certain:
+        track.found, track.span, track.certain, track.drift = 1, span, True, verdict.kind == DRIFT
     # While an agent is plainly itself, a look at every third block is as good, and takes a third of the time.
     track.next_look = track.blocks + (3 if verdict.evidence < setting.threshold * rules.calm**3 else 1)
-    if routine or (track.found and track.routine):
-        verdict.evidence = 0
+    verdict.evidence *= told
     track.evidence = verdict.evidence
+
+
+@inlined
+def _was_idle(desk: Desk, at: int, limit: int) -> bool:
+    """Between the starts of a block and the one before, in one pause. Pauses are kept to within a factor of two."""
+    if desk.starts[at, -1] - desk.starts[at - 1, -1] <= limit:
+        return False
+    return bool(
+        max(desk.kept[at, desk.pause], desk.kept[at - 1, desk.pause]) >= int(np.log2(1 + limit / SECOND / 3600))
+    )
 
 
 @inlined
@@ -167,21 +183,21 @@ def _drifted(verdict: Any, track: Any, sums: Array, end: int, anchors: Regimes, 
         track.near = track.blocks
     share = distance / rules.drift_distance
     evidence = rules.least_threshold * min(share**SHARPNESS, share**2)
-    if track.blocks <= track.rest or evidence <= verdict.evidence:
+    if evidence <= verdict.evidence:
         return False
     verdict.evidence, verdict.distance, verdict.kind = evidence, distance, DRIFT
     return True
 
 
 @inlined
-def _returned_to(sums: Array, start: int, end: int, moved: float, former: Regimes, slot: int, setting: Setting) -> int:
-    """The position of the former regime that these rows are back in, or -1. They have `moved` from the present one."""
-    known, least = -1, setting.rules.nearness * moved
-    for regime in range(former.start[slot], former.end[slot]):
-        distance = _distance_to(sums, start, end, former.rows[regime], setting.weights)
-        if distance < least:
-            known, least = regime, distance
-    return known
+def _heading(sums: Array, first: int, onset: int, end: int, centre: Array, weights: Array) -> float:
+    """The cosine between the way from the reference to the span, and that to the centre; 0 if it is far past that."""
+    product = moved = way = 0.0
+    for d in range(len(weights)):
+        old = weights[d] * (sums[onset, d] - sums[first, d]) / (onset - first)
+        step, ahead = weights[d] * (sums[end, d] - sums[onset, d]) / (end - onset) - old, centre[d] - old
+        product, moved, way = product + step * ahead, moved + step**2, way + ahead**2
+    return float(product / np.sqrt(moved * way)) if 0 < moved < 3 * way else 0.0
 
 
 @inlined

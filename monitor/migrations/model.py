@@ -7,13 +7,13 @@ from monitor.migrations import Format
 Manifest = dict[str, Any]
 
 # In the order of `evidence.rules.Rules`.
-_RULES = [500, 8.0, 0.9, 0.5, 12, 15, 1.4, 0.3, 100, 2.0, 4, 0.25]
+_RULES = [500, 5.0, 0.9, 0.5, 12, 1.0, 15, 0.75, 100, 2.0, 4, 0.25]
 # A weighted sum of some of a comparison's 38 features, by their places. It was fitted to swaps and to changes of size
 # and pace, planted in two real markets.
-_WEIGHTS = {0: 1.1, 3: 2.4, 7: -4.3, 8: 0.9, 9: 5.7, 10: 1.6, 11: 2.2, 15: -1.1, 17: 0.3, 28: 1.2}
-_BIAS, _LIFT = -5.8, 100.0  # Lifted, the sum passes the layers that cut off what is negative.
-_THRESHOLDS = [2.0, 8.0, 12.0, 40.0]
-_RATES = [100.0, 20.0, 5.0, 0.001]
+_WEIGHTS = {0: 1.1, 1: 0.3, 3: 2.4, 7: -4.3, 8: 0.9, 9: 5.7, 10: 1.6, 11: 2.2, 15: -1.1, 17: 0.3, 28: 1.2}
+_BIAS, _LIFT = -8.2, 100.0  # Lifted, the sum passes the layers that cut off what is negative.
+_THRESHOLDS = [2.0, 3.5, 5.2, 9.0, 40.0]
+_RATES = [100.0, 12.0, 5.0, 0.5, 0.001]
 
 
 def _judge_blocks(manifest: Manifest) -> Manifest:

@@ -38,6 +38,8 @@ class Fold(NamedTuple):
     calibration: Calibration
     tape: Tape
     recorded: Activity
+    plain: float
+    """The evidence, in nats, that most of the planted changes have."""
 
 
 def with_budget(whole: Fold, folds: Sequence[Fold], config: Config) -> Calibration:
@@ -55,7 +57,11 @@ def with_budget(whole: Fold, folds: Sequence[Fold], config: Config) -> Calibrati
         held_out_rates=(1000 * counts / windows).tolist(),
         held_out_windows=round(windows),
     )
+    # Where changes stand far above all noise, the budget would buy only false alerts, so it is left unspent.
+    least = max(rules.least_threshold, min(whole.plain, rated.threshold(USUAL_BUDGET / 1000)))
+    noise, rated = rated.threshold(USUAL_BUDGET), replace(rated, rules=rules._replace(least_threshold=least))
     threshold = rated.threshold(USUAL_BUDGET)
+    rated = replace(rated, rules=rated.rules._replace(noticed=noise / threshold))
     for kind in (kind for kind in rated.judges if kind not in ROLES):
         counts = _counts(folds, _adjusted({kind: 0}, _NEVER), threshold, config)
         lowered[kind] = max(THRESHOLDS[np.count_nonzero(counts[:-1] > minor_alerts)] - threshold, 0)
@@ -80,7 +86,7 @@ def _adjusted(lowered: dict[str, float], drift_distance: float) -> Adjust:
 def _counts(folds: Sequence[Fold], adjust: Adjust, threshold: float, config: Config) -> Array:
     """The held-out alerts at each of THRESHOLDS. `threshold` is about the one to be found, and decides regimes."""
     counts = np.zeros(len(THRESHOLDS))
-    for calibration, tape, recorded in folds:
+    for calibration, tape, recorded, _ in folds:
         scores = weigh(recorded, tape.agents, adjust(calibration), config, threshold)
         for place, other in enumerate(THRESHOLDS if scores else ()):
             times = alarms(scores, tape.agents, calibration.rules, threshold / other).times
@@ -93,7 +99,7 @@ def _counts(folds: Sequence[Fold], adjust: Adjust, threshold: float, config: Con
 
 def _furthest_drifts(fold: Fold, config: Config) -> Array:
     """Each agent's greatest distance from an anchor, read from its scores under judges that find nothing."""
-    (calibration, tape, recorded), rules = fold, fold.calibration.rules
+    (calibration, tape, recorded, _), rules = fold, fold.calibration.rules
     deaf, shares = _adjusted(dict.fromkeys(calibration.judges, _NEVER), rules.drift_distance), np.zeros(tape.agents)
     for kind, scores in weigh(recorded, tape.agents, deaf(calibration), config, _NEVER).items():
         if kind in ROLES:

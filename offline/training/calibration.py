@@ -10,7 +10,7 @@ from monitor.arrays import Array, runs
 from monitor.behavior.clusters import Clusters
 from monitor.behavior.encoders import Encoder
 from monitor.behavior.fills import market_days
-from monitor.behavior.flow import TAKING
+from monitor.behavior.flow import MAKING, TAKING
 from monitor.errors import MonitorError
 from monitor.evidence.calibration import Calibration
 from monitor.evidence.levels import levels, measures_of
@@ -22,12 +22,13 @@ from offline.training import examples, samples
 from offline.training.alert_rates import Fold, with_budget
 from offline.training.block_encoder import train_block_encoder
 from offline.training.encoder import seeded
-from offline.training.judges import train_judge
+from offline.training.judges import evidence_in, train_judge
 from offline.watching import activity_of
 
 MOST_WINDOWS = 50_000
 MOST_LOOK_ALIKES, LOOK_ALIKE_WINDOWS = 2000, 10
 ENCODER_STEPS, JUDGE_STEPS, CASES = 800, 2000, 5000
+MOST = 0.7  # of the planted changes
 FULL_STEPS = 2000  # `training.steps` below this ask for a quick trial, and cut those three in proportion.
 
 
@@ -75,8 +76,14 @@ def _learn(untrained: Calibration, history: History, tape: Tape, effort: float, 
     cases = round(min(CASES, 500 + len(tape.fills) // 10) * effort * share)
     learned = examples.gather(tape, recorded, encoders, untrained.rules, cases, rng) if encoders else {}
     judges = {kind: train_judge(each, round(JUDGE_STEPS * effort)) for kind, each in learned.items()}
+    if MAKING in judges and TAKING in judges:  # A judge that has seen fewer blocks is the more easily surprised.
+        trust = min(len(recorded.blocks[MAKING]) / len(recorded.blocks[TAKING]), 1) ** 0.25
+        judges[MAKING] = judges[MAKING]._replace(
+            third=trust * judges[MAKING].third, third_bias=trust * judges[MAKING].third_bias
+        )
     encoders = {role: trained for role, trained in encoders.items() if role in judges}
-    return Fold(replace(untrained, encoders=encoders, judges=judges), tape, recorded)
+    plain = np.quantile(evidence_in(judges[TAKING], learned[TAKING].changed), 1 - MOST) if TAKING in judges else 0
+    return Fold(replace(untrained, encoders=encoders, judges=judges), tape, recorded, float(plain))
 
 
 def _familiar(history: History, encoder: Encoder, clusters: Clusters, rng: np.random.Generator) -> dict[str, Any]:

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from monitor.arrays import Array
 from monitor.evidence.comparison import GENERAL
-from monitor.evidence.judge import Judge
+from monitor.evidence.judge import Judge, log_odds
 from offline.training.examples import Examples
 
 _CHANGED, _UNCHANGED = 256, 512  # examples in a batch
@@ -51,6 +52,13 @@ def train_judge(examples: Examples, steps: int) -> Judge:
     first /= deviation[:, None]
     second, second_bias, third = middle
     return Judge(first, first_bias - mean @ first, second, second_bias, third, last_bias + math.log(_RARITY))
+
+
+def evidence_in(judge: Judge, features: Array) -> Array:
+    """The log odds of each example."""
+    layers = [np.empty((len(features), weights.shape[1]), np.float32) for weights in judge[::2]]
+    log_odds(judge, features, *layers)
+    return layers[-1][:, 0]
 
 
 def _balanced(examples: Examples) -> Tensor:

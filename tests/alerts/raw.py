@@ -49,4 +49,8 @@ def assert_true_of_the_fills(alerts, fills):
             for value, period in ((shift["before"], times[:2]), (shift["after"], times[2:])):
                 assert value == pytest.approx(figure(shift["name"], orders, *period), rel=1e-3, abs=1e-4), alert
         assert set(alert["instruments"]) <= set(orders.filter(pl.col("time").is_between(*times[2:]))["instrument"])
+        if alert["value"] is not None:
+            assert alert["value"] == pytest.approx(
+                orders.filter(pl.col("time").is_between(*times[2:]))["value"].sum(), rel=1e-3
+            )
         assert "silence" not in alert["summary"]

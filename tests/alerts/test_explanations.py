@@ -142,12 +142,21 @@ def test_one_wrong_time_neither_silences_an_agent_nor_dates_its_alert(model, fil
         assert abs(nanoseconds(alert["onset"]) - ONSET) < 900 * SECOND
 
 
+def test_a_stuck_clock_gives_an_alert_without_made_up_figures(model, fills):
+    engine = Engine(model, Config())
+    stuck = larger(fills, 100).drop("order_id", "trade_id").with_columns(time=pl.lit(ONSET, pl.Int64))
+    (alert,) = pl.concat([engine.process(stuck).alerts, engine.flush().alerts]).to_dicts()
+    assert (alert["indicators"], alert["value"], alert["before_start"]) == ([], None, None)
+    assert "cannot be told apart by their times" in alert["summary"]
+
+
 def test_more_change_and_more_money_rank_higher(model, fills):
     small, large, rich = (
-        alerts_of(model, larger(larger(fills, base, True), f))[0] for base, f in ((1, 10), (1, 300), (100, 10))
+        alerts_of(model, larger(larger(fills, base, True), f))[0] for base, f in ((1, 20), (1, 1000), (100, 20))
     )
+    (tiny,) = alerts_of(model, larger(larger(fills, 0.001, True), 20))
     assert small["priority"] < min(large["priority"], rich["priority"])
-    assert (small["severity"], large["severity"]) == ("medium", "high")
+    assert (tiny["severity"], large["severity"]) == ("low", "high")
 
 
 def test_a_mute_ends_on_its_date_and_a_smaller_budget_asks_for_more(model, fills):

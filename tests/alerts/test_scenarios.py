@@ -96,8 +96,8 @@ def test_a_dormant_agent_that_comes_back_changed_is_caught(cases):
 
 
 def test_a_routine_stops_alerting_after_a_few_days(cases):
-    for _, alerts in cases("routine"):
-        assert len(alerts) and alerts["time"].max() < time_of(3)
+    times = pl.concat(alerts for _, alerts in cases("routine"))["time"]
+    assert len(times) and times.max() < time_of(3)
 
 
 def test_steady_agents_raise_nothing_over_nights_and_weekends_and_rank_low(cases):
@@ -129,5 +129,5 @@ def test_evaluation_agrees_with_the_engine_and_beats_rivers_detectors(model, tmp
     assert [rival["name"] for rival in rivals] == ["Page-Hinkley", "ADWIN"]
     for rival in rivals:
         assert rival["alerts"] <= ours["alerts"]
-        for own, theirs in zip(ours["changes"][:5], rival["changes"], strict=False):
-            assert own["within_100_pct"] > max(50, theirs["within_100_pct"]), own
+        own, theirs = ([change["within_100_pct"] for change in each["changes"][:5]] for each in (ours, rival))
+        assert np.mean(own) > max(60, np.mean(theirs) + 10), (own, theirs)

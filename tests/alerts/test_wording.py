@@ -40,9 +40,9 @@ def test_every_figure_has_words_of_its_own_even_from_zero(name):
 
 def test_a_sentence_names_both_periods_as_exactly_as_they_need():
     before = [NOON - 1500 * MINUTE, NOON - 1200 * MINUTE]
-    assert sentence("7", Change(0, "runs", ended=True), NOON, NOON + 2 * MINUTE, before) == (
-        "From 12:00:00 to 12:02:00, agent 7 runs, compared with 2025-01-05 11:00 to 16:00. It was a burst, and has ended."
-    )
+    text = sentence("7", Change(0, "runs"), NOON, NOON + 2 * MINUTE, before)
+    assert text == "From 12:00:00 to 12:02:00, agent 7 runs, compared with 2025-01-05 11:00 to 16:00."
+    assert sentence("7", Change(0, "runs", ended=True), NOON, NOON, before).endswith("It was a burst, and has ended.")
     text = sentence("7", Change(0, "runs", kind="drift"), NOON, NOON.replace(day=9), [])
     assert text == "Since 2025-01-06 12:00, agent 7 has drifted: it runs."
 

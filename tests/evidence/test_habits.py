@@ -121,8 +121,15 @@ def test_a_pause_is_no_change_and_one_past_the_idle_limit_starts_afresh():
     for days, places, kinds in (200, [HERE] * 120, []), (500, [HERE] * 60 + [THERE] * 60, []):
         made = blocks(places)
         made["start"][60:] += days * DAY
+        made["pause"][60] = days * DAY / SECOND
         rig = Rig().observe(made)
         assert (rig.alerts, np.isnan(rig.values).sum()) == (kinds, 4 if days == 200 else 8)
+
+
+def test_a_slow_agent_that_never_pauses_for_long_is_not_idle():
+    made = blocks([HERE] * 20)
+    made["start"], made["pause"] = MONDAY + 500 * DAY * np.arange(20), 50 * DAY / SECOND
+    assert np.isnan(Rig().observe(made).values).sum() == 4
 
 
 def test_state_is_bounded_and_its_changes_are_small():

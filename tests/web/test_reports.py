@@ -67,7 +67,7 @@ def test_from_an_alert_to_its_agent_and_through_every_view(reader, replayed):
     text = reader.open((replayed / "report.html").as_uri())
     assert f"{len({a['agent'] for a in raised})} of 12 agents changed behaviour" in text
     assert "came from model" not in text
-    first = max(raised, key=lambda a: (["low", "medium", "high"].index(a["severity"]), a["time"]))
+    first = max(raised, key=lambda a: (["low", "medium", "high"].index(a["severity"]), a["priority"], a["time"]))
     assert first["summary"] in page.inner_text("a.alert")
     assert page.locator("a.alert .spark svg").first.bounding_box()["y"] < 300
     assert sorted(row["id"] for row in exported(reader)) == sorted(a["id"] for a in raised)
@@ -91,7 +91,7 @@ def test_from_an_alert_to_its_agent_and_through_every_view(reader, replayed):
     assert dots["y"] == pytest.approx(own.filter("watched")["drift"].to_list(), abs=0.01, rel=0.01)
     assert dots["marker"]["color"] == [timeline_colours[cluster] for cluster in own.filter("watched")["cluster"]]
     assert len(reader.traces("days")[0]["x"]) == len(own)
-    page.click("text=Whole period")
+    assert [trace["y"] for trace in reader.traces("trend")[::2]] == [first["trend"]["before"], first["trend"]["after"]]
     page.wait_for_selector("[data-chart='history frequency'] .point")
 
     model = Model.load(replayed / "model")

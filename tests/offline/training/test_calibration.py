@@ -72,7 +72,7 @@ def test_the_expected_counts_fall_and_lie_above_those_seen():
     counts = (scores[:, None] >= THRESHOLDS).sum(axis=0)
     expected = with_smooth_tail(counts.astype(float))
     assert (np.diff(expected) < 0).all() and (expected[counts >= 20] > counts[counts >= 20]).all()
-    assert np.interp(12, THRESHOLDS, expected) == pytest.approx(3000 / 6**4, rel=0.7)
+    assert 1 < np.interp(12, THRESHOLDS, expected) / (3000 / 6**4) < 2  # The true tail, and a margin.
 
 
 def test_very_little_data_still_gives_a_usable_calibration_and_an_honest_evaluation(tmp_path):
