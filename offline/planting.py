@@ -31,6 +31,12 @@ def intruder(own: Array, other: Array, rng: Random) -> Array | None:
     return _together(own, other) if len(other) / 4 <= len(own) <= 2 * len(other) else None
 
 
+def partial(own: Array, other: Array, rng: Random) -> Array | None:
+    """As with an intruder, but short runs of fills are left out, so that its pace stays about the same."""
+    both = intruder(own, other, rng)
+    return None if both is None else both[(rng.random(len(both)) < len(own) / len(both)).repeat(6)[: len(both)]]
+
+
 def maker(own: Array, other: Array, rng: Random) -> Array:
     """Only its passive fills are the other agent's."""
     own = own[: np.searchsorted(own["time"], other["time"][-1], "right")]
@@ -45,7 +51,7 @@ def size(own: Array, other: Array, rng: Random, factor: float = 10) -> Array:
 
 
 def any_size(own: Array, other: Array, rng: Random) -> Array:
-    return size(own, other, rng, rng.choice([5, 10, 10, 20, 100]) ** rng.choice([1.0, 1.0, -1.0]))
+    return size(own, other, rng, rng.choice([5, 10, 10, 10, 20, 100, 3000]) ** rng.choice([1.0, 1.0, -1.0]))
 
 
 def pace(own: Array, other: Array, rng: Random) -> Array:
@@ -88,7 +94,7 @@ def split(own: Array, other: Array, rng: Random) -> Array:
     return _repriced(own, rng.choice([4, 5, 10, 10, 20]) ** rng.choice([1.0, -1.0, -1.0]))
 
 
-_NEED_ANOTHER = (swap, intruder, maker)
+_NEED_ANOTHER = (swap, intruder, partial, maker)
 
 
 class Case(NamedTuple):

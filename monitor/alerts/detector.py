@@ -16,7 +16,7 @@ _STANDING = np.dtype(
         ("alerted", "i8"),  # the time of the last alert that it had a part in
         ("score", "f4"),  # the latest, faded; 0 while it warms up
         ("alerts", "i4"),
-        ("hold", "f4"),  # the calm scores that it must give before it counts again
+        ("hold", "i4"),  # the calm scores that it must give before it counts again
         ("watched", "?"),
     ],
     align=True,
@@ -114,8 +114,6 @@ def _follow(
             if other != kind and pooled[kind] and pooled[other]:
                 standing = standings[agent, other]
                 standing.score *= rules.fade
-                if standing.score < rules.calm:  # So that a rarely used role is not held for long.
-                    standing.hold = max(standing.hold - (1 - rules.fade), 0)
                 total, counted = total + standing.score * (standing.hold == 0), counted + 1
         # The kind that raises an alert explains it, so it must have its share of the evidence.
         if own.hold == 0 and total >= 1 and own.score * counted >= total:

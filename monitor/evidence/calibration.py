@@ -35,6 +35,8 @@ class Calibration:
     """For each cluster, the distance from its centre beyond which a window is unfamiliar."""
     level_range: Array
     """(2, measures): the levels below and above which a window is unfamiliar."""
+    longest_pause: float
+    """In seconds: between two orders of an agent, in all but one block in a thousand."""
     typical_notional: float
     """The median value of an order, or 0 if it is not known."""
     agents: list[str]

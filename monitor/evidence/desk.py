@@ -38,12 +38,16 @@ def kept_type(dimensions: int, measures: int, instruments: int) -> np.dtype[Any]
     )
 
 
+def pause_code(seconds: Any) -> Any:
+    return np.floor(np.log2(1 + seconds / 3600))
+
+
 def as_kept(blocks: Array, time_zone: str) -> Array:
     embeddings, measures = blocks["embedding"], blocks["measures"]
     kept = np.zeros(len(blocks), kept_type(embeddings.shape[1], measures.shape[1], blocks["instruments"].shape[1]))
     kept["point"][:, :-2] = np.rint(np.hstack([embeddings * UNIT, measures * MEASURE_UNIT]))
     kept["instruments"], kept["start"] = blocks["instruments"] % _BUCKETS, blocks["start"]
-    kept["pause"] = np.log2(1 + blocks["pause"] / 3600)
+    kept["pause"] = pause_code(blocks["pause"])
     local = as_datetime(pl.lit(pl.Series(np.ascontiguousarray(blocks["start"])))).dt.convert_time_zone(time_zone)
     kept["hour"] = pl.select(local.dt.hour()).to_series()
     return kept

@@ -7,14 +7,14 @@ import numpy as np
 from monitor.arrays import Array, runs
 from monitor.evidence.activity import Activity
 from monitor.evidence.comparison import LONGEST_SPAN, SPANS
-from monitor.evidence.desk import MEASURE_UNIT, UNIT, Desk, as_kept, kept_type
+from monitor.evidence.desk import MEASURE_UNIT, UNIT, Desk, as_kept, kept_type, pause_code
 from monitor.evidence.protocol import KINDS, Change, Context, Finding, Scores
 from monitor.evidence.rules import Rules
 from monitor.evidence.scan import ANCHOR, DONE, IDLE, TRACK, VERDICT, Regimes, Setting, Task, scan
 from monitor.settings.base import nanoseconds
 from monitor.state import Log
 
-REMEMBERED = 6  # behaviours of an agent
+REMEMBERED = 8  # behaviours of an agent
 
 
 class Habit:
@@ -23,6 +23,8 @@ class Habit:
     name: str
     in_distances: tuple[bool, ...]
     """For each measure of a block, whether it counts when regimes are told apart."""
+    lead = 2
+    """As in `Setting`."""
     instruments = 1
     """How many of a block's instruments are followed."""
 
@@ -34,8 +36,9 @@ class Habit:
         self._dimensions, measures = self.dimensions(), len(self.in_distances)
         plain = np.array(self.in_distances) * self._rules.plain_weight / MEASURE_UNIT
         weights = np.append(np.full(self._dimensions, 1 / UNIT), plain)
+        idle, known = nanoseconds(context.config.windows.idle_limit), pause_code(context.calibration.longest_pause)
         self._setting = Setting(
-            self._judge, self._rules, weights, context.threshold, nanoseconds(context.config.windows.idle_limit)
+            self._judge, self._rules, weights, context.threshold, idle, np.log2(1.5 + known), self.lead
         )
         place = [("centre", "f4", (len(weights),)), ("hours", "f4")]
         self._kept = context.log("blocks", kept_type(self._dimensions, measures, self.instruments))
@@ -98,24 +101,25 @@ class Habit:
     def _anchor(self, slot: int, end: int, block: np.void) -> None:
         """The regime has lasted long enough to be measured from."""
         _push(self._anchors, slot, (self._centre(end - self._rules.anchor, end), 0), 1)
-        self._tracks.rows["anchored"][slot] = self._kept.rows["start"][end - self._rules.anchor]
+        self._tracks.rows["anchored"][slot] = self._kept.rows["start"][end - 1]
         if self._context.explainer:
             self._context.explainer.remember(self.name, block, int(self._kept.rows["start"][end - LONGEST_SPAN]))
 
     def _settle(self, slot: int, end: int) -> None:
-        """A change was noticed some blocks ago. If it was certain and has lasted, it begins a new regime."""
+        """A change was found some blocks ago. If it has lasted, it begins a new regime."""
         track, rules, hours = self._tracks.rows[slot], self._rules, self._kept.rows["hour"]
         found, first = end - track["found"] + 2, max(self._kept.start[slot], end - rules.history)
-        onset, certain, track["found"], track["certain"] = found - track["span"], bool(track["certain"]), 0, False
+        onset, track["found"] = found - track["span"], 0
         old, new, latest = self._centre(first, onset), self._centre(onset, found), self._centre(end - SPANS[2], end)
         lasted = track["drift"] or _apart(latest, new) < _apart(latest, old)
         if lasted:
             new = self._centre(found - 1, end)
         if _apart(old, new) > rules.drift_distance / 4:
-            self._remember(slot, old, int(track["hours"]))
+            if track["hours"] or lasted:
+                self._remember(slot, old, int(track["hours"]))
             self._remember(slot, new, int(np.bitwise_or.reduce(1 << hours[onset:end].astype(int))))
             track["hours"] = 0
-        if certain and lasted:
+        if lasted:
             moving = max(track["blocks"] - max(track["near"], rules.anchor), 0)
             # The span may have begun with some old blocks, so the regime is known from its end.
             self._kept.start[slot], track["blocks"] = found - 1, end - found + 1

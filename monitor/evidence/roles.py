@@ -22,6 +22,7 @@ _BLOCK = block_type(2, 2, 1)  # Its one instrument is always the same.
 
 class Roles(Habit):
     name = "roles"
+    lead = 100  # Its blocks come fastest, and other changes move the share too, if later.
     in_distances = (False, False)  # The measures are the share and the duration.
 
     def __init__(self, context: Context) -> None:

@@ -16,10 +16,8 @@ class Rules(NamedTuple):
     """A score under this share of the threshold is calm."""
     hold: int
     """After an alert, a kind counts again once it has given so many calm scores."""
-    noticed: float
-    """At this share of the threshold, a change is remembered. Training lowers it as it raises the least threshold."""
     settle: int
-    """A change that lasts so long after it was noticed begins a new regime. A shorter one was a burst."""
+    """A change that lasts so long after it was found begins a new regime. A shorter one was a burst."""
     heading: float
     """A change is a return if the cosine between it and the way to a remembered behaviour is over this."""
     anchor: int
@@ -41,11 +39,10 @@ RULES = Rules(
     fade=0.9,
     calm=0.5,
     hold=12,
-    noticed=1.0,
     settle=15,
-    heading=0.75,
+    heading=0.65,
     anchor=100,
-    drift_distance=0.6,
+    drift_distance=0.45,
     rest=4,
     plain_weight=0.25,
 )

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.arrays import Array, compiled, inlined, summing
 from monitor.events import SECOND
-from monitor.evidence.comparison import LONGEST_SPAN, SPANS, compare, new_sheet
+from monitor.evidence.comparison import GENERAL, LONGEST_SPAN, SPANS, compare, new_sheet
 from monitor.evidence.desk import STRETCH, Desk, lay_out, meet, uncounted
 from monitor.evidence.judge import Judge, log_odds
 from monitor.evidence.rules import SHARPNESS, Rules
@@ -21,10 +21,9 @@ TRACK = np.dtype(
         ("next_look", "i8"),  # `blocks`, when it is next compared
         ("evidence", "f4"),  # at the last look
         ("rest", "i8"),  # a drift is not told while `blocks` is no more than this
-        ("anchored", "i8"),  # when its anchor began, in ns
+        ("anchored", "i8"),  # when its anchor was complete, in ns
         ("hours", "u4"),  # a bit for each hour of the day at which the regime began
-        ("certain", "?"),  # the change that was found has reached the threshold
-        ("drift", "?"),  # as a drift
+        ("drift", "?"),  # the change that was found is a drift
     ],
     align=True,
 )
@@ -34,12 +33,13 @@ VERDICT = np.dtype(
         ("distance", "f4"),  # of the span from its reference, or of a drift from its anchor
         ("onset", "i8"),
         ("since", "i8"),  # the start of the blocks just before the onset, as many as in the longest span
-        ("began", "i8"),  # the earliest that the change may have: the onset, or for a drift its anchor
+        ("began", "i8"),  # the earliest that the change may have: a span before the onset, or for a drift its anchor
         ("kind", "i1"),
     ],
     align=True,
 )
 _, DRIFT, RETURN = range(3)  # as in `protocol.KINDS`
+_PAUSE, _UNKNOWN = GENERAL.index("pause"), 2 / 3
 # The scan of an agent stops where its regimes must be changed, which is rare and left to Python.
 DONE, IDLE, ANCHOR, SETTLE = range(4)
 
@@ -69,6 +69,8 @@ class Setting(NamedTuple):
     weights: Array  # of a point's coordinates in a distance
     threshold: float
     idle: int
+    known_pause: float  # the longest that the judge has seen, as a feature
+    lead: int  # blocks by which a change may have begun earlier still than a span before its onset
 
 
 @compiled
@@ -107,6 +109,9 @@ def scan(
                 verdict.evidence = np.nan
                 if spans:
                     log_odds(judge, sheet.features, hidden, deeper, odds)
+                    for span in range(spans):
+                        # Agents move over a pause, and the judge knows how far only for the pauses that it has seen.
+                        odds[span, 0] *= _UNKNOWN if sheet.features[span, _PAUSE] > setting.known_pause else 1
                     _weigh(verdict, track, _over_spans(odds, spans), desk, (base, first, end), slot, regimes, setting)
             track.found += track.found > 0
             if track.found > rules.settle + 1:
@@ -133,18 +138,21 @@ def _weigh(
         verdict.distance = _distance(desk.sums, end - span, end, first, end - span, setting.weights)
         now, then = desk.kept[base + end - 1, desk.hour], desk.kept[base + end - span, desk.hour]
         for regime in range(former.start[slot], former.end[slot]):
-            if _heading(desk.sums, first, end - span, end, former.rows[regime], setting.weights) > rules.heading:
+            heading = _heading(desk.sums, first, end - span, end, former.rows[regime], setting)
+            if heading > rules.heading:
                 verdict.kind = RETURN
-                told &= not int(former.rows[regime, -1]) & (_around(now) | _around(then))  # Else it is a routine.
+            # A change's first few blocks point only roughly, so at the hour of a routine they are taken for it.
+            if heading > rules.heading * (track.found > SPANS[2]):
+                told &= not int(former.rows[regime, -1]) & (_around(now) | _around(then))
     if track.blocks >= 2 * rules.anchor and _drifted(verdict, track, desk.sums, end, anchors, slot, setting):
         span, told = LONGEST_SPAN, track.blocks > track.rest
     verdict.onset = desk.starts[base + end - span, -1]
     verdict.since = desk.starts[base + max(end - span - LONGEST_SPAN, first), -1]
-    verdict.began = track.anchored if verdict.kind == DRIFT else verdict.onset
-    if not track.found and verdict.evidence >= setting.threshold * (1 if verdict.kind == DRIFT else rules.noticed):
-        track.found, track.span, track.certain, track.drift = 1, span, False, False
-    if verdict.evidence >= setting.threshold and not track.certain:
-        track.found, track.span, track.certain, track.drift = 1, span, True, verdict.kind == DRIFT
+    verdict.began = (
+        track.anchored if verdict.kind == DRIFT else desk.starts[base + max(end - 2 * span - setting.lead, first), -1]
+    )
+    if not track.found and verdict.evidence >= setting.threshold:
+        track.found, track.span, track.drift = 1, span, verdict.kind == DRIFT
     # While an agent is plainly itself, a look at every third block is as good, and takes a third of the time.
     track.next_look = track.blocks + (3 if verdict.evidence < setting.threshold * rules.calm**3 else 1)
     verdict.evidence *= told
@@ -190,14 +198,18 @@ def _drifted(verdict: Any, track: Any, sums: Array, end: int, anchors: Regimes, 
 
 
 @inlined
-def _heading(sums: Array, first: int, onset: int, end: int, centre: Array, weights: Array) -> float:
-    """The cosine between the way from the reference to the span, and that to the centre; 0 if it is far past that."""
-    product = moved = way = 0.0
+def _heading(sums: Array, first: int, onset: int, end: int, centre: Array, setting: Setting) -> float:
+    """The cosine between the way from the reference to the span, and that to the centre.
+
+    It is 0 if the span is far past the centre, or the reference hardly differs from it.
+    """
+    weights, product, moved, way = setting.weights, 0.0, 0.0, 0.0
     for d in range(len(weights)):
         old = weights[d] * (sums[onset, d] - sums[first, d]) / (onset - first)
         step, ahead = weights[d] * (sums[end, d] - sums[onset, d]) / (end - onset) - old, centre[d] - old
         product, moved, way = product + step * ahead, moved + step**2, way + ahead**2
-    return float(product / np.sqrt(moved * way)) if 0 < moved < 3 * way else 0.0
+    apart = way > setting.rules.drift_distance / 2 and 0 < moved < 4 * way
+    return float(product / np.sqrt(moved * way)) if apart else 0.0
 
 
 @inlined

@@ -7,7 +7,7 @@ from monitor.migrations import Format
 Manifest = dict[str, Any]
 
 # In the order of `evidence.rules.Rules`.
-_RULES = [500, 5.0, 0.9, 0.5, 12, 1.0, 15, 0.75, 100, 2.0, 4, 0.25]
+_RULES = [500, 5.0, 0.9, 0.5, 12, 15, 0.65, 100, 2.0, 4, 0.25]
 # A weighted sum of some of a comparison's 38 features, by their places. It was fitted to swaps and to changes of size
 # and pace, planted in two real markets.
 _WEIGHTS = {0: 1.1, 1: 0.3, 3: 2.4, 7: -4.3, 8: 0.9, 9: 5.7, 10: 1.6, 11: 2.2, 15: -1.1, 17: 0.3, 28: 1.2}
@@ -31,6 +31,7 @@ def _judge_blocks(manifest: Manifest) -> Manifest:
             "held_out_windows": 0,
             "radii": behavior["calibration"]["radii"],
             "level_range": behavior["calibration"]["level_range"],
+            "longest_pause": 1e9,
             "typical_notional": 0.0,
             **{name: [] for name in ("agents", "agent_embeddings", "agent_radii")},
         }

@@ -50,23 +50,24 @@ def with_budget(whole: Fold, folds: Sequence[Fold], config: Config) -> Calibrati
 
     lowered = {kind: 0.0 for kind in whole.calibration.judges if kind in ROLES}
     counts = _counts(folds, _adjusted(lowered, _NEVER), rules.least_threshold * PESSIMISM, config)
+    # A few days do not show how far agents move from week to week. Folds of real data needed up to 1.4.
+    margin = float(np.interp(len(np.unique(whole.tape.fills["day"])), [2, 5], [1.4, 1]))
     rated = replace(
         whole.calibration,
-        thresholds=(THRESHOLDS / PESSIMISM).tolist(),
+        thresholds=(THRESHOLDS * margin / PESSIMISM).tolist(),
         rates=(1000 * (1 + MINOR_SHARE) * with_smooth_tail(counts) / windows).tolist(),
         held_out_rates=(1000 * counts / windows).tolist(),
         held_out_windows=round(windows),
     )
     # Where changes stand far above all noise, the budget would buy only false alerts, so it is left unspent.
-    least = max(rules.least_threshold, min(whole.plain, rated.threshold(USUAL_BUDGET / 1000)))
-    noise, rated = rated.threshold(USUAL_BUDGET), replace(rated, rules=rules._replace(least_threshold=least))
+    least = margin * max(rules.least_threshold, min(whole.plain, rated.threshold(USUAL_BUDGET / 1000)))
+    rated = replace(rated, rules=rules._replace(least_threshold=least))
     threshold = rated.threshold(USUAL_BUDGET)
-    rated = replace(rated, rules=rated.rules._replace(noticed=noise / threshold))
     for kind in (kind for kind in rated.judges if kind not in ROLES):
         counts = _counts(folds, _adjusted({kind: 0}, _NEVER), threshold, config)
         lowered[kind] = max(THRESHOLDS[np.count_nonzero(counts[:-1] > minor_alerts)] - threshold, 0)
     furthest = np.sort(np.append(_furthest_drifts(whole, config), np.zeros(minor_alerts + 1)))[-1 - minor_alerts]
-    return _adjusted(lowered, max(rules.drift_distance, 1.4 * float(furthest)))(rated)
+    return _adjusted(lowered, margin**2 * max(rules.drift_distance, 1.4 * float(furthest)))(rated)
 
 
 def _adjusted(lowered: dict[str, float], drift_distance: float) -> Adjust:

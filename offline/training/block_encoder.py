@@ -70,7 +70,7 @@ def train_block_encoder(
     inputs = samples.scaled_inputs(history, starts, BLOCK_ORDERS, lambda varying: varying - _NOT_BEHAVIOUR)
     sample = samples.load(history, starts, BLOCK_ORDERS, inputs, "cpu")
     recipe = BlockRecipe(sample, pick_horizon(sample.agents, sample.times, sample.starts, BLOCK_ORDERS))
-    steps, agents = min(most_steps, 200 + len(starts) // 20), torch.from_numpy(sample.agents)
+    steps, agents = min(most_steps, 60 + len(starts) // 40), torch.from_numpy(sample.agents)
     for step, batch in enumerate(torch.from_numpy(recipe.batches(rng, steps))):
         recipe.step(sample.values[batch], agents[batch], step, steps)
     recipe.finish(recipe.network, rng)

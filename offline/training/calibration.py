@@ -28,7 +28,7 @@ from offline.watching import activity_of
 MOST_WINDOWS = 50_000
 MOST_LOOK_ALIKES, LOOK_ALIKE_WINDOWS = 2000, 10
 ENCODER_STEPS, JUDGE_STEPS, CASES = 800, 2000, 5000
-MOST = 0.7  # of the planted changes
+MOST = 0.75  # of the planted changes
 FULL_STEPS = 2000  # `training.steps` below this ask for a quick trial, and cut those three in proportion.
 
 
@@ -44,6 +44,7 @@ def calibrate(history: History, encoder: Encoder, clusters: Clusters, config: Co
         rates=[],
         held_out_rates=[],
         held_out_windows=0,
+        longest_pause=0,
         typical_notional=float(np.median(history.orders["notional"])),
         **_familiar(history, encoder, clusters, rng),
     )
@@ -77,13 +78,16 @@ def _learn(untrained: Calibration, history: History, tape: Tape, effort: float, 
     learned = examples.gather(tape, recorded, encoders, untrained.rules, cases, rng) if encoders else {}
     judges = {kind: train_judge(each, round(JUDGE_STEPS * effort)) for kind, each in learned.items()}
     if MAKING in judges and TAKING in judges:  # A judge that has seen fewer blocks is the more easily surprised.
-        trust = min(len(recorded.blocks[MAKING]) / len(recorded.blocks[TAKING]), 1) ** 0.25
+        trust = min(len(recorded.blocks[MAKING]) / len(recorded.blocks[TAKING]), 1) ** 0.15
         judges[MAKING] = judges[MAKING]._replace(
             third=trust * judges[MAKING].third, third_bias=trust * judges[MAKING].third_bias
         )
     encoders = {role: trained for role, trained in encoders.items() if role in judges}
     plain = np.quantile(evidence_in(judges[TAKING], learned[TAKING].changed), 1 - MOST) if TAKING in judges else 0
-    return Fold(replace(untrained, encoders=encoders, judges=judges), tape, recorded, float(plain))
+    pause = np.quantile(recorded.blocks[TAKING]["pause"], 0.999) if TAKING in encoders else 0
+    return Fold(
+        replace(untrained, encoders=encoders, judges=judges, longest_pause=float(pause)), tape, recorded, float(plain)
+    )
 
 
 def _familiar(history: History, encoder: Encoder, clusters: Clusters, rng: np.random.Generator) -> dict[str, Any]:

@@ -40,7 +40,8 @@ class Lesson(NamedTuple):
 LESSONS = (
     Lesson(planting.swap, 0.2, ROLES),
     Lesson(planting.maker, 0.1, (MAKING,)),
-    Lesson(planting.intruder, 0.2, ROLES),
+    Lesson(planting.intruder, 0.17, ROLES),
+    Lesson(planting.partial, 0.1, ROLES),
     Lesson(planting.any_size, 0.2, ROLES),
     Lesson(planting.pace, 0.07, ROLES),
     Lesson(planting.instruments, 0.06, ROLES),
@@ -73,7 +74,7 @@ def gather(
         roles = [role for role in encoders if role in lesson.kinds] or list(encoders)
         planted = _cases(tape, lesson.plant, roles, round(count * lesson.share), rng)
         while cases := list(islice(planted, _CASES_AT_ONCE)):
-            activity = activity_of(Tape.of([case.fills for case in cases]), encoders)
+            activity = activity_of(Tape.of([_at_any_scale(case.fills, lesson, rng) for case in cases]), encoders)
             for kind, blocks in _blocks(activity, len(cases), with_roles).items():
                 if kind in lesson.kinds:
                     early, planted_ones = _learn(
@@ -97,6 +98,12 @@ def _cases(tape: Tape, plant: Plant, roles: list[str], count: int, rng: Random) 
         draw = partial(planting.cases, tape, plant, role == TAKING, history)
         each = count // len(roles) + 2
         yield from islice(chain(draw(planting.AFTER, each // 2, rng), draw(_FEWEST_ORDERS, each, rng)), each)
+
+
+def _at_any_scale(fills: Array, lesson: Lesson, rng: Random) -> Array:
+    """Some agents become far larger or smaller than any other, whose sizes an encoder cannot tell apart."""
+    scaled = lesson.plant in (planting.any_size, planting.split) and rng.random() < 0.25
+    return planting.size(fills, fills, rng, 1000.0 ** rng.choice([-1, 1])) if scaled else fills
 
 
 def _blocks(activity: Activity, agents: int, with_roles: bool) -> dict[str, Array]:

@@ -15,7 +15,7 @@ from offline.training.examples import Examples
 _CHANGED, _UNCHANGED = 256, 512  # examples in a batch
 _ROUND = 250  # steps between two searches for hard examples
 _RARITY = 8  # Changes weigh this much less than the rest, since only the few worst false alarms matter.
-_BALANCE = 0.3  # How far the changes are reweighted towards the lengths of history of the rest, from 0 to 1.
+_BALANCE = 0.55  # How far the changes are reweighted towards the lengths of history of the rest, from 0 to 1.
 _SURE = 3.5  # log odds
 _PATIENCE = 0.7  # A change weighs by its span to this power, as lasting ones matter more than bursts.
 _DECAY = 0.25

@@ -57,10 +57,9 @@ def test_a_pooled_score_fades_as_other_kinds_go_on(detector):
     assert raised(detector, a=scores(True, t0=0.9), b=later) == []
 
 
-@pytest.mark.parametrize(("between", "told"), [(5, []), (40, [("b", 50, 2)])])
-def test_a_rare_kind_is_held_after_anothers_alert_but_not_for_long(detector, between, told):
-    quick = scores(True, t0=2, **{f"t{at}": 0 for at in range(1, between)})
-    assert raised(detector, a=quick, b=scores(True, t50=2)) == [("a", 0, 2), *told]
+def test_a_slower_kind_does_not_tell_the_same_change_again(detector):
+    quick = scores(True, t0=2, t1=0, t2=0, t3=0, t4=0, t20=1)
+    assert raised(detector, a=quick, b=scores(True, t5=0.1, t6=2, t7=0)) == [("a", 0, 2), ("a", 20, 1)]
 
 
 def test_a_change_that_began_before_the_last_alert_is_not_told(detector):

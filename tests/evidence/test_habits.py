@@ -34,12 +34,14 @@ def blocks(places, seed=0, a_day=200):
 
 
 class Rig:
-    def __init__(self):
+    def __init__(self, longest_pause=1e9):
         first = np.zeros((38, 1), np.float32)
         first[[GENERAL.index(name) for name in ("from_nearest_stretch", "least_from_nearest", "span")], 0] = 6, 6, 2
         judge = Judge(first, *(np.array(part, np.float32) for part in ([0], [[1]], [0], [[1]], [-12])))
         encoders = {"taking": SimpleNamespace(dimensions=8)}
-        calibration = SimpleNamespace(judges={"taking": judge}, encoders=encoders, rules=RULES)
+        calibration = SimpleNamespace(
+            judges={"taking": judge}, encoders=encoders, rules=RULES, longest_pause=longest_pause
+        )
         explainer = SimpleNamespace(remember=lambda *_: None, change=lambda _, f: Change(f.onset, "", kind=f.kind))
         self.state = State()
         self.kind = Taking(Context("taking", self.state, Config(), calibration, 5.0, None, explainer))
@@ -71,7 +73,7 @@ def test_a_change_gives_one_alert_soon_after_its_onset(seed):
 def test_results_do_not_depend_on_batches_or_restarts(seed):
     rng = np.random.default_rng(seed)
     jumps = np.repeat(np.array([HERE, THERE, ELSEWHERE])[rng.integers(3, size=12)], 57, axis=0)
-    made = blocks([*jumps, *[ASIDE] * 150, *np.linspace(ASIDE, np.eye(8)[5], 900)], seed, a_day=170)
+    made = blocks([*jumps, *[ASIDE] * 600, *np.linspace(ASIDE, np.eye(8)[5], 900)], seed, a_day=170)
     whole, pieces, values, alerts = Rig().observe(made), [], [], []
     assert {kind for kind, *_ in whole.alerts} == {"change", "return", "drift"}
     for start, end in pairwise(np.unique([0, len(made), *rng.integers(len(made), size=80)])):
@@ -124,6 +126,13 @@ def test_a_pause_is_no_change_and_one_past_the_idle_limit_starts_afresh():
         made["pause"][60] = days * DAY / SECOND
         rig = Rig().observe(made)
         assert (rig.alerts, np.isnan(rig.values).sum()) == (kinds, 4 if days == 200 else 8)
+
+
+def test_a_change_over_a_pause_longer_than_any_in_training_needs_more_evidence():
+    made = blocks([HERE] * 60 + [THERE] * 5)
+    made["pause"][60] = 12 * DAY / SECOND
+    known, unknown = (max(Rig(longest).observe(made).values[60:]) for longest in (1e9, 2 * DAY / SECOND))
+    assert 0.5 < unknown / known < 0.9
 
 
 def test_a_slow_agent_that_never_pauses_for_long_is_not_idle():
