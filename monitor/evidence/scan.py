@@ -144,7 +144,7 @@ def _weigh(
             # A change's first few blocks point only roughly, so at the hour of a routine they are taken for it.
             if heading > rules.heading * (track.found > SPANS[2]):
                 told &= not int(former.rows[regime, -1]) & (_around(now) | _around(then))
-    if track.blocks >= 2 * rules.anchor and _drifted(verdict, track, desk.sums, end, anchors, slot, setting):
+    if track.blocks >= 2 * rules.anchor and _drifted(verdict, track, desk.sums, span, end, anchors, slot, setting):
         span, told = LONGEST_SPAN, track.blocks > track.rest
     verdict.onset = desk.starts[base + end - span, -1]
     verdict.since = desk.starts[base + max(end - span - LONGEST_SPAN, first), -1]
@@ -183,17 +183,22 @@ def _over_spans(odds: Array, spans: int) -> tuple[float, int]:
 
 
 @inlined
-def _drifted(verdict: Any, track: Any, sums: Array, end: int, anchors: Regimes, slot: int, setting: Setting) -> bool:
-    """Whether drift is the stronger evidence. If so, the verdict now holds it."""
+def _drifted(
+    verdict: Any, track: Any, sums: Array, span: int, end: int, anchors: Regimes, slot: int, setting: Setting
+) -> bool:
+    """Whether the change is a drift. If so, the verdict now says so."""
     rules = setting.rules
     distance = _distance_to(sums, end - rules.anchor, end, anchors.rows[anchors.start[slot]], setting.weights)
     if distance < rules.drift_distance / 10:
         track.near = track.blocks
     share = distance / rules.drift_distance
     evidence = rules.least_threshold * min(share**SHARPNESS, share**2)
-    if evidence <= verdict.evidence:
+    # The judge may be the first to see a slide. Its latest step is then short beside the whole way.
+    step = _distance(sums, end - span, end, end - span - LONGEST_SPAN, end - span, setting.weights)
+    sliding = verdict.evidence > 1 and step < verdict.distance / 2
+    if evidence <= verdict.evidence and not sliding:
         return False
-    verdict.evidence, verdict.distance, verdict.kind = evidence, distance, DRIFT
+    verdict.evidence, verdict.distance, verdict.kind = max(evidence, verdict.evidence), distance, DRIFT
     return True
 
 
@@ -208,7 +213,7 @@ def _heading(sums: Array, first: int, onset: int, end: int, centre: Array, setti
         old = weights[d] * (sums[onset, d] - sums[first, d]) / (onset - first)
         step, ahead = weights[d] * (sums[end, d] - sums[onset, d]) / (end - onset) - old, centre[d] - old
         product, moved, way = product + step * ahead, moved + step**2, way + ahead**2
-    apart = way > setting.rules.drift_distance / 2 and 0 < moved < 4 * way
+    apart = way > setting.rules.drift_distance / 4 and 0 < moved < 4 * way
     return float(product / np.sqrt(moved * way)) if apart else 0.0
 
 

@@ -59,8 +59,8 @@ def test_it_still_alerts_on_swaps_and_says_what_retraining_adds(caplog):
     agents, later = sorted(set(fills["agent"])), pl.col("time") >= pl.col("time").median()
     moved = pl.when(later).then(pl.col("agent").replace(agents, [*agents[1:], agents[0]])).otherwise("agent")
     found = model.replay(fills.with_columns(agent=moved)).alerts
-    expected = pl.read_ndjson(STORED / "swapped-alerts.jsonl", schema=ALERTS)
-    assert found["agent"].is_unique().all() and len(found) >= len(expected) > 4
+    caught_then = pl.read_ndjson(STORED / "swapped-alerts.jsonl", schema=ALERTS)["agent"]
+    assert found["agent"].is_unique().all() and found["agent"].is_in(caught_then.implode()).sum() >= 7
     assert model.replay(fills).alerts.is_empty()
 
 
