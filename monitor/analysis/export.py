@@ -6,20 +6,24 @@ from typing import Any
 
 import polars as pl
 
+from monitor.behavior.flow import MAKING
 from monitor.errors import MonitorError
 from monitor.events import FILLS, as_iso, side_as_word
+from monitor.evidence.roles import Roles
 
 
 def orders_around(alert: dict[str, Any], batches: Iterable[pl.DataFrame], count: int) -> pl.DataFrame:
     """The agent's `count` orders before the onset, and those from it up to the alert, or `count` if that is more.
 
-    `batches` are fills in time order. A row is an aggressive fill, with its ids and the `period` that it lies in.
+    `batches` are fills in time order. A row is a fill of the role that the alert is about, with its `period`.
     """
     onset, raised = pl.Series([alert["onset"], alert["time"]]).str.to_datetime(time_unit="ns").dt.epoch("ns")
     before = after = FILLS.to_frame()
     for fills in batches:
         own = fills.filter(pl.col("agent") == alert["agent"])
-        if "aggressor" in own.columns:
+        if "aggressor" in own.columns and alert["evidence"] == MAKING:
+            own = own.filter(~pl.col("aggressor"))
+        elif "aggressor" in own.columns and alert["evidence"] != Roles.name:
             own = own.filter(pl.col("aggressor").fill_null(True)).drop("aggressor")
         before = pl.concat([before, own.filter(pl.col("time") < onset)], how="diagonal")
         before = before.filter(_order_number(before) > _order_number(before).max() - count)

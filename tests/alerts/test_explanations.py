@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from monitor.analysis.export import orders_around
 from monitor.engine import Engine
 from monitor.events import DAY, SECOND
 from monitor.settings.config import Config
@@ -98,6 +99,8 @@ def test_an_agent_that_only_makes_is_watched(model, market):
     passive = larger(market.filter(~pl.col("aggressor"), agent=MAKER), 30)
     (alert,) = alerts_of(model, passive)
     assert (alert["evidence"], alert["indicators"][0]["name"]) == ("making", "passive_notional")
+    exported = orders_around(alert, [market], 100)
+    assert set(exported["period"]) == {"before", "after"} and not exported["aggressor"].any()
 
 
 @pytest.mark.parametrize("passive", [0, 20, 50])

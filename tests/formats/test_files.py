@@ -346,3 +346,9 @@ def test_a_large_input_that_is_mostly_rejected_stops_before_its_end(tmp_path, mo
     monkeypatch.setitem(opening.BATCH_ROWS, "fills", 600)
     with pytest.raises(MonitorError, match=r"1,200 of 1,200 rows .* neither buy nor sell"):
         read(json_lines(tmp_path / "a", [FILL | {"side": "?"}] * 5000))
+
+
+def test_a_notional_column_is_a_value_where_it_holds_one_and_never_rejects_a_row(tmp_path):
+    rows = (f"2025-03-03T10:00:0{at}Z,7,buy,2,3,{cell}" for at, cell in enumerate(["600", "-50", "USD", "", "0"]))
+    (path := tmp_path / "fills.csv").write_text("\n".join(["time,agent,side,quantity,price,notional", *rows]))
+    assert read(path).events["notional"].to_list() == [600, 50, None, None, None]

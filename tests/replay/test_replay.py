@@ -142,3 +142,11 @@ def test_errors_are_one_line(market, model_folder, tmp_path):
         done = monitor("replay", orders, "--model", model, "--out", tmp_path, check=False)
         assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
         assert cause in done.stderr
+
+
+def test_only_agents_that_traded_in_the_period_count_as_covered(market, model_folder, tmp_path):
+    fills, model = pl.read_parquet(market / "orders.parquet").head(20_000), load(model_folder)
+    earlier = pl.col("time") < fills["time"][15_000]
+    assert sum(model.replay_to(tmp_path, fills.filter(earlier), report=False).summary["agents"].values()) == 12
+    later = model.replay(fills.filter(~earlier, agent="A00"), warm_start=tmp_path)
+    assert (later.summary["agents"], len(later.agents)) == ({"watched": 1, "warming_up": 0, "too_quiet": 0}, 12)
