@@ -207,7 +207,9 @@ class Engine:
                 self._state.adopt(source, theirs[new], ours[new], of_model=False)
                 self._intake.duplicates.skip_up_to_here(ours[new], self._warm.read_until)
             self._state.adopt(source, theirs, ours, of_model=True)
-            self._explainer.recent.clear(ours[~new])  # The orders since the warm start ended would be missing.
+            # Where the warm start ended at another fill than our state did, its latest orders would leave a hole.
+            ahead = self._orders.agents.rows["instant"][ours] != self._warm._orders.agents.rows["instant"][theirs]
+            self._explainer.recent.clear(ours[ahead])
         self._met.edit(slots)["met"][slots] = True
 
     def _last_batches(self) -> Array:
