@@ -68,8 +68,11 @@ def test_from_an_alert_to_its_agent_and_through_every_view(reader, replayed):
     assert f"{len({a['agent'] for a in raised})} of 12 agents changed behaviour" in text
     assert "came from model" not in text
     first = max(raised, key=lambda a: (["low", "medium", "high"].index(a["severity"]), a["priority"], a["time"]))
+    assert page.locator(".alert").first.bounding_box()["y"] < 300
+    for event in page.locator("summary.alert").all():  # When a maker leaves, the others' passive flow changes too.
+        event.click()
     assert first["summary"] in page.inner_text("a.alert")
-    assert page.locator("a.alert .spark svg").first.bounding_box()["y"] < 300
+    assert page.locator("a.alert .spark svg").first.is_visible()
     assert sorted(row["id"] for row in exported(reader)) == sorted(a["id"] for a in raised)
     timeline_colours = [colour for _, colour in reader.traces("timeline")[0]["colorscale"][::2]]
 
