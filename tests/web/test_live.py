@@ -66,7 +66,8 @@ def test_a_folder_is_followed_behind_its_token(browser, serve, replayed, tmp_pat
 
     reader = Reader(browser, http_credentials={"username": "analyst", "password": "open sesame"})
     first = replay_alerts(folder).row(0, named=True)
-    assert first["summary"] in reader.open(address(server))
+    reader.open(address(server))
+    assert first["summary"] in reader.page.text_content(".alerts")  # It may be folded into a market-wide event.
     alerts(first | {"summary": "The next replay found this."}).write_ndjson(folder / "alerts.jsonl")
     (folder / "summary.json").touch()
     reader.page.wait_for_selector("text=The next replay found this.")
