@@ -224,6 +224,27 @@ alerts:
   # Agents whose alerts are recorded but not announced, each with the last day: `{"386": 2027-03-31}`.
   muted: {}
 
+# Where cases and their log are kept.
+cases:
+  # An SQLAlchemy address, such as postgresql://monitor@db/monitor. Without it, an SQLite file: cases.sqlite in a
+  # replay's folder, or ./NAME.cases.sqlite for topics. With a password, better set as MONITOR_CASES__DATABASE.
+  database: null
+  # Sources that name the same queue in `database` share their cases. Without it, each folder or name has its own.
+  queue: null
+
+# Messages about cases, from `monitor replay --append` and `monitor serve --topic`.
+notify:
+  # Apprise addresses, such as slack://TOKEN/#surveillance. Better set as MONITOR_NOTIFY__URLS, in JSON.
+  urls: []
+  # A message goes out when a case opens at or above this severity, or grows to it or beyond.
+  severity: medium
+  # The page's address, as readers reach it. Without it, that of `monitor serve` on this machine.
+  link: null
+  # More cases than this at once are sent as one digest.
+  digest_above: 3
+  # `serve` sends once no case has come for this long, and in a storm after six times as long.
+  gather: 10s
+
 # The connection to Kafka, and the topics that the monitor writes.
 kafka:
   # Brokers, as host:port,host:port.
@@ -273,14 +294,22 @@ kafka:
 
 # Metrics, health checks, the live page and logs.
 service:
-  # The address to listen on. Any but loopback needs a token.
+  # The address to listen on. Any but loopback needs `token`, `users_file` or `user_header`.
   host: 127.0.0.1
   # The port to listen on; 0 is any free one. Without it, the first free one from 9108 up.
   port: null
-  # Guards everything but the health checks. Better set as MONITOR_SERVICE__TOKEN, or by `token_file`.
+  # A shared token, which may read but not act on cases. Better set as MONITOR_SERVICE__TOKEN, or by `token_file`.
   token: null
   # A file that holds the token, read where `token` is not set.
   token_file: null
+  # A `name:token` line for each person who may act on cases. It is read at each request.
+  users_file: null
+  # The header in which a proxy names the person whom it has logged in, such as X-Forwarded-User.
+  user_header: null
+  # The addresses or networks from which `user_header` is believed.
+  trusted_proxies:
+  - 127.0.0.1/32
+  - ::1/128
   # /healthz fails when a worker has made no progress for this long, whatever the cause.
   stall_limit: 2m
   # Agents with metric series of their own, per worker: those lately alerted, then those that drift most.

@@ -76,14 +76,23 @@ class Model(monitor.model.Model):
         report: bool = True,
         observer: Observer | None = None,
     ) -> Written:
-        """What `monitor replay` does: write the results into a folder, in bounded memory."""
+        """What `monitor replay` does: write the results into a folder, in bounded memory.
+
+        With `append`, new alerts are filed in cases, and notifications are sent.
+        """
         job, out = self._job(Files.of(fills, quotes, books), config, warm_start, since, until, evidence), Path(out)
+        if append:
+            from monitor.cases.nightly import Nightly
+
+            nightly = Nightly(job.config)  # First, so that a wrong address stops it before any work.
         with threadpool_limits(1, "blas"):
             written = job.into(out, append, observer or Observer())
         if report and not (out / "report.html").exists():
             from monitor.web.reports import write_replay_report
 
             write_replay_report(out, job.config, keep_digest=append)
+        if append:
+            nightly.file_and_notify(out)
         return written
 
     def stream(

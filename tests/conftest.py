@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import monitor
 
-pytest_plugins = ["tests.kafka.fixtures"]
+pytest_plugins = ["tests.kafka.fixtures", "tests.cases.fixtures"]
 
 # Two test processes share two cores, and more threads would only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -1,12 +1,19 @@
 """What sets each cluster apart: quartiles of the indicators, and the paper's + / ++ / +++ ratings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from monitor.behavior.indicators import INDICATORS
 
 LOW, MIDDLE, HIGH, NONE = "+", "++", "+++", ""
+# The paper's abbreviations.
+MEANINGS = {
+    "queue_size": "queue size: the volume at the best price that an order hits",
+    "opposite_queue_size": "queue size on the other side of the book",
+    "relative_queue_size": "relative queue size: the volume at the best price that an order hits, over the order's",
+    "opposite_relative_queue_size": "relative queue size on the other side of the book",
+}
 _QUARTILES = {"q25": 0.25, "median": 0.5, "q75": 0.75}
 
 
@@ -28,14 +35,14 @@ def quartiles(windows: pl.DataFrame, by: Sequence[str] = ("cluster",)) -> pl.Dat
     return table.sort(*by, "indicator").cast({"indicator": pl.String})
 
 
-def ratings(windows: pl.DataFrame) -> pl.DataFrame:
+def ratings(windows: pl.DataFrame, measures: Iterable[str] = INDICATORS) -> pl.DataFrame:
     """A row a cluster and indicator: cluster, indicator, median, percentile, rating.
 
     `percentile` (0 to 1) places the cluster's median among all windows, with ties counted half. Its lowest third is
     rated +, its middle ++ and its top +++. As in the paper, a cluster that shows none of something has no rating.
     """
     place = (pl.col("value").rank("average") - 0.5) / pl.len()
-    placed = _values(windows, ["cluster"]).with_columns(place=place.over("indicator"))
+    placed = _values(windows, ["cluster"], measures).with_columns(place=place.over("indicator"))
     table = placed.group_by("cluster", "indicator").agg(
         median=pl.col("value").median(), percentile=pl.col("place").median()
     )
@@ -51,9 +58,9 @@ def ratings(windows: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(rating=rating).sort("cluster", "indicator").cast({"indicator": pl.String})
 
 
-def _values(windows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+def _values(windows: pl.DataFrame, by: Sequence[str], measures: Iterable[str] = INDICATORS) -> pl.DataFrame:
     """A row a window and indicator that it has: the `by` columns, indicator (sorts in the paper's order), value."""
-    names = [name for name in INDICATORS if name in windows.columns]
+    names = [name for name in measures if name in windows.columns]
     wide = windows.select(*by, pl.col(names).cast(pl.Float64))
     long = wide.unpivot(names, index=list(by), variable_name="indicator").drop_nulls("value")
     return long.cast({"indicator": pl.Enum(names)})

@@ -1,4 +1,4 @@
-"""Short names for clusters, from their ratings: "fast, small, one-sided"."""
+"""Short names for clusters, from their ratings: "fast, small, one-sided", or "17 a minute, size 3,100, maker"."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from monitor.analysis.clusters import HIGH, MIDDLE
+from monitor.analysis.clusters import HIGH, MIDDLE, NONE
 
 WORDS_IN_A_NAME = 3
 
@@ -15,6 +15,7 @@ WORDS_IN_A_NAME = 3
 class _Words(NamedTuple):
     low: str | None
     middle: str | None
+    """A middling cluster's own median, since several may be middling."""
     high: str | None
     weight: float
     """An agent chooses its pace, size and side; it only meets the spread and the queues."""
@@ -24,21 +25,16 @@ class _Words(NamedTuple):
 
 # In the order in which they are said.
 _WORDS = {
-    "frequency": _Words("slow", "mid-paced", "fast", 2),
-    "trade_size": _Words("small", "mid-sized", "large", 2),
+    "frequency": _Words("slow", "{} a minute", "fast", 2),
+    "trade_size": _Words("small", "size {}", "large", 2),
     "direction": _Words("two-sided", None, "one-sided", 2, border=0.5),
+    "passive_fills": _Words("taker", None, "maker", 1.5, border=25),
     "modification": _Words(None, None, "repricing", 1.5, border=0.1),
     "fill_rate": _Words("part-filled", None, None, 1.5, border=0.95),
     "spread": _Words("tight spreads", None, "wide spreads", 1),
     "queue_size": _Words("thin queues", None, "deep queues", 1),
     "opposite_queue_size": _Words(None, None, "impatient", 1),
     "relative_queue_size": _Words("sweeping", None, None, 1, border=2),
-}
-# For clusters with the same ratings.
-_COMPARATIVES = {
-    "frequency": ("slower", "faster"),
-    "trade_size": ("smaller", "larger"),
-    "direction": ("more two-sided", "more one-sided"),
 }
 
 
@@ -48,9 +44,10 @@ def name_clusters(ratings: pl.DataFrame, taken: Collection[str] = ()) -> dict[in
     names = {cluster: _said(words[:WORDS_IN_A_NAME]) for cluster, words in sorted(traits.items())}
     for cluster in _ambiguous(names, taken):
         names[cluster] = _said(traits[cluster][: WORDS_IN_A_NAME + 1])
-    for name in {names[cluster] for cluster in _ambiguous(names, ())}:
-        alike = ratings.filter(pl.col("cluster").is_in([cluster for cluster in names if names[cluster] == name]))
-        names |= {cluster: f"{name} ({word})" for cluster, word in _extremes(alike).items()}
+    for cluster in _ambiguous(names, taken):  # Their words are the same, but their figures may not be.
+        figures = ratings.filter(cluster=cluster).with_columns(rating=pl.lit(MIDDLE))
+        said = [trait for trait in traits[cluster][: WORDS_IN_A_NAME + 1] if not _WORDS[trait[0]].middle]
+        names[cluster] = _said([*said, *_traits(figures)])
     return names | {cluster: f"{names[cluster]} ({cluster})" for cluster in _ambiguous(names, taken)}
 
 
@@ -64,14 +61,15 @@ def _traits(ratings: pl.DataFrame) -> list[tuple[str, str]]:
     found = []
     for indicator, median, percentile, rating in ratings.select("indicator", "median", "percentile", "rating").rows():
         words = _WORDS.get(indicator)
-        if words and (word := _word(words, rating, median)):
+        shared = rating == NONE and percentile == 0.5  # No window has any, as where the input lacks passive fills.
+        if words and not shared and (word := _word(words, rating, median)):
             found.append((rating == MIDDLE, -abs(percentile - 0.5) * words.weight, indicator, word))
     return [(indicator, word) for *_, indicator, word in sorted(found)]
 
 
 def _word(words: _Words, rating: str, median: float) -> str | None:
     if rating == MIDDLE:
-        return words.middle
+        return words.middle and words.middle.format(_two_digits(median))
     if rating == HIGH:
         return words.high if median > (words.border or -inf) else None
     return words.low if median < (words.border or inf) else None
@@ -82,10 +80,6 @@ def _said(traits: list[tuple[str, str]]) -> str:
     return ", ".join(words[indicator] for indicator in _WORDS if indicator in words)
 
 
-def _extremes(ratings: pl.DataFrame) -> dict[int, str]:
-    """Words for the lowest and the highest of some clusters, in whatever they differ most."""
-    ordered = ratings.filter(pl.col("indicator").is_in(list(_COMPARATIVES))).sort("percentile", "cluster")
-    gap = (pl.col("percentile").last() - pl.col("percentile").first()).alias("gap")
-    gaps = ordered.group_by("indicator").agg("cluster", gap)
-    indicator, clusters, widest = gaps.sort("gap", "indicator").row(-1)
-    return dict(zip((clusters[0], clusters[-1]), _COMPARATIVES[indicator], strict=True)) if widest else {}
+def _two_digits(value: float) -> str:
+    rounded = float(f"{value:.2g}")
+    return f"{rounded:,.0f}" if 10 <= rounded < 1e9 else f"{rounded:g}"

@@ -39,6 +39,7 @@ def main() -> None:
     app.callback()(_options)
     for name in COMMANDS:
         app.command(name)(getattr(importlib.import_module(f"monitor.cli.{name}"), name))
+    app.add_typer(importlib.import_module("monitor.cli.cases").cases, name="cases")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For names that the terminal cannot spell.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up as Ctrl-C does.

@@ -52,5 +52,5 @@ def evaluate(
         from monitor.web.reports import write_model_report
 
         (out / "evaluation.json").write_text(json.dumps(results))
-        write_model_report(model, out, model.configure(config), windows)
+        write_model_report(model, out, model.configure(config), windows, results)
         terminal.err.print(terminal.printable(f"Wrote evaluation.json and report.html to {out}"))

@@ -1,6 +1,7 @@
 """`monitor replay`"""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +20,7 @@ def replay(
     books: options.Books = None,
     quotes: options.Quotes = None,
     warm_start: options.WarmStart = None,
-    append: Annotated[bool, Option("--append", help="Add to the history in --out, or begin one.")] = False,
+    append: Annotated[bool, Option("--append", help="Add to the history in --out, or begin one; notify.")] = False,
     since: Annotated[str | None, Option(help="Leave out what is before this day or time.")] = None,
     until: Annotated[str | None, Option(help="Leave out what is after this day, or from this time on.")] = None,
     report: Annotated[bool, Option(help="Write report.html.")] = True,
@@ -65,5 +66,7 @@ def replay(
     if append:
         lines.append(history_line(written.summary))
     lines.append(f"Results are in {out}" + (f"; open {out / 'report.html'}" if report else ""))
+    if append:
+        lines.append(f"To work on its cases: {shlex.join(['monitor', 'serve', '--from', str(out)])}")
     for line in lines:
         terminal.out.print(terminal.printable(line))

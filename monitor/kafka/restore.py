@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from contextlib import closing
 
+from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.kafka.clients.protocol import Committed, Group, InterruptedKafkaError
 from monitor.kafka.job import Job
@@ -50,7 +51,7 @@ def restore(
         raise
 
 
-def _partition(job: Job, tp: TopicPartition, restorer: Restorer, committed: Committed | None) -> Partition:
+def _partition(job: Job, tp: TopicPartition, restorer: Restorer[Engine], committed: Committed | None) -> Partition:
     name, checkpoint, engine, note = job.topics.name, restorer.checkpoint, restorer.engine(), note_of(committed)
     if engine is None or (note and note.serial != (checkpoint.serial if checkpoint else 0)):
         raise MonitorError(

@@ -12,6 +12,8 @@ class Health:
         self._unready = "starting"
         self._obstacle, self._blocked_at = "", 0.0
         self.failure = ""
+        self.holds: dict[str, str] = {}
+        """Why other threads are not ready, each under a name of its own; empty where one is."""
 
     def beat(self) -> None:
         """Work was completed, or none is waiting. From the first beat on, a long pause counts as a stall."""
@@ -41,7 +43,8 @@ class Health:
 
     def why_unready(self, stall_limit: timedelta) -> str:
         """Empty while input is processed as it comes."""
-        return self.why_stalled(stall_limit) or (self._unready and self._with_failure(self._unready))
+        own = self.why_stalled(stall_limit) or (self._unready and self._with_failure(self._unready))
+        return own or "; ".join(filter(None, list(self.holds.values())))
 
     def _with_failure(self, state: str) -> str:
         return f"{state}; the last failure: {self.failure}" if self.failure else state

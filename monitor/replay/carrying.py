@@ -15,6 +15,10 @@ def for_warm_start(past: Replayed, draft: Path, same_model: bool) -> None:
             link(path, draft / LEDGER / path.name)
     (draft / EARLIER).mkdir()
     past.with_earlier("alerts").collect().write_ndjson(draft / EARLIER / "alerts.jsonl")
+    if "agents" in past.tables:  # So that a report can tell this run's orders from an agent's total.
+        past.tables["agents"].select("agent", "orders", "passive_fills").sink_parquet(
+            draft / EARLIER / "agents.parquet"
+        )
     if same_model and "windows" in past.tables:
         for number, part in enumerate(earlier := parts_of(past.folder / EARLIER)):
             link(part, draft / EARLIER / f"{number:06}.parquet")

@@ -45,6 +45,15 @@ def settle(folder: Path) -> None:
             pass
 
 
+def finished_at(folder: Path) -> int | None:
+    """When the present results were written, in ns. Results are unchanged for as long as this is."""
+    settle(folder)
+    try:
+        return (folder / LAST).stat().st_mtime_ns
+    except FileNotFoundError:
+        return None
+
+
 @contextmanager
 def drafting(folder: Path) -> Iterator[Path]:
     """An empty folder for the new files of a locked one. They are dropped unless `commit` is called in the block."""

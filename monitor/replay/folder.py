@@ -20,7 +20,7 @@ from monitor.migrations.results import RESULTS
 from monitor.model import Model, files_of_model
 from monitor.replay.results import Table
 
-EARLIER = "earlier"  # The windows and alerts of the replays that a warm start carried on from.
+EARLIER = "earlier"  # The results of the replays that a warm start carried on from.
 DIGEST = "digest.safetensors"
 _NUMBER = "[0-9]" * 6
 # Patterns, by the input that gives them.
@@ -30,6 +30,7 @@ _ALWAYS_INSIDE = (
     "ledger/last.*.parquet",
     f"{EARLIER}/{_NUMBER}.parquet",
     f"{EARLIER}/alerts.jsonl",
+    f"{EARLIER}/agents.parquet",
 )
 _OF_INPUT = {
     "fills": (

@@ -175,7 +175,7 @@ def _require_no_history_lost(out: Path, summary: dict[str, Any]) -> None:
         if began[:10] < (summary["first_time"] or "9")[:10]:
             raise MonitorError(
                 f"{out} holds a history since {began[:10]}, which this input does not reach back to: "
-                "add --append, choose another --out, or delete the folder"
+                "add --append, or choose another --out"
             )
 
 

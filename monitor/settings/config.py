@@ -14,6 +14,7 @@ from monitor.errors import MonitorError
 from monitor.settings.alerts import AlertSettings
 from monitor.settings.base import Section
 from monitor.settings.books import BookSettings
+from monitor.settings.cases import CaseSettings, NotifySettings
 from monitor.settings.clusters import ClusterSettings
 from monitor.settings.input import InputSettings, TimeZone
 from monitor.settings.kafka import KafkaSettings
@@ -35,6 +36,8 @@ class Config(Section):
     clusters: ClusterSettings = Field(default_factory=ClusterSettings)
     books: BookSettings = Field(default_factory=BookSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
+    cases: CaseSettings = Field(default_factory=CaseSettings)
+    notify: NotifySettings = Field(default_factory=NotifySettings)
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
     service: ServiceSettings = Field(default_factory=ServiceSettings)
 

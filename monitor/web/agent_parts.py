@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from monitor.analysis.agents import passive_ratios
+from monitor.events import DAY
 from monitor.web.digest import Digest
 from monitor.web.page import rounded
 from monitor.web.window_digest import KEY, WindowDigest
@@ -22,10 +23,7 @@ def agent_table(digest: Digest, clusters: list[int], window_length: int) -> pl.D
         ratios = passive_ratios(in_windows)
     else:
         # A warm start brings agents that did not trade in the period shown.
-        first = pl.lit((digest.summary or {}).get("first_time"), pl.String).str.to_datetime(
-            time_unit="ns", time_zone="UTC"
-        )
-        active = digest.roster.filter((pl.col("last_time") >= first).fill_null(True))
+        active = digest.roster.filter((pl.col("last_time").dt.epoch("ms") >= _first(digest)).fill_null(True))
         roster, ratios = active["agent", "status", "orders"], passive_ratios(active)
     alerted = digest.alerts.select(pl.col("agent").unique(maintain_order=True)).with_row_index("urgency")
     for more in (roster, ratios.select("agent", passive_ratio="ratio"), alerted):
@@ -33,6 +31,11 @@ def agent_table(digest: Digest, clusters: list[int], window_length: int) -> pl.D
     table = table.with_columns(KEY, pl.col("windows").fill_null(0))
     table = table.join(_mixes(digest.windows.mix, clusters), "key", "left").with_columns(shard=pl.col("key") % SHARDS)
     return table.sort("urgency", "windows", "orders", "agent", descending=[False, True, True, False], nulls_last=True)
+
+
+def _first(digest: Digest) -> int:
+    """Without a summary, the first fill's time is unknown: it may be hours before the first window."""
+    return digest.period[0] - (0 if digest.summary else DAY // 10**6) if digest.period else 0
 
 
 def _mixes(counts: pl.DataFrame, clusters: list[int]) -> pl.DataFrame:

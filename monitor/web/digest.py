@@ -1,11 +1,13 @@
 """Everything that a page shows, summarised in bounded memory as it arrives."""
 
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import polars as pl
 
 from monitor.alerts.schema import ALERTS, SEVERITIES
+from monitor.arrays import Array
 from monitor.books.market import NEURONS
 from monitor.events import REJECTED
 from monitor.web.sampling import Days, counted, joined, lot
@@ -32,10 +34,32 @@ class Digest:
         self.alert_total = 0
         self.rejected: Counter[str] = Counter()
         self.examples = REJECTED.to_frame().drop("input")
+        self.strays: dict[str, int] = {}
+        """By output topic, the messages that no worker wrote."""
         self.summary: dict[str, Any] | None = None
         """As in summary.json. The output topics have none."""
         self.roster: pl.DataFrame | None = None
         """As in agents.parquet, which also has the agents without a window."""
+
+    @property
+    def period(self) -> tuple[int, int] | None:
+        """In milliseconds. A window that began long before it, as after a warm start, does not widen it."""
+        if self.summary and self.summary["first_time"]:
+            return _milliseconds(self.summary["first_time"]), _milliseconds(self.summary["last_time"])
+        spans = self.windows.days.spans
+        spans = spans[spans[:, 1] >= self.windows.first_end]
+        moments = [
+            *spans[:1, 0],
+            *spans[-1:, 1],
+            *map(_milliseconds, self.alerts["time"].sort()[:: max(1, len(self.alerts) - 1)]),
+        ]
+        return (int(min(moments)), int(max(moments))) if moments else None
+
+    @property
+    def days(self) -> Array:
+        """(days, 2): the first and the last millisecond of each day of the period that has windows."""
+        (first, _), spans = self.period or (0, 0), self.windows.days.spans
+        return spans[spans[:, 1] > first].clip(first)
 
     def add_windows(self, windows: pl.DataFrame) -> None:
         self.windows.add(windows, self.alerts["agent"].unique(maintain_order=True).head(FAVOURED_AGENTS))
@@ -56,6 +80,10 @@ class Digest:
         self.rejected.update(dict(rejected["reason"].value_counts().rows()))
         examples = joined(self.examples, rejected.select(pl.col(self.examples.columns).str.head(LONGEST_EXAMPLE)))
         self.examples = examples.filter(pl.int_range(pl.len()).reverse().over("reason") < EXAMPLES_A_REASON)
+
+
+def _milliseconds(iso: str) -> int:
+    return (datetime.fromisoformat(iso) - datetime.fromtimestamp(0, UTC)) // timedelta(milliseconds=1)
 
 
 class BookDigest:

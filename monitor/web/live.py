@@ -1,13 +1,14 @@
 """The page as a service: results are added from one thread while browsers read from others."""
 
-import logging
+import math
 import threading
+import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 from starlette.requests import Request
@@ -16,6 +17,7 @@ from starlette.routing import Route
 
 from monitor.errors import MonitorError
 from monitor.model import Model
+from monitor.replay.commit import finished_at
 from monitor.settings.config import Config
 from monitor.web.digest import Digest
 from monitor.web.page import html, packed
@@ -23,17 +25,22 @@ from monitor.web.parts import Parts
 from monitor.web.reports import read_replay
 from monitor.web.sampling import joined
 
-log = logging.getLogger(__name__)
+Phase = Literal["catching_up", "live", "ended", "replay"]
 
 # Results wait until someone looks, or until there are this many: summarising costs the same for few as for many.
 _WAITING_ROWS = 50_000
 _WAITING_TABLES = 1000
+_READER_SILENCE = 3  # Seconds without a request, after which a browser is taken to have gone, or to have all it needs.
 
 
 class LivePage:
     def __init__(self, model: Model | None, config: Config) -> None:
-        self.catching_up = False
-        """Earlier results are still being read, so the page says that it is not complete."""
+        self.phase: Phase = "live"
+        self.warnings: dict[str, str] = {}
+        """Why the page may be out of date, by the name of what found it; empty where all is well."""
+        self.cases: int | None = None
+        """A number that changes with the cases. None where there are none to work on."""
+        self._asked = self._polled = -math.inf
         self._lock = threading.Lock()
         config = model.configure(config) if model else config
         self.show(Digest(config.time_zone), model, config)
@@ -58,14 +65,18 @@ class LivePage:
         rejected: pl.DataFrame | None = None,
         summary: dict[str, Any] | None = None,
         agents: pl.DataFrame | None = None,
+        strays: Mapping[str, int] | None = None,
     ) -> None:
-        """New rows, shaped like a replay's files. `summary` and `agents` (agents.parquet) replace the earlier ones."""
+        """New rows, shaped like a replay's files. `summary`, `agents` and `strays` replace the earlier ones."""
         with self._lock:
             digest = self._digest
             tables = {digest.add_alerts: alerts, digest.add_windows: windows, digest.add_neurons: neurons}
             for add, table in (tables | {digest.add_rejected: rejected}).items():
                 if table is not None and len(table):
                     self._wait(add, table)
+            if strays and strays != digest.strays:
+                digest.strays = dict(strays)
+                self._changed()
             if summary is not None or agents is not None:
                 digest.summary, digest.roster = summary or digest.summary, digest.roster if agents is None else agents
                 self._changed()
@@ -88,18 +99,28 @@ class LivePage:
         self._makers: dict[str, Callable[[], object]] = {}
         self._packed: dict[str, bytes] = {}
 
+    def linger(self, most: float) -> None:
+        """Before the server ends: let open pages learn of that, and fetch all their parts."""
+        self._asked, deadline = time.monotonic(), time.monotonic() + most
+        while max(time.monotonic() - self._asked, time.monotonic() - self._polled) < _READER_SILENCE:
+            if time.monotonic() > deadline:
+                return
+            time.sleep(0.1)
+
     def _data(self, request: Request) -> Response:
-        name = request.query_params.get("part", "")
-        body = (
-            packed({"version": self._version, "catching_up": self.catching_up}) if name == "state" else self._part(name)
-        )
-        return Response(body, media_type="application/json", headers={"Content-Encoding": "gzip"})
+        if (name := request.query_params.get("part", "")) != "state":
+            body, self._asked = self._part(name), time.monotonic()
+            return json_response(body)
+        # The phase is read first: once it has moved on, the version is that of all the results before.
+        state = {"phase": self.phase, "version": self._version, "cases": self.cases}
+        self._polled = time.monotonic()
+        return json_response(packed(state | {"warnings": list(filter(None, list(self.warnings.values())))}))
 
     def _part(self, name: str) -> bytes:
         with self._lock:
             if not self._makers:
                 self._digest_waiting()
-                self._makers = Parts(self._digest, self._model, self._config, "live", self._version).makers
+                self._makers = Parts(self._digest, self._model, self._config, "live").makers
             if name not in self._makers:
                 raise MonitorError("the page has no such part: reload it")
             if name not in self._packed:
@@ -107,27 +128,21 @@ class LivePage:
             return self._packed[name]
 
 
+def json_response(body: bytes) -> Response:
+    """`body` is from `packed`."""
+    return Response(body, media_type="application/json", headers={"Content-Encoding": "gzip"})
+
+
 class FolderPage(LivePage):
     """Shows a replay's folder, and the next replay into it once that has finished."""
 
     def __init__(self, folder: Path, config: Config) -> None:
         super().__init__(None, config)
-        self._folder, self._settings = folder, config
-        self._shown = self._finished()
+        self._folder, self._settings, self.phase = folder, config, "replay"
+        self._shown = finished_at(folder)
         self.show(*read_replay(folder, config))
 
     def refresh(self) -> None:
-        finished = self._finished()
-        if finished and finished != self._shown:
+        if (finished := finished_at(self._folder)) != self._shown:
+            self.show(*read_replay(self._folder, self._settings))
             self._shown = finished
-            try:
-                self.show(*read_replay(self._folder, self._settings))
-            except (MonitorError, OSError) as error:
-                log.warning("still showing the earlier replay: %s", error)
-
-    def _finished(self) -> int | None:
-        """When the summary was written, which a replay does last."""
-        try:
-            return (self._folder / "summary.json").stat().st_mtime_ns
-        except FileNotFoundError:
-            return None

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from monitor.alerts.schema import ALERTS
-from monitor.analysis.clusters import quartiles, ratings
+from monitor.analysis.clusters import MEANINGS, quartiles, ratings
 from monitor.behavior.indicators import INDICATORS, MEASURES
 from monitor.evidence.calibration import Calibration
 from monitor.model import Model
@@ -20,7 +20,7 @@ from monitor.web.market_events import market_events
 from monitor.web.page import rounded
 from monitor.web.timeline import timeline
 
-Kind = Literal["replay", "model", "live"]
+Kind = Literal["replay", "model", "evaluation", "live", "case"]
 
 _AGENT_COLUMNS = (
     "agent",
@@ -40,8 +40,12 @@ _AGENT_COLUMNS = (
 class Parts:
     """Of the digest as it is now. Each part is worked out only when it is asked for."""
 
-    def __init__(self, digest: Digest, model: Model | None, config: Config, kind: Kind, version: str = "") -> None:
-        self._digest, self._model, self._config, self._kind, self._version = digest, model, config, kind, version
+    def __init__(
+        self, digest: Digest, model: Model | None, config: Config, kind: Kind, evaluation: dict[str, Any] | None = None
+    ) -> None:
+        """`evaluation` is the result of `monitor evaluate`, in a report of that kind."""
+        self._digest, self._model, self._config, self._kind = digest, model, config, kind
+        self._evaluation = evaluation
         self._behavior, self._maps = (model.behavior, model.maps) if model else (None, {})
         self._named = self._behavior.clusters.named(config.clusters.names) if self._behavior else None
         self._windows = digest.windows
@@ -69,14 +73,18 @@ class Parts:
 
     def _core(self) -> dict[str, Any]:
         digest, windows, listed = self._digest, self._windows, self._agents.head(LISTED_AGENTS)
-        summary, days = digest.summary or {}, windows.days.spans
+        summary, days = digest.summary or {}, digest.days
         coverage = summary.get("agents") or dict(self._agents["status"].drop_nulls().value_counts().rows())
         events = market_events(digest.alerts, coverage.get("watched", 0), (days[:, 1] - days[:, 0]).sum())
-        measures = [{"name": name, **it._asdict()} for name, it in MEASURES.items() if name in windows.measures]
+        measures = [
+            {"name": name, "meaning": MEANINGS.get(name), **it._asdict()}
+            for name, it in MEASURES.items()
+            if name in windows.measures
+        ]
         names = dict(enumerate(self._named.names)) if self._named else self._config.clusters.names
         return {
             "kind": self._kind,
-            "version": self._version,
+            "parts": list(self.makers),
             "model_id": self._model and self._model.id,
             "has_behavior": self._has_behavior(),
             "time_zone": digest.time_zone,
@@ -88,7 +96,13 @@ class Parts:
             "absent_indicators": [i.label for name, i in INDICATORS.items() if name not in windows.measures],
             "instruments": self._instruments,
             "days": days,
+            "period": digest.period,
             "coverage": coverage,
+            "knows_quiet": digest.roster is not None,
+            "orders_of_period": self._agents["orders"].sum() == summary.get("orders"),
+            "unquoted": summary.get("unquoted", 0),
+            "strays": digest.strays,
+            "books_trained_on": self._model and self._model.record.get("books", {}).get("days"),
             "totals": {
                 "agents": max(len(self._agents), sum(coverage.values())),
                 "alerts": digest.alert_total,
@@ -137,6 +151,8 @@ class Parts:
         if not self._model:
             return None
         card: dict[str, Any] = {"record": self._model.record, "maps": len(self._maps), "advice": self._model.advice}
+        if self._evaluation:
+            card["evaluation"] = {name: self._evaluation.get(name) for name in ("days", "failure_rate", "books")}
         if self._behavior:
             encoder = self._behavior.encoder
             card["encoder"] = {"kind": encoder.kind, "dimensions": encoder.dimensions, "columns": list(encoder.columns)}

@@ -2,36 +2,42 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from monitor.model import Model
 from monitor.replay import stored
-from monitor.replay.folder import DIGEST
+from monitor.replay.folder import DIGEST, EARLIER
 from monitor.settings.config import Config
 from monitor.web.digest import Digest
 from monitor.web.digest_file import load_digest, save_digest
 from monitor.web.page import html
-from monitor.web.parts import Kind, Parts
+from monitor.web.parts import Parts
 
 _BATCH = 100_000
-_REJECTS_READ = 10_000  # Only for examples: the summary has the counts.
 
 
 def write_replay_report(folder: Path, config: Config, keep_digest: bool = False) -> None:
     digest, model, config = read_replay(folder, config)
     if keep_digest:
         save_digest(digest, folder / DIGEST)
-    _write(digest, model, config, "replay", folder)
+    _write(Parts(digest, model, config, "replay"), folder)
 
 
-def write_model_report(model: Model, folder: Path, config: Config, windows: pl.DataFrame | None = None) -> None:
+def write_model_report(
+    model: Model,
+    folder: Path,
+    config: Config,
+    windows: pl.DataFrame | None = None,
+    evaluation: dict[str, Any] | None = None,
+) -> None:
     """`windows`, shaped like windows.parquet, illustrate the clusters; their `x` and `y`, if any, are t-SNE's."""
     config = model.configure(config)
     digest = Digest(config.time_zone)
     if windows is not None:
         digest.add_windows(windows.sort("start_time", maintain_order=True))
-    _write(digest, model, config, "model", folder)
+    _write(Parts(digest, model, config, "evaluation" if evaluation else "model", evaluation), folder)
 
 
 def read_replay(folder: Path, config: Config) -> tuple[Digest, Model, Config]:
@@ -42,14 +48,33 @@ def read_replay(folder: Path, config: Config) -> tuple[Digest, Model, Config]:
         digest.summary = replayed.summary
         for alerts in tables["alerts"].slice(digest.alert_total).collect_batches():
             digest.add_alerts(alerts)
-        digest.add_rejected(tables["rejected"].head(_REJECTS_READ).collect())
+        _add_examples(digest, tables["rejected"])
         held = {"windows": digest.windows.total, "books": int(digest.books.hits["count"].sum())}
         for name, add in (("windows", digest.add_windows), ("books", digest.add_neurons)):
             for rows in _batches(tables[name], held[name]) if name in tables else ():
                 add(rows)
         if "agents" in tables:
-            digest.roster = tables["agents"].collect()
+            digest.roster = _in_period(tables["agents"].collect(), folder / EARLIER / "agents.parquet")
     return digest, model, model.configure(config).model_copy(update={"time_zone": time_zone})
+
+
+def _add_examples(digest: Digest, rejected: pl.LazyFrame) -> None:
+    """Reads on until it has seen each reason that the summary counts."""
+    inputs = (digest.summary or {}).get("inputs", {}).values()
+    reasons = {reason for counts in inputs for reason in counts["rejected_by_reason"]}
+    for rows in rejected.drop("input").collect_batches():
+        digest.add_rejected(rows)
+        if reasons <= digest.rejected.keys():
+            return
+
+
+def _in_period(agents: pl.DataFrame, earlier: Path) -> pl.DataFrame:
+    """Agents' totals without those that a warm start brought."""
+    if not earlier.is_file():
+        return agents
+    both = agents.join(pl.read_parquet(earlier.read_bytes()), "agent", "left", suffix="_before", maintain_order="left")
+    own = ((pl.col(name) - pl.col(f"{name}_before").fill_null(0)).clip(0) for name in ("orders", "passive_fills"))
+    return both.with_columns(own).select(agents.columns)
 
 
 def _batches(table: pl.LazyFrame, first: int) -> Iterator[pl.DataFrame]:
@@ -57,8 +82,8 @@ def _batches(table: pl.LazyFrame, first: int) -> Iterator[pl.DataFrame]:
         yield table.slice(start, _BATCH).collect()
 
 
-def _write(digest: Digest, model: Model, config: Config, kind: Kind, folder: Path) -> None:
-    page = html(Parts(digest, model, config, kind).makers)
+def _write(parts: Parts, folder: Path) -> None:
+    page = html(parts.makers)
     partial = folder / ".report.html.partial"
     partial.write_bytes(page.encode())
     partial.replace(folder / "report.html")

@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, OutageError
 from monitor.ops.health import Health
 from monitor.settings.service import ServiceSettings
 from monitor.web.access import Access
@@ -50,7 +50,7 @@ class Service:
             health = Health()
             health.set_ready(True)
         self._checks = {"/healthz": health.why_stalled, "/readyz": health.why_unready}
-        self._paths = [*(route.path for route in routes), *self._checks]
+        self._paths = [*dict.fromkeys(route.path for route in routes), *self._checks]
         middleware = [Middleware(BaseHTTPMiddleware, self._guarded)]
         app = Starlette(routes=routes, middleware=middleware, exception_handlers={404: self._not_found})
         app.router.redirect_slashes = False
@@ -108,7 +108,7 @@ class Service:
             else:
                 response = self._access.refusal(request) or await page(request)
         except MonitorError as error:
-            response = PlainTextResponse(f"{error}\n", 400)
+            response = PlainTextResponse(f"{error}\n", 503 if isinstance(error, OutageError) else 400)
         except Exception:
             log.exception("%s failed", path)
             response = PlainTextResponse("this page failed: see the monitor's log\n", 500)

@@ -39,7 +39,7 @@ def _row(windows: pl.DataFrame, days: Array, width: float) -> list[int | None]:
 
 
 def _bins(times: pl.Series, days: Array, width: float) -> Array:
-    lengths, moments = days[:, 1] - days[:, 0], times.dt.epoch("ms").to_numpy()
+    lengths, moments = days[:, 1] - days[:, 0], times.dt.epoch("ms").to_numpy().clip(days[0, 0])
     day = np.searchsorted(days[:, 0], moments, side="right") - 1
     position = (lengths.cumsum() - lengths)[day] + moments - days[day, 0]
     return np.asarray(np.minimum(position // width, BINS - 1), np.int64)

@@ -5,6 +5,7 @@ import polars as pl
 
 from monitor.analysis.look_alikes import MeanEmbeddings
 from monitor.behavior.indicators import INDICATORS, MEASURES
+from monitor.events import LATEST
 from monitor.web.sampling import Days, counted, drawn, fair_shares, joined, lot
 
 MOST_AGENTS = 100_000
@@ -36,6 +37,8 @@ class WindowDigest:
     def __init__(self, time_zone: str) -> None:
         self.total = 0
         self.days = Days(time_zone)
+        self.first_end = LATEST
+        """The earliest end of a window, in milliseconds."""
         self.measures: set[str] = set()
         """The indicators and other measures that the data gives."""
         self.agents = pl.DataFrame()
@@ -66,6 +69,7 @@ class WindowDigest:
         given = table.select(*MEASURES).with_columns(pl.col("passive_fills").replace(0, None))
         self.measures.update(column.name for column in given if column.count())
         self.days.add(pl.concat([table["start_time"], table["end_time"]]))
+        self.first_end = int(table["end_time"].dt.epoch("ms").to_numpy().min(initial=self.first_end))
         self._count(table)
         self._keep_embeddings(table, windows)
         self.sample = drawn(self.sample, table.select("lot", "cluster", *INDICATORS), SAMPLED_WINDOWS)

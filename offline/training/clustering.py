@@ -13,6 +13,7 @@ from monitor.analysis.projection import project
 from monitor.arrays import Array, ranges
 from monitor.behavior.clusters import Clusters
 from monitor.behavior.encoders import Encoder
+from monitor.behavior.indicators import MEASURES
 from monitor.behavior.plane import Plane
 from monitor.errors import MonitorError
 from monitor.model import Behavior
@@ -70,7 +71,7 @@ def find_clusters(
         "curve": [{"k": k, "unexplained": share} for k, share in enumerate(curve, 1)],
         **characterise(windows),
     }
-    found = name_clusters(record["ratings"], taken=[name for name in clusters.names if name])
+    found = name_clusters(ratings(windows, MEASURES), taken=[name for name in clusters.names if name])
     names = [name or found[number] for number, name in enumerate(clusters.names)]
     plane = Plane(landmarks["embedding"].to_numpy(), landmarks["x", "y"].to_numpy()) if len(landmarks) else None
     return replace(clusters, names=names, plane=plane), windows, record

@@ -8,7 +8,7 @@
                 clusters: the dates of the clusters and the calibration, which differ if the encoder was kept
     agents      the agents that the paper's selection rule chose, or null if there was no such rule
     encoder     the record of `offline.training.encoder.train_encoder`: horizon, loss curve, steps...; and `kept`
-    validation  failure rates on the validation days, from `offline.evaluation.scores.score_encoders`
+    validation  failure rates from `offline.evaluation.scores.score_encoders`, and the `days` that they are of
     clusters    count, chosen_by, elbow, curve, the tables sizes, quartiles and ratings, and after --from, matching
     books       days; input: the counts of the books; maps: `offline.book_maps.evaluate_maps` on the training books
 """
@@ -126,6 +126,7 @@ def _train_behavior(history: History, config: Config, plan: Plan) -> tuple[Behav
         starts = days.validation_windows(history, config.windows)
         held_out = history.window_frame(starts[studied[history.agent_of(starts)]], encoder)
         record["validation"] = score_encoders(held_out, parse_duration(record["encoder"]["horizon"]), {})
+        record["validation"] |= {"days": day_names(days.validation), "part_of_day": bool(days.cut)}
     with stage("Finding clusters"):
         followed = plan.follow.behavior if plan.follow else None
         clusters, windows, record["clusters"] = find_clusters(history, sample, encoder, config, followed)

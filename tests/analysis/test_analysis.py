@@ -10,6 +10,7 @@ from monitor.analysis import agents
 from monitor.analysis.clusters import present_indicators, quartiles, ratings
 from monitor.analysis.names import name_clusters
 from monitor.analysis.projection import project
+from monitor.behavior.indicators import MEASURES
 from offline.evaluation.scores import score_encoders
 
 ZONE = "Asia/Kolkata"
@@ -62,7 +63,7 @@ def test_ratings(windows):
 def test_names_say_what_stands_out(windows):
     assert name_clusters(ratings(windows)) == {
         0: "fast, small, one-sided",
-        1: "mid-paced, mid-sized",
+        1: "14 a minute, size 15",
         2: "slow, large, two-sided",
     }
 
@@ -73,14 +74,24 @@ def test_the_least_balanced_of_balanced_clusters_is_not_called_one_sided(windows
 
 def test_names_are_distinct(windows):
     twins = pl.concat([windows, windows.with_columns(pl.col("cluster") + 3)])
-    names = name_clusters(ratings(twins), taken=["mid-paced, mid-sized"])
-    assert len({*names.values(), "mid-paced, mid-sized"}) == 7
+    names = name_clusters(ratings(twins), taken=["14 a minute, size 15"])
+    assert len({*names.values(), "14 a minute, size 15"}) == 7
 
 
-def test_clusters_with_the_same_ratings_are_told_apart_by_comparison(windows):
-    larger = windows.with_columns(pl.col("cluster") + 3, pl.col("trade_size") * 1.5)
+def test_clusters_with_the_same_ratings_are_told_apart_by_their_figures(windows):
+    larger = windows.with_columns(pl.col("cluster") + 3, pl.col("trade_size") * 2)
     names = name_clusters(ratings(pl.concat([windows, larger])))
-    assert (names[1], names[4]) == ("mid-paced, mid-sized (smaller)", "mid-paced, mid-sized (larger)")
+    assert (names[1], names[4]) == ("14 a minute, size 15", "14 a minute, size 31")
+    assert (names[2], names[5]) == ("1.5 a minute, size 150, two-sided", "1.5 a minute, size 300, two-sided")
+
+
+def test_names_tell_makers_from_takers_but_not_where_the_input_has_no_passive_fills(windows):
+    def names(passive_fills):
+        return name_clusters(ratings(windows.with_columns(passive_fills=passive_fills), MEASURES))
+
+    assert names((pl.col("cluster") == 1) * 200)[1] == "14 a minute, size 15, maker"
+    assert names((pl.col("cluster") != 1) * 200 + 1)[1] == "14 a minute, size 15, taker"
+    assert names(0) == name_clusters(ratings(windows))
 
 
 @pytest.mark.parametrize(

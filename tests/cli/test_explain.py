@@ -5,9 +5,13 @@ import polars as pl
 import pytest
 
 from monitor.analysis.export import orders_around, write_evidence
+from monitor.cli.explain.source import Source
 from monitor.errors import MonitorError
 from monitor.events import SECOND
+from monitor.settings.config import Config
 from tests.support import monitor
+from tests.web.results import alert as made_up
+from tests.web.results import alerts
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +31,7 @@ def test_it_shows_an_agents_story(replayed, alert):
 
 
 def test_it_exports_the_orders_around_an_onset(market, replayed, alert, tmp_path):
-    monitor("explain", alert["id"], market / "orders.parquet", "--from", replayed, "--orders", 100, cwd=tmp_path)
+    monitor("explain", alert["id"][:8], market / "orders.parquet", "--from", replayed, "--orders", 100, cwd=tmp_path)
     evidence = pl.read_csv(tmp_path / f"alert-{alert['id']}.csv")
     before, after = evidence.filter(period="before"), evidence.filter(period="after")
     assert evidence["agent"].unique().to_list() == [alert["agent"]]
@@ -44,6 +48,19 @@ def test_mistakes_get_one_line(market, replayed, tmp_path):
     ]:
         done = monitor("explain", *arguments, check=False)
         assert done.returncode and words in done.stderr and len(done.stderr.splitlines()) == 1
+
+
+def test_the_start_of_a_name_is_enough():
+    agents = pl.DataFrame({"agent": ["0xab12", "0xab34", "38", "386"]})
+    results = Source(Config(), [], alerts(made_up("38", id="38f0")), None, agents)
+    assert [results.completed(start) for start in ("0xab1", "38", "38f", "nobody")] == [
+        "0xab12",
+        "38",
+        "38f0",
+        "nobody",
+    ]
+    with pytest.raises(MonitorError, match=r"2 names begin with 0x \(0xab12, 0xab34\)"):
+        results.completed("0x")
 
 
 def test_evidence_does_not_depend_on_batches_and_holds_no_formula(tmp_path):

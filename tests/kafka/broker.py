@@ -127,6 +127,13 @@ class Broker:
         self._process.terminate()
         self._process.wait()
 
+    def freeze(self):
+        """Hang, with every connection open, until `thaw`."""
+        self._process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self._process.send_signal(signal.SIGCONT)
+
     def wait(self):
         return self._process.wait()
 

@@ -24,8 +24,8 @@ from monitor.formats import read_files
 from monitor.kafka.clients import connect
 from monitor.kafka.clients.protocol import Committed
 from monitor.kafka.messages import TopicPartition
-from monitor.kafka.outputs import OutputReader, Outputs
 from monitor.kafka.publish import send_events
+from monitor.kafka.results import OutputReader, Outputs
 from monitor.kafka.stream import Stream
 from monitor.kafka.topics import ensure_topic, partitions_of, patiently
 from monitor.settings.config import load_config
@@ -132,10 +132,13 @@ class Process:
         until(lambda: text in self.log, f"{text!r} in the log", [self])
         return self
 
+    @property
+    def url(self):
+        return re.search(r"listening on (\S+)", self.says("listening on").log)[1]
+
     def get(self, path):
-        url = re.search(r"listening on (\S+)", self.says("listening on").log)[1]
         try:
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url + path) as response:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + path) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()

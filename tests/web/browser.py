@@ -15,7 +15,7 @@ def chromium(program):
 
 class Reader:
     def __init__(self, browser, **options):
-        self.page = browser.new_page(viewport={"width": 1440, "height": 900}, **options)
+        self.page = browser.new_page(**{"viewport": {"width": 1440, "height": 900}} | options)
         self.page.set_default_timeout(60_000)
         self.errors, self.requests = [], []
         self.page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
@@ -37,3 +37,12 @@ class Reader:
 
     def traces(self, chart):
         return self.page.eval_on_selector(f"[data-chart='{chart}']", "chart => chart.data")
+
+    def sees(self, text, where="main"):
+        self.page.locator(where).get_by_text(text).first.wait_for()
+
+    def saves(self, label):
+        """The path of what a click downloads."""
+        with self.page.expect_download() as download:
+            self.page.click(f"text={label}")
+        return download.value.path()

@@ -1,7 +1,5 @@
 """The live page and `monitor serve`."""
 
-import json
-import re
 import shutil
 import urllib.error
 import urllib.request
@@ -14,26 +12,9 @@ from monitor.settings.config import Config
 from monitor.settings.service import ServiceSettings
 from monitor.web.live import LivePage
 from monitor.web.service import Service
-from tests.kafka.rig import Process, Rig, read_events, replay_alerts, slices
+from tests.kafka.rig import replay_alerts
 from tests.web.browser import Reader
 from tests.web.results import alert, alerts, random_windows
-
-
-@pytest.fixture
-def serve(tmp_path):
-    started = []
-
-    def start(*arguments, **environment):
-        started.append(Process(["serve", "--port", 0, *arguments], environment, tmp_path / f"serve-{len(started)}"))
-        return started[-1]
-
-    yield start
-    for process in started:
-        process.kill()
-
-
-def address(process):
-    return re.search(r"listening on (\S+)", process.says("listening on").log)[1]
 
 
 def test_an_alert_arrives_and_the_readers_choices_stay(reader):
@@ -59,18 +40,21 @@ def test_an_alert_arrives_and_the_readers_choices_stay(reader):
 def test_a_folder_is_followed_behind_its_token(browser, serve, replayed, tmp_path):
     folder = shutil.copytree(replayed, tmp_path / "replay")
     server = serve("--from", folder, MONITOR_SERVICE__TOKEN="open sesame")
-    assert address(server).startswith("http://127.0.0.1:")
+    assert server.url.startswith("http://127.0.0.1:")
     for path in ("/", "/data?part=core"):
         with pytest.raises(urllib.error.HTTPError, match="401"):
-            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address(server) + path)
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(server.url + path)
 
     reader = Reader(browser, http_credentials={"username": "analyst", "password": "open sesame"})
     first = replay_alerts(folder).row(0, named=True)
-    reader.open(address(server))
+    reader.open(server.url + "/#overview")
     assert first["summary"] in reader.page.text_content(".alerts")  # It may be folded into a market-wide event.
     alerts(first | {"summary": "The next replay found this."}).write_ndjson(folder / "alerts.jsonl")
     (folder / "summary.json").touch()
     reader.page.wait_for_selector("text=The next replay found this.")
+    assert reader.page.inner_text("#source").startswith("Finished replay, data to")
+    (folder / "summary.json").write_text("{damaged")
+    reader.page.wait_for_selector("#warnings >> text=/This is an earlier replay.*damaged/")
     assert reader.errors == []
     server.stop()
     reader.page.wait_for_selector("text=Disconnected")
@@ -81,25 +65,3 @@ def test_what_serve_refuses(serve, replayed, tmp_path):
     assert "either --from" in serve().error()
     assert "no finished replay" in serve("--from", tmp_path).error()
     assert "MONITOR_SERVICE__TOKEN" in serve("--from", replayed, "--host", "0.0.0.0").error()
-
-
-def test_the_results_of_two_workers_arrive_from_kafka(reader, broker, market, model_folder, tmp_path):
-    early, late = slices(read_events(market / "orders.parquet"), 2)
-    with Rig(broker, tmp_path, model_folder) as rig:
-        rig.publish(early)
-        workers = [rig.worker(worker_id=name).says("serving") for name in "ab"]
-        server = rig.command("serve", "--topic", rig.topic, "--model", model_folder, "--port", 0)
-        reader.open(address(server))
-        rig.publish(late)
-        rig.await_consumed(*workers)
-        for worker in workers:
-            worker.stop()
-        results = rig.results()
-        assert results.alerts["time"].str.to_datetime("%+", time_unit="ns").to_physical().max() > late["time"][0]
-        for sentence in results.alerts["summary"]:
-            reader.page.wait_for_selector(f"text={json.dumps(sentence, ensure_ascii=False)}", state="attached")
-        reader.page.wait_for_selector(f".figures >> text='{len(results.windows):,}'")
-        assert "Click one to open its agent" in reader.go("#clusters")
-        assert server.get("/readyz")[0] == 200
-        reader.page.goto("about:blank")
-        server.stop()

@@ -46,9 +46,7 @@ def edit_summary(folder, **changes):
 
 
 def exported(reader):
-    with reader.page.expect_download() as download:
-        reader.page.click("text=Export CSV")
-    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+    with reader.saves("Export CSV").open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 

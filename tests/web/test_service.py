@@ -1,4 +1,5 @@
 import base64
+import getpass
 import socket
 import time
 
@@ -66,6 +67,64 @@ def test_a_token_guards_everything_but_the_health_checks(host):
         for right in (f"Bearer {TOKEN}".encode(), basic(TOKEN)):
             assert get(running.port, "/agents", Authorization=right, Host="monitor.example").text == "agent 386"
         assert [get(running.port, path).status for path in ("/healthz", "/readyz")] == [200, 200]
+
+
+@pytest.mark.parametrize("token", ["", " \n"])
+def test_an_empty_token_is_refused_on_loopback_too(token):
+    with pytest.raises(MonitorError, match="is empty"):
+        service(token=token)
+
+
+WHO = [Route("/who", lambda request: PlainTextResponse(" ".join(request.state.actor or ["nobody"])), methods=["POST"])]
+
+
+def test_each_person_has_a_token_which_can_be_withdrawn(tmp_path):
+    users, tokens = tmp_path / "users", ["a" * 16, "b:" * 8]
+    for text in ("analyst-1:short", "a" * 16, f"analyst-1:{tokens[0]}\nanalyst-2:{tokens[0]}"):
+        users.write_text(text)
+        with pytest.raises(MonitorError, match=r"line \d: write name:token") as refusal:
+            service(users_file=users)
+        assert tokens[0] not in str(refusal.value)
+    users.write_text(f"# The desk\nanalyst-1: {tokens[0]}\r\n\nanalyst-2:{tokens[1]}\n")
+    with service(WHO, users_file=users, token="shared") as running:
+        answers = [
+            get(running.port, "/who", "POST", Authorization=basic(token)) for token in (*tokens, "shared", "", "x")
+        ]
+        assert [a.text if a.status == 200 else a.status for a in answers] == [
+            "analyst-1 token",
+            "analyst-2 token",
+            "nobody",
+            401,
+            401,
+        ]
+        users.write_text(f"analyst-2:{tokens[1]}")
+        assert get(running.port, "/who", "POST", Authorization=basic(tokens[0])).status == 401
+
+
+def test_only_a_trusted_proxy_names_people():
+    named, header = {"X-User": "analyst-é".encode()}, {"user_header": "X-User"}
+    with (
+        service(WHO, **header) as trusting,
+        service(WHO, **header, trusted_proxies=["127.0.0.2"]) as wary,
+        service(WHO) as plain,
+    ):
+        assert get(trusting.port, "/who", "POST", **named).text == "analyst-é proxy"
+        assert get(trusting.port, "/who", "POST").status == get(wary.port, "/who", "POST", **named).status == 403
+        assert get(plain.port, "/who", "POST", **named).text == f"{getpass.getuser()} login"
+
+
+def test_a_request_from_another_site_does_not_act():
+    with service(WHO, token="abc") as guarded, service(WHO) as local:
+
+        def status(running, **headers):
+            return get(running.port, "/who", "POST", Authorization="Bearer abc", Host="localhost:1", **headers).status
+
+        for running in (guarded, local):
+            assert status(running) == status(running, Origin="http://localhost:1") == 200
+            assert {status(running, Origin=other) for other in ("http://localhost:2", "null")} == {403}
+            assert {status(running, **{"Sec-Fetch-Site": site}) for site in ("cross-site", "same-site")} == {403}
+        behind_a_proxy = {"Origin": "https://monitor.example", "Sec-Fetch-Site": "same-origin"}
+        assert (status(guarded, **behind_a_proxy), status(local, **behind_a_proxy)) == (200, 403)
 
 
 def test_a_post_reaches_its_route_through_the_same_checks():

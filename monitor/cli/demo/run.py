@@ -1,10 +1,13 @@
 """The demo: a simulated market, paced through the replay so that people can watch."""
 
 import os
+import shlex
 import sys
+import threading
 import time
 import webbrowser
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -30,6 +33,7 @@ QUICK_TRAINING = {"training": {"steps": 600}, "clusters": {"tsne_windows": 600}}
 # The days that it trained on only give agents a history, so they pass quickly.
 CALM_SHARE = 0.15
 STEPS = 80
+LINGER = 20  # Seconds at most.
 
 
 def run_demo(folder: Path, seconds: float, seed: int, browser: bool, settings: Config) -> None:
@@ -57,13 +61,21 @@ def run_demo(folder: Path, seconds: float, seed: int, browser: bool, settings: C
             webbrowser.open(service.url)
         summary = model.replay_to(results, fills, books=books, config=config, report=False, observer=stage).summary
         stage.page.add(summary=summary)
+        stage.page.phase = "ended"
         write_replay_report(results, config)
 
-    out.print("4. Done", style="bold")
-    for line in (*summary_lines(summary), *_verdict(truth["changes"], pl.concat(stage.alerts))):
-        out.print(line)
-    out.print(f"The market, the model and the results are in {folder.resolve()}")
-    out.print(f"Open {(results / 'report.html').resolve()}")
+        out.print("4. Done", style="bold")
+        for line in (*summary_lines(summary), *_verdict(truth["changes"], pl.concat(stage.alerts))):
+            out.print(line)
+        out.print(f"The market, the model and the results are in {folder.resolve()}")
+        out.print(f"Open {(results / 'report.html').resolve()}")
+        out.print(f"To work on its cases: {shlex.join(['monitor', 'serve', '--from', str(results)])}")
+        if sys.stdout.isatty():
+            with suppress(KeyboardInterrupt):
+                out.print(f"The page stays at {service.url} until Ctrl-C")
+                threading.Event().wait()
+        else:
+            stage.page.linger(LINGER)
 
 
 def _on_a_desktop() -> bool:

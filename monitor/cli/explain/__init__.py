@@ -12,7 +12,7 @@ from monitor.settings.config import load_config
 
 
 def explain(
-    subject: Annotated[str, Argument(metavar="AGENT", help="An agent, or the id of an alert.")],
+    subject: Annotated[str, Argument(metavar="AGENT", help="An agent, or the id of an alert, or the start of one.")],
     files: Annotated[list[Path] | None, Argument(help="With an alert's id: the fills to export evidence from.")] = None,
     folder: Annotated[Path | None, Option("--from", help="A replay's folder.")] = None,
     topic: Annotated[str | None, Option(help="The topic that `monitor run` reads.")] = None,
@@ -37,6 +37,7 @@ def explain(
         results = source.from_topics(running, config, needs_model=model_folder is not None)
     else:
         raise MonitorError("say where the results are, with either --from DIR or --topic TOPIC")
+    subject = subject if results.alert(subject) else results.completed(subject)
     alert = results.alert(subject)
     if alert is None and (files or csv):
         raise MonitorError(f"no alert has the id {subject}; `monitor explain AGENT` lists an agent's alerts")

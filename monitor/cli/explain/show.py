@@ -11,6 +11,7 @@ from monitor.alerts.wording import number
 from monitor.analysis.profile import gather_profile, regimes, usual_behaviour
 from monitor.behavior.indicators import MEASURES
 from monitor.cli.explain.source import Source
+from monitor.cli.printing.common import explain_abbreviations
 from monitor.errors import MonitorError
 from monitor.ops.terminal import out, print_table, printable
 
@@ -70,14 +71,16 @@ def _minute(time: datetime, zone: ZoneInfo) -> str:
 
 
 def _show_usual(windows: pl.DataFrame, source: Source) -> None:
+    usual = list(usual_behaviour(windows))
     print_table(
         "Usual behaviour",
         ["indicator", "median", "middle half", "lately", "unit"],
         [
             (MEASURES[name].label, number(middle), f"{number(low)} to {number(high)}", number(now), MEASURES[name].unit)
-            for name, low, middle, high, now in usual_behaviour(windows)
+            for name, low, middle, high, now in usual
         ],
     )
+    explain_abbreviations(name for name, *_ in usual)
     clusters = windows["cluster"].value_counts().sort("count", "cluster", descending=[True, False]).head(3)
     shares = [f"{_cluster(cluster, source)} ({count / len(windows):.0%})" for cluster, count in clusters.rows()]
     out.print(printable(f"Main clusters: {'; '.join(shares)}") + "\n")

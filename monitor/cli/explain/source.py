@@ -25,6 +25,23 @@ class Source:
     def alert(self, identity: str) -> dict[str, Any] | None:
         return next(self.alerts.filter(pl.col("id") == identity).iter_rows(named=True), None)
 
+    def completed(self, prefix: str) -> str:
+        """The one agent or alert whose name begins so. A whole name, or one that nothing matches, stays as it is."""
+        agents = [self.alerts["agent"]]
+        agents += (
+            [self.agents["agent"]]
+            if self.agents is not None
+            else [w["agent"].unique() for w in self.windows() if len(w)]
+        )
+        for names in (pl.concat(agents).unique().sort(), self.alerts["id"].unique().sort()):
+            found = names.filter(names.str.starts_with(prefix))
+            if len(found) == 1 or prefix in found:
+                return str(found[0])
+            if len(found):
+                listed = ", ".join(found.head(5)) + ", ..." * (len(found) > 5)
+                raise MonitorError(f"{len(found):,} names begin with {prefix} ({listed}): give more of one")
+        return prefix
+
 
 def from_folder(folder: Path, config: Config) -> Source:
     commit.settle(folder)
@@ -44,7 +61,7 @@ def from_folder(folder: Path, config: Config) -> Source:
 
 def from_topics(name: str, config: Config, needs_model: bool) -> Source:
     """The model, if there is one, gives the clusters' names and the market's time zone."""
-    from monitor.kafka.outputs import OutputReader, Outputs
+    from monitor.kafka.results import OutputReader, Outputs
 
     def read(topic: str) -> Iterator[Outputs]:
         with OutputReader(name, config, only=[topic]) as reader:

@@ -1,8 +1,10 @@
 """Numbers as text, and the tables that both commands print."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from monitor.analysis.clusters import MEANINGS
+from monitor.behavior.indicators import MEASURES
 from monitor.ops.terminal import out, print_table, printable
 
 Row = Mapping[str, Any]
@@ -33,6 +35,11 @@ def day_span(days: Sequence[str]) -> str:
 
 def shortened(title: str, rows: int, which: str) -> str:
     return title if rows <= MOST_ROWS else f"{title} ({which} {MOST_ROWS} of {rows:,})"
+
+
+def explain_abbreviations(measures: Iterable[str]) -> None:
+    for name in filter(MEANINGS.get, measures):
+        say(f"{MEASURES[name].label} is the {MEANINGS[name]}.")
 
 
 def print_input(summary: Row, *kinds: str) -> None:

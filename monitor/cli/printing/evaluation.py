@@ -11,6 +11,7 @@ from monitor.cli.printing.common import (
     Row,
     counted,
     day_span,
+    explain_abbreviations,
     number,
     percent,
     print_clusters,
@@ -124,6 +125,7 @@ def _print_ratings(clusters: Row, indicators: Sequence[str]) -> None:
         shown = numbers[first : first + _CLUSTERS_A_TABLE]
         rows = [[INDICATORS[name].label, *(ratings.get((name, n), "n/a") for n in shown)] for name in indicators]
         print_table("Ratings: + low, ++ middle, +++ high, blank none", ["cluster", *map(str, shown)], rows)
+    explain_abbreviations(indicators)
     if absent := [indicator.label for name, indicator in INDICATORS.items() if name not in indicators]:
         say(f"This data cannot give: {', '.join(absent)}.")
         say()

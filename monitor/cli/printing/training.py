@@ -41,11 +41,15 @@ def _print_behavior(behavior: Behavior, record: Row, config: Config) -> None:
     steps = f"{encoder['steps']:,} steps on the {encoder['device']}"
     if encoder["resumed_from"]:
         steps += f", resumed from step {encoder['resumed_from']:,}"
+    agents += f" on {day_span(days['train'])}" * encoder["kept"]
     say(f"Encoder: {behavior.encoder.kind}, learned from {agents} in {steps}; horizon {horizon}")
     own, *_, baseline = record["validation"]["encoders"]
+    scored = (
+        f" on {day_span(record['validation']['days'])}" if encoder["kept"] and "days" in record["validation"] else ""
+    )
     if own["triplets"]:
         say(
-            f"Failure rate in validation: {percent(own['mean_over_agents'])} as the mean over agents "
+            f"Failure rate in validation{scored}: {percent(own['mean_over_agents'])} as the mean over agents "
             f"(plain indicators: {percent(baseline['mean_over_agents'])}), {percent(own['overall'])} of all triplets"
         )
     else:

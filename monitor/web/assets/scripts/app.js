@@ -1,7 +1,10 @@
-// Picks the view from the address, draws it, and on a live page follows the server.
+// Picks the view from the address, and draws it.
 
 const VIEWS = {
+  cases: casesView,
+  case: caseView,
   overview: overviewView,
+  alert: alertView,
   agents: agentsView,
   agent: agentView,
   clusters: clustersView,
@@ -9,27 +12,32 @@ const VIEWS = {
   model: modelView,
   input: inputView,
 };
-const POLL = 1000;
+const TAB_OF = { case: "cases", alert: "overview", agent: "agents" };
+const REPORTS = { replay: "Replay report", model: "Model report", evaluation: "Evaluation", case: "Exported case" };
 
 let rendering = Promise.resolve();
+let viewFailed = false;
 
 function tabs() {
-  if (!core.has_behavior) return ["books", "model", ...(core.kind === "model" ? [] : ["input"])];
-  if (core.kind === "model") return ["model", "clusters", "agents", "books"];
-  return ["overview", "agents", "clusters", "books", "model", "input"];
+  if (core.kind === "case") return ["case"];
+  if (!core.has_behavior) return ["books", "model", ...(ofModel() ? [] : ["input"])];
+  if (ofModel()) return ["model", "clusters", "agents", "books"];
+  return [...(hasCases() ? ["cases"] : []), "overview", "agents", "clusters", "books", "model", "input"];
 }
 
 function route() {
   const [name, ...rest] = location.hash.slice(1).split("/");
-  return name === "agent" || tabs().includes(name) ? [name, rest] : [tabs()[0], []];
+  const known = tabs().includes(name) || (Object.hasOwn(TAB_OF, name) && core.kind !== "case");
+  return known ? [name, rest] : [tabs()[0], []];
 }
 
 /** One drawing at a time. `body[data-drawn]` holds the address once its view is complete. */
 function render() {
   rendering = rendering.then(draw).catch((error) => {
-    document.querySelector("main").replaceChildren(absent("This view could not be drawn", error.message));
-    parts.clear();
-    console.error(error);
+    const again = LIVE ? " It is drawn as soon as that is possible." : "";
+    document.querySelector("main").replaceChildren(absent("This view could not be drawn", error.message + again));
+    viewFailed = true;
+    if (!(error instanceof Unavailable)) console.error(error);
   });
   return rendering;
 }
@@ -37,64 +45,38 @@ function render() {
 async function draw() {
   const [address, [name, rest], main] = [location.hash, route(), document.querySelector("main")];
   delete document.body.dataset.drawn;
-  const focused = document.activeElement.dataset.focus;
+  beginVisit(viewFailed);
+  drawTabs(TAB_OF[name] ?? name);
   main.style.minHeight = `${main.offsetHeight}px`; // Charts leave the page for a moment, which must not scroll it.
-  const content = present([await VIEWS[name](...rest.map(decodeURIComponent))]);
-  const scrolled = new Map(
-    [...main.querySelectorAll("[data-scroll]")].map((box) => [box.dataset.scroll, box.scrollTop]),
-  );
-  main.replaceChildren(...content);
-  [...main.querySelectorAll("[data-focus]")]
-    .find((control) => control.dataset.focus === focused)
-    ?.focus({ preventScroll: true });
-  main.style.minHeight = "";
-  if (main.dataset.address !== address) scrollTo(0, 0);
-  main.dataset.address = address;
-  for (const box of main.querySelectorAll("[data-scroll]")) box.scrollTop = scrolled.get(box.dataset.scroll) ?? 0;
-  drawTabs(name === "agent" ? "agents" : name);
+  try {
+    const content = present([await VIEWS[name](...rest.map(decodeURIComponent))]);
+    main.replaceChildren(...content);
+  } finally {
+    main.style.minHeight = "";
+  }
+  restorePlace();
+  viewFailed = false;
   document.title = `${main.querySelector("h1")?.textContent ?? capital(name)} · Behaviour monitor`;
   await drawCharts();
   document.body.dataset.drawn = address;
 }
 
 function drawTabs(current) {
-  const tab = (name) => h("a", { href: `#${name}`, "aria-current": name === current ? "page" : null }, capital(name));
-  document.querySelector("nav").replaceChildren(...tabs().map(tab));
-}
-
-function showSource(text, state = "") {
-  Object.assign(document.getElementById("source"), { textContent: text, className: state });
-}
-
-/** An update would close an open menu or end a drag. */
-const readerIsBusy = () => document.querySelector("main :is(:active, select:open)");
-
-async function follow() {
-  const began = performance.now();
-  try {
-    const { version, catching_up } = await fetched("state");
-    const selecting = document.querySelector("main").contains(getSelection().anchorNode) && !getSelection().isCollapsed;
-    if (version !== core.version && !document.hidden && !selecting && !readerIsBusy()) {
-      await rendering;
-      await loadCore();
-      await render();
-    }
-    const latest = core.days.length ? `, data to ${timeText(core.days.at(-1)[1])}` : "";
-    showSource(
-      selecting ? "Paused while text is selected" : `${catching_up ? "Catching up" : "Live"}${latest}`,
-      "live",
-    );
-  } catch {
-    showSource("Disconnected: showing the last data", "lost");
-  }
-  setTimeout(follow, Math.max(POLL, 4 * (performance.now() - began))); // A heavy page updates less often.
+  const nav = document.querySelector("nav");
+  if (nav.dataset.tabs !== String(tabs()))
+    nav.replaceChildren(...tabs().map((name) => h("a", { href: `#${name}` }, capital(name))));
+  nav.dataset.tabs = tabs();
+  for (const tab of nav.children) tab.ariaCurrent = tab.hash === `#${current}` ? "page" : null;
 }
 
 async function start() {
-  await loadCore();
-  setUpSearch();
+  if (LIVE) await connect();
+  else await loadCore();
+  if (!LIVE) showSource(REPORTS[core.kind]);
+  if (core.kind === "case") document.querySelector(".search").remove();
+  else setUpSearch();
   addEventListener("hashchange", render);
-  if (!LIVE) showSource(core.kind === "model" ? "Model report" : "Replay report");
+  redrawOnResize();
   await render();
   if (LIVE) follow();
 }

@@ -25,11 +25,14 @@ function scaleFor(values) {
   return { type: "log", dtick: Math.ceil(Math.log10(high / low) / 5), ...format };
 }
 
-/** `key` lets a live update reuse the chart and keep its zoom. `on` maps Plotly's events to listeners. */
+/**
+ * `key` lets a live update reuse the chart and keep its zoom. `layout` may be a function of the chart's width.
+ * `on` maps Plotly's events to listeners.
+ */
 function chart(key, height, traces, layout, on = {}) {
-  const element = drawnCharts.get(key)?.element ?? h(".chart", { "data-chart": key });
+  const element = drawnCharts.get(key)?.element ?? h(".chart", { "data-chart": key, "data-place": `chart ${key}` });
   element.style.height = `${height}px`;
-  wantedCharts.set(key, { element, traces, layout: { height, ...layout }, on });
+  wantedCharts.set(key, { element, traces, height, layout, on });
   return element;
 }
 
@@ -37,12 +40,12 @@ async function drawCharts() {
   if (!window.Plotly && wantedCharts.size) document.head.append(h("script", await unpacked("plotly").text()));
   for (const [key, { element }] of drawnCharts) if (!wantedCharts.has(key)) Plotly.purge(element);
   [drawnCharts, wantedCharts] = [wantedCharts, new Map()];
-  for (const { element, traces, layout, on } of drawnCharts.values()) {
+  for (const { element, traces, height, layout, on } of drawnCharts.values()) {
     if (!element.data) await new Promise((done) => setTimeout(done)); // What is ready shows meanwhile.
     await Plotly.react(
       element,
       traces,
-      { ...chartStyle(), ...layout },
+      { ...chartStyle(), height, ...(typeof layout === "function" ? layout(element.clientWidth) : layout) },
       { displayModeBar: false, responsive: true, showTips: false },
     );
     for (const [name, listener] of Object.entries(on)) {
@@ -50,6 +53,22 @@ async function drawCharts() {
       element.on(`plotly_${name}`, listener);
     }
   }
+}
+
+const narrow = () => innerWidth < 700;
+/** A finger that drags across a chart must scroll the page. */
+const canZoom = () => !narrow() && !matchMedia("(pointer: coarse)").matches;
+const zoomHint = () => (canZoom() ? "Drag to zoom." : "");
+
+/** How many labels fit depends on the width. A phone's height changes as it scrolls, which must not count. */
+function redrawOnResize() {
+  let [width, timer] = [innerWidth];
+  addEventListener("resize", () => {
+    if (innerWidth === width) return;
+    width = innerWidth;
+    clearTimeout(timer);
+    timer = setTimeout(render, 200);
+  });
 }
 
 const chartStyle = () => ({
@@ -61,6 +80,7 @@ const chartStyle = () => ({
     font: { color: "#fff", size: 12, family: getComputedStyle(document.body).fontFamily },
     align: "left",
   },
+  dragmode: canZoom() && "zoom",
   hovermode: "closest",
   legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
   showlegend: false,

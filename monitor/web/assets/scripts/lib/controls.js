@@ -26,6 +26,21 @@ function dropdown(key, current, options, label) {
   return h("select", { "aria-label": label, "data-focus": key, onchange }, items);
 }
 
+/** A box for text or a day, whose value is a choice. */
+function field(key, label, attributes) {
+  const box = kept(key, "input", { "aria-label": label, onchange: () => choose(key, box.value), ...attributes });
+  if (box !== document.activeElement && box.value !== chosen(key, "")) box.value = chosen(key, "");
+  return box;
+}
+
+const keptElements = new Map();
+
+/** The same element in every drawing, so that what was typed into it stays. */
+function kept(key, selector, attributes) {
+  if (!keptElements.has(key)) keptElements.set(key, h(selector, { "data-focus": key, ...attributes }));
+  return keptElements.get(key);
+}
+
 /** The first `step` items, and a button for more. */
 function paged(key, items, step) {
   const shown = chosen(`${key} shown`, step);
@@ -34,8 +49,8 @@ function paged(key, items, step) {
   return [items.slice(0, shown), left > 0 && h("button.more", { onclick }, `Show more (${count(left)} left)`)];
 }
 
-/** A column is {label, cell, number, by}; with `by`, a click on its head sorts the rows by that value. */
-function table(key, rows, columns, { step = 50, sort, rowClass } = {}) {
+/** A column is {label, brief, cell, number, by}; with `by`, a click on its head sorts the rows by that value. */
+function table(key, rows, columns, { step = 50, sort, rowClass, style = "" } = {}) {
   const [sortedBy, direction] = chosen(`${key} order`, [sort, -1]);
   const by = columns.find((column) => column.label === sortedBy)?.by;
   const [shown, more] = paged(key, by ? sortedWith(rows, by, direction) : rows, step);
@@ -49,12 +64,13 @@ function table(key, rows, columns, { step = 50, sort, rowClass } = {}) {
       by ? h("button", { onclick, "data-focus": `${key} ${label}` }, label) : label,
     );
   };
-  const cells = (row) => columns.map(({ cell, number }) => h(number ? "td.number" : "td", cell(row)));
+  const cells = (row) =>
+    columns.map(({ cell, number, brief }) => h(number ? "td.number" : "td", { "data-label": brief }, cell(row)));
   const body = shown.map((row) => h(`tr.${rowClass?.(row) ?? ""}`, cells(row)));
   return h(
     ".scroll",
     { "data-scroll": key },
-    h("table", h("thead", h("tr", columns.map(head))), h("tbody", body)),
+    h(`table.${style}`, h("thead", h("tr", columns.map(head))), h("tbody", body)),
     more,
   );
 }

@@ -3,20 +3,46 @@
 
 const LIVE = !document.getElementById("part-core");
 const parts = new Map();
+/** The server's answers about cases, which change apart from the results. */
+const answers = new Map();
 let core;
 
-function part(name) {
-  if (!parts.has(name)) parts.set(name, LIVE ? fetched(name) : unpacked(`part-${name}`).json());
-  return parts.get(name);
+/** A failure of the server or of the network, which is no fault of the page's. */
+class Unavailable extends Error {}
+
+const ofModel = () => ["model", "evaluation"].includes(core.kind);
+const part = (name) => remembered(parts, name, () => loadPart(name));
+const answer = (path) => remembered(answers, path, () => fetched(path));
+
+/** A failure is not remembered, so the next drawing asks again. */
+async function remembered(memory, key, load) {
+  if (!memory.has(key)) memory.set(key, load());
+  return memory.get(key).catch((error) => {
+    memory.delete(key);
+    throw error;
+  });
 }
 
-async function fetched(name) {
-  // The address is built without any user name and password that the page's own may hold.
-  const response = await fetch(new URL(`data?part=${name}`, location.origin + location.pathname)).catch(() => {
-    throw new Error("The server is not answering. If a demo or a replay has ended, open its report.html.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+async function loadPart(name) {
+  if (!LIVE) return unpacked(`part-${name}`).json();
+  if (serverIsBehind()) throw new Unavailable("The server has started again, and is catching up.");
+  return fetched(`data?part=${name}`);
+}
+
+/** Without any user name and password that the page's own address may hold. */
+const serverAddress = (path) => new URL(path, location.origin + location.pathname);
+
+/** With `send`, it posts that as JSON. An error has a `status` if the server gave one. */
+async function fetched(path, { seconds = 60, send } = {}) {
+  const post = send && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(send) };
+  const silent = () => Promise.reject(new Unavailable("The server is not answering."));
+  const response = await fetch(serverAddress(path), { signal: AbortSignal.timeout(seconds * 1000), ...post }).catch(
+    silent,
+  );
+  if (response.ok) return send ? null : response.json().catch(silent);
+  const ours = response.headers.get("Content-Type")?.startsWith("text/plain"); // A proxy answers with a page of its own.
+  const why = ours ? `${(await response.text()).trim()}.` : `The server is not answering (error ${response.status}).`;
+  throw Object.assign(new Unavailable(why), { status: ours && response.status });
 }
 
 /** The file holds its data and Plotly gzipped, which makes it small enough to mail. */
@@ -46,18 +72,21 @@ function groupedBy(rows, key) {
   return groups;
 }
 
+/** With its times as numbers. */
+const asAlert = (alert) => ({
+  ...alert,
+  at: Date.parse(alert.time),
+  since: Date.parse(alert.onset),
+  before: alert.before_start && [Date.parse(alert.before_start), Date.parse(alert.before_end)],
+});
+
 async function loadCore() {
-  parts.clear();
-  const loaded = await part("core");
+  const loaded = await loadPart("core");
   const known = core && new Set(core.alerts.map((alert) => alert.id));
-  const alerts = rowsOf(loaded.alerts).map((alert) => ({
-    ...alert,
-    at: Date.parse(alert.time),
-    since: Date.parse(alert.onset),
-    before: alert.before_start && [Date.parse(alert.before_start), Date.parse(alert.before_end)],
-    fresh: known && !known.has(alert.id),
-  }));
+  const alerts = rowsOf(loaded.alerts).map((alert) => ({ ...asAlert(alert), fresh: known && !known.has(alert.id) }));
   const alertsOf = groupedBy(alerts, (alert) => alert.agent);
   const agents = rowsOf(loaded.agents).map((agent) => ({ ...agent, alerts: alertsOf.get(agent.agent) ?? [] }));
   core = { ...loaded, alerts, agents, agentNamed: new Map(agents.map((agent) => [agent.agent, agent])) };
+  parts.clear();
+  learnNames([...core.agentNamed.keys(), ...alertsOf.keys()]);
 }

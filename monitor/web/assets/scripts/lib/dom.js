@@ -25,10 +25,10 @@ function filled(element, classes, rest) {
 /** Children, flattened, without those that a condition left out. */
 const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
-/** `span` is in twelfths of the page's width; `about` says how to read the card. */
-function card({ title, about, span = 12, controls }, ...content) {
+/** `span` is in twelfths of the page's width; `about` says how to read the card; `place` names it across drawings. */
+function card({ title, about, span = 12, controls, place = title }, ...content) {
   const top = h(".top", h("h2", title), controls && h(".row", controls), about && h("p", about));
-  return h("section.card", { style: `--span: ${span}` }, top, content);
+  return h("section.card", { style: `--span: ${span}`, "data-place": place }, top, content);
 }
 
 const stack = (span, ...cards) => h(".stack", { style: `--span: ${span}` }, cards);
@@ -36,6 +36,7 @@ const multiples = (least, items) => h(".multiples", { style: `--least: ${least}p
 const empty = (title, why) => h(".empty", h("b", title), why);
 const absent = (title, why) => h("section.card", empty(title, why));
 const note = (text) => h("p.note", text);
+const caution = (...content) => h("p.caution", content);
 const soft = (...content) => h("span.soft", content);
 
 /** The head of a view. `figures` are [value, label] pairs; one without a value is left out. */

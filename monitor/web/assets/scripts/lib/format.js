@@ -1,4 +1,4 @@
-// Numbers, names and times as people read them. Times are milliseconds, shown in the market's zone.
+// Numbers and times as people read them. Times are milliseconds, shown in the market's zone.
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
@@ -27,10 +27,12 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 const most = (values) => values.reduce((top, value) => Math.max(top, value ?? top), -Infinity);
 const least = (values) => values.reduce((low, value) => Math.min(low, value ?? low), Infinity);
 
-/** Both ends of a long name, which is how people tell wallet addresses apart. */
-function short(name) {
-  const letters = [...name];
-  return letters.length <= 20 ? name : `${letters.slice(0, 8).join("")}…${letters.slice(-6).join("")}`;
+/** A score, to the digit that the terminal gives it. */
+const tenths = (value) => (value == null ? MISSING : `${(100 * value).toFixed(1)}%`);
+
+function dayList(days) {
+  if (!days?.length) return null;
+  return days.length > 3 ? `${days.length} days, ${days[0]} to ${days.at(-1)}` : days.join(", ");
 }
 
 const zoneOffsets = new Map();
@@ -56,6 +58,8 @@ const timeText = (time) => `${dayText(time)}, ${clockText(time)}`;
 const hourOfDay = (time) => (((local(time) % DAY) + DAY) % DAY) / HOUR;
 const zoneText = () => (core.time_zone === "UTC" ? "UTC" : `${words(core.time_zone)} time`);
 
+/** A short one is given to the second. */
 function periodText(first, last) {
-  return `${timeText(first)} to ${dayText(first) === dayText(last) ? clockText(last) : timeText(last)}`;
+  const [from, to] = [first, last].map((time) => clockText(time, last - first <= 30 * MINUTE));
+  return `${dayText(first)}, ${from} to ${dayText(first) === dayText(last) ? "" : `${dayText(last)}, `}${to}`;
 }

@@ -2,34 +2,84 @@
 
 async function agentView(name, alertId) {
   const agent = core.agentNamed.get(name);
-  if (!agent)
-    return [absent("No such agent here", ["This page holds nothing on ", h("bdi", name), "."]), agentsCutNote()];
-  const shard = await part(`agents-${agent.shard}`);
-  const { agent: found, ...columns } = rowsOf(shard.windows).find((row) => row.agent === name) ?? {};
-  const alert = agent.alerts.find(({ id }) => id === alertId) ?? agent.alerts[0];
-  if (found == null) {
-    const why = `It did not finish a window of ${core.window_length} orders in this period.`;
-    return [agentLead(agent), alert && alertCards(agent, alert), absent("No window here", why)];
-  }
-  const windows = windowsOf(columns);
-  const clusters = core.clusters.filter((_, at) => agent.mix[at]);
-  const history = { agent, alert, windows, clusters, time: new TimeAxis(daysAround(windows, agent.alerts)) };
-  const sampled = `Charts show a sample of ${count(windows.length)} of this agent's ${plural(agent.windows, "window")}, closer together around alerts.`;
+  if (!agent && alertId) return alertView(alertId);
+  if (!agent) return [notHere("agent", h("bdi", name)), agentsCutNote()];
+  // A more urgent alert that arrives does not take the place of the one being read.
+  const pinned = alertId ?? chosen(`${visit} alert`);
+  const alert = agent.alerts.find(({ id }) => id === pinned) ?? (alertId ? null : agent.alerts[0]);
+  choices.set(`${visit} alert`, alert?.id);
+  const [history, held] = await Promise.all([historyOf(name, agent.alerts, alert), caseHolding(alertId ?? alert?.id)]);
+  const top = [agentLead(agent), (alert || alertId) && alertCards(agent, alert, alertId, held)];
+  if (!history)
+    return [
+      top,
+      absent("No window here", `It did not finish a window of ${core.window_length} orders in this period.`),
+    ];
   return [
-    agentLead(agent),
-    alert && alertCards(agent, alert),
-    windows.length < agent.windows && note(sampled),
-    core.kind !== "model" && driftHistoryCard(history),
+    top,
+    sampleNote(history),
+    !ofModel() && driftHistoryCard(history),
     dayMapCard(history),
     routineCard(history),
     indicatorHistoryCard(history),
     clusterIndicatorsCard(history),
-    lookAlikesCard(
-      agent,
-      rowsOf(shard.look_alikes).filter((row) => row.agent === name),
-    ),
+    lookAlikesCard(agent, history.lookAlikes),
   ];
 }
+
+/** An alert by its id alone. */
+async function alertView(id) {
+  const alert = core.alerts.find((each) => each.id === id);
+  if (alert && core.agentNamed.has(alert.agent)) return agentView(alert.agent, id);
+  return alert ? alertCard(alert, {}) : missingAlert(id, await caseHolding(id));
+}
+
+/** Results must show even while cases cannot be read. */
+async function caseHolding(alertId) {
+  if (!alertId || !hasCases()) return null;
+  return answer(`cases?${new URLSearchParams({ alert: alertId })}`).then(
+    ({ cases }) => cases[0],
+    () => null,
+  );
+}
+
+function notHere(what, name, ...more) {
+  const why = catchingUp() ? " so far: earlier results are still being read. " : ". ";
+  return absent(`No such ${what} here`, [`This page holds no ${what} `, name, why, more]);
+}
+
+function missingAlert(id, held) {
+  const cut = core.totals.alerts > core.alerts.length ? ", or be among those that this page leaves out" : "";
+  const where = held
+    ? h("a", { href: caseAddress(held.id) }, "Its case keeps it as it was shown.")
+    : `It may be of another period, replay or model${cut}.`;
+  return notHere("alert", h("code", id), where);
+}
+
+/** What an agent's charts are drawn from; null if it has no window. */
+async function historyOf(name, alerts, alert) {
+  const known = core.agentNamed.get(name);
+  const shard = known && (await part(`agents-${known.shard}`));
+  const { agent: found, ...columns } = (shard && rowsOf(shard.windows).find((row) => row.agent === name)) ?? {};
+  if (found == null) return null;
+  const windows = windowsOf(columns);
+  const inPeriod = ({ at }) => at >= core.period[0] && at <= core.period[1] + 1;
+  const agent = { ...known, alerts: alerts.filter(inPeriod) };
+  return {
+    agent,
+    alert: alert && inPeriod(alert) ? alert : null,
+    windows,
+    clusters: core.clusters.filter((_, at) => agent.mix[at]),
+    time: new TimeAxis(daysAround(windows, agent.alerts)),
+    lookAlikes: rowsOf(shard.look_alikes).filter((row) => row.agent === name),
+  };
+}
+
+const sampleNote = ({ agent, windows }) =>
+  windows.length < agent.windows &&
+  note(
+    `Charts show a sample of ${count(windows.length)} of this agent's ${plural(agent.windows, "window")}, closer together around alerts.`,
+  );
 
 /** `start` and `number` come as steps from the window before. */
 function windowsOf(columns) {
@@ -39,12 +89,17 @@ function windowsOf(columns) {
     number: (number += step.number),
     start: (start += step.start),
     end: start + step.duration,
+    // One that began before the period shown is placed by its end.
+    placed: start < core.period[0] ? start + step.duration : start,
   }));
 }
 
 /** The market's days from the agent's first window to its last. */
 function daysAround(windows, alerts) {
-  const first = least([...windows.map((window) => window.start), ...alerts.map((alert) => alert.since)]);
+  const first = least([
+    ...windows.map((window) => window.start),
+    ...alerts.map((alert) => alert.before?.[0] ?? alert.since),
+  ]);
   const last = most([...windows.map((window) => window.end), ...alerts.map((alert) => alert.at)]);
   return core.days.filter(([from, to]) => to >= first && from <= last);
 }
@@ -55,67 +110,22 @@ function agentLead(agent) {
     ["Agent ", h("bdi", agent.agent)],
     [statusPill(agent.status), seen, agent.last && clusterLabel(agent.cluster)],
     [
-      [core.kind === "model" ? null : count(agent.alerts.length), agent.alerts.length === 1 ? "alert" : "alerts"],
+      [ofModel() ? null : count(agent.alerts.length), agent.alerts.length === 1 ? "alert" : "alerts"],
       [agent.drift == null ? null : fixed(agent.drift), "latest drift"],
       [count(agent.windows), "windows"],
-      [count(agent.orders), "orders"],
+      [count(agent.orders), ordersLabel()],
       [agent.passive_ratio ? amount(agent.passive_ratio) : null, "passive fills an order"],
     ],
   );
 }
 
-function alertCards(agent, alert) {
-  const several = agent.alerts.length > 1;
-  const title = h(
-    "span.row",
-    severityPill(alert),
-    `${capital(KINDS[alert.kind] ?? alert.kind)}, raised ${timeText(alert.at)}`,
-  );
-  const body = h(".halves", alertFacts(alert), h(".stack", alert.indicators.map(beforeAndAfter), trendChart(alert)));
-  const caveat = note("An alert says that behaviour changed. It is not evidence of abuse.");
-  const details = card(
-    { title, span: several ? 8 : 12, controls: !several && exportButton(agent.alerts) },
-    h("p.sentence", sentence(alert)),
-    body,
-    caveat,
-  );
-  return [details, several && alertChooser(agent, alert)];
-}
-
-function alertFacts(alert) {
-  const neurons =
-    alert.neuron != null && ` (book neuron ${alert.neuron_before ?? MISSING} before, ${alert.neuron} now)`;
-  const market = alert.market_changed != null && [
-    alert.market_changed ? "changed at the same time" : "did not change",
-    neurons,
-  ];
-  // Only days on which others traded count: a gap in the feed is nobody's silence.
-  const lastOrder = alert.since - (alert.dormant_days ?? 0) * 24 * 60 * MINUTE;
-  const silence = core.days.filter(([from, to]) => from > lastOrder + 3 * 60 * MINUTE && to < alert.since).length;
-  return facts([
-    ["After", `${periodText(alert.since, alert.at)}, ${zoneText()}`],
-    ["Before", alert.before && periodText(...alert.before)],
-    ["Value traded after", alert.value != null && amount(alert.value)],
-    ["Cluster", hasClusters(alert) && clusterMove(alert)],
-    ["Evidence", `${fixed(alert.score)} times the threshold${alert.evidence ? ` (${alert.evidence})` : ""}`],
-    ["Silent before", silence > 0 && plural(silence, "market day")],
-    ["Instruments", alert.instruments.filter(Boolean).join(", ")],
-    ["The market", market],
-    ["Together with", alert.event != null && "many other agents: a market-wide event"],
-    ["Now resembles", alert.resembles != null && agentLink(alert.resembles)],
-    ["Alert id", [h("code", alert.id), soft(" (", h("code", "monitor explain"), " exports its orders)")]],
-  ]);
-}
-
-function beforeAndAfter(moved) {
-  const { before, after } = moved;
-  const top = isShare(moved) ? 1 : Math.max(Math.abs(before), Math.abs(after)) || 1;
-  const bar = (when, value) => [
-    soft(when),
-    h(`.${when}`, meter(Math.abs(value) / top)),
-    h("b", valueText(moved, value)),
-  ];
-  return h("div", indicatorTitle(moved), h(".pair", bar("before", before), bar("after", after)));
+function alertCards(agent, alert, wantedId, held) {
+  const others = agent.alerts.some((other) => other !== alert);
+  const toCase =
+    held && h("a.button", { href: caseAddress(held.id) }, held.verdict ? `Its case: ${held.verdict}` : "Open its case");
+  const controls = [toCase, !others && exportButton(agent.alerts)];
+  const shown = alert ? alertCard(alert, { controls }) : missingAlert(wantedId, held);
+  return [stack(others ? 8 : 12, shown), others && alertChooser(agent, alert)];
 }
 
 function alertChooser(agent, current) {
@@ -132,7 +142,12 @@ function alertChooser(agent, current) {
     { step: 8, rowClass },
   );
   return card(
-    { title: `This agent's ${count(agent.alerts.length)} alerts`, span: 4, controls: exportButton(agent.alerts) },
+    {
+      title: `This agent's ${plural(agent.alerts.length, "alert")}`,
+      place: "alerts",
+      span: 4,
+      controls: exportButton(agent.alerts),
+    },
     list,
   );
 }

@@ -22,7 +22,7 @@ function onsetBands({ agent, alert: current, time }) {
 }
 
 function driftHistoryCard(history) {
-  const { agent, alert, windows, clusters, time } = history;
+  const { agent, alert, windows, clusters, time, linked = true } = history;
   const title = "Drift against its threshold";
   const judged = windows.filter((window) => window.drift != null);
   if (!judged.length)
@@ -50,13 +50,13 @@ function driftHistoryCard(history) {
   ];
   const shapes = [...onsetBands(history), rule({ y: 1, color: ALARM, label: "alert threshold" })];
   const layout = { shapes, yaxis: axis("drift, in thresholds", { range: [-0.05 * top, 1.06 * top] }) };
-  const about = `A dot is a window of ${core.window_length} orders.${alert ? " Shading runs from an alert's onset to when it was raised; the red line is the onset of the alert above." : ""}`;
-  const picture = time.chart("drift", 250, traces, layout, { on: { click: followPoint }, ticks: 16 });
+  const about = `A dot is a window of ${core.window_length} orders.${alert ? " Shading runs from an alert's onset to when it was raised; the red line is the onset of the alert at the top, and grey the period that it compares with." : ""}`;
+  const picture = time.chart("drift", 250, traces, layout, { on: { click: linked ? followPoint : () => {} } });
   return card({ title, about }, picture, clusterLegend(clusters, alert && markLegend()));
 }
 
 function hourAxis(windows, more) {
-  const hours = windows.map((window) => hourOfDay(window.start));
+  const hours = windows.map((window) => hourOfDay(window.placed));
   const [from, to] = [Math.floor(least(hours)), Math.floor(most(hours)) + 1];
   const tickvals = Array.from({ length: to - from + 1 }, (_, at) => from + at).filter(
     (hour) => hour % Math.ceil((to - from) / 7) === 0,
@@ -70,34 +70,33 @@ function dayMapCard({ agent, windows, clusters, time }) {
   const days = new Map(labels.map((label, at) => [label, at]));
   const day = (moment) => days.get(dayText(moment));
   const spread = (window, at) =>
-    day(window.start) + (windows.length > 6 * days.size ? ((at * 0.618) % 1) * 0.6 - 0.3 : 0);
+    day(window.placed) + (windows.length > 6 * days.size ? ((at * 0.618) % 1) * 0.6 - 0.3 : 0);
   const traces = [
-    windowDots(windows, spread, (window) => hourOfDay(window.start)),
+    windowDots(windows, spread, (window) => hourOfDay(window.placed)),
     ...alertMarks(
       agent.alerts,
       (alert) => day(alert.since),
       (alert) => hourOfDay(alert.since),
     ),
   ];
-  const tickvals = labels.map((_, at) => at).filter((at) => at % Math.ceil(labels.length / 12) === 0);
-  const ticktext = tickvals.map((at) => labels[at].replace(/ (\d+)$/, "<br>$1"));
-  const xaxis = axis("market day", {
-    tickvals,
-    ticktext,
-    tickangle: 0,
-    showgrid: false,
-    range: [-0.6, labels.length - 0.4],
-  });
+  const layout = (width) => {
+    const tickvals = labels
+      .map((_, at) => at)
+      .filter((at) => at % Math.ceil((labels.length * TICK_ROOM * 0.7) / (width - 70)) === 0);
+    const ticktext = tickvals.map((at) => labels[at].replace(/ (\d+)$/, "<br>$1"));
+    const style = { tickvals, ticktext, tickangle: 0, showgrid: false, range: [-0.6, labels.length - 0.4] };
+    return { xaxis: axis("market day", style), yaxis: hourAxis(windows) };
+  };
   const about =
     "A change is a new colour from some day on; a routine is the same colour at the same hour. Alerts are marked at their onset.";
-  const picture = chart("days", 300, traces, { xaxis, yaxis: hourAxis(windows) }, { click: followPoint });
+  const picture = chart("days", 300, traces, layout, { click: followPoint });
   return card({ title: "Cluster by day and time of day", about, span: 8 }, picture, clusterLegend(clusters));
 }
 
 function routineCard({ windows, clusters }) {
   const bars = (number) => ({
     type: "histogram",
-    x: windows.filter((window) => window.cluster === number).map((window) => hourOfDay(window.start)),
+    x: windows.filter((window) => window.cluster === number).map((window) => hourOfDay(window.placed)),
     xbins: { start: 0, end: 24, size: 1 },
     marker: { color: clusterColor(number) },
     meta: [clusterText(number)],

@@ -12,8 +12,9 @@ async function booksView() {
       " to the workers, to see the market's states here.",
     ]);
   }
-  const instrument = chosen("instrument", core.instruments[0]);
-  const book = await part(`book-${Math.max(0, core.instruments.indexOf(instrument))}`);
+  const wanted = chosen("instrument", core.instruments[0]);
+  const instrument = core.instruments.includes(wanted) ? wanted : core.instruments[0];
+  const book = await part(`book-${core.instruments.indexOf(instrument)}`);
   const [seen, trace] = [rowsOf(book.hits), rowsOf(book.trace)];
   const total = sum(seen.map((row) => row.count));
   // Books that another model placed do not belong on this map.
@@ -25,6 +26,13 @@ async function booksView() {
   const view = { instrument, map, hits, total, trace, time: total ? new TimeAxis(book.days) : null };
   return [
     booksLead(view, seen),
+    wanted !== instrument &&
+      caution("The instrument that you chose, ", h("bdi", wanted), ", is no longer among those listed."),
+    map &&
+      !total &&
+      caution(
+        `${ofModel() ? "" : "No book of this instrument was read here. "}The map and its counts are of training's books: ${dayList(core.books_trained_on)}.`,
+      ),
     map
       ? [mapCard(view), neuronCard(view), hitsCard(view), distancesCard(view), pathCard(view)]
       : absent("No map", ["Start with the workers' ", h("code", "--model"), " to see it."]),
@@ -49,7 +57,10 @@ function booksLead({ instrument, map, hits, total }, seen) {
     [
       [total ? count(total) : null, "books"],
       [map && count(sum(map.hits)), "books in training"],
-      [hits && `${hits.filter(Boolean).length} of ${hits.length}`, "neurons visited"],
+      [
+        hits && `${hits.filter(Boolean).length} of ${hits.length}`,
+        total ? "neurons visited" : "neurons visited in training",
+      ],
       [
         total ? percent(sum(seen.filter((row) => row.unfamiliar).map((row) => row.count)) / total) : null,
         "unlike any in training",
@@ -87,7 +98,7 @@ function neuronCard(view) {
   return card(
     {
       title: `Neuron ${neuron}`,
-      about: `${capital(map.descriptions[neuron])}. It took ${plural(hits[neuron], "book")}, ${percent(hits[neuron] / sum(hits))} of all.`,
+      about: `${capital(map.descriptions[neuron])}. It took ${plural(hits[neuron], view.total ? "book" : "training book")}, ${percent(hits[neuron] / sum(hits))} of all.`,
       span: 5,
     },
     h("h3", "Its mean book"),
@@ -109,7 +120,10 @@ function shadedMap(view, values, unit, format) {
 
 function hitsCard(view) {
   const about = view.total ? "How many books each neuron took." : "How many training books each neuron took.";
-  return card({ title: "Hits", about, span: view.total ? 4 : 6 }, shadedMap(view, view.hits, "books", COMPACT.format));
+  return card(
+    { title: view.total ? "Hits" : "Hits in training", about, span: view.total ? 4 : 6 },
+    shadedMap(view, view.hits, "books", COMPACT.format),
+  );
 }
 
 function distancesCard(view) {
@@ -159,7 +173,6 @@ function depthCard({ map, trace, total, time }) {
     const yaxis = axis(title, name === "depth" ? scaleFor(values) : {});
     const layout = { yaxis, margin: { l: 64, r: 8, t: 8, b: 8 } };
     return time.chart(name, 180, [dots(x, values, { color: BID, size: 3.5, opacity: 0.55 }, text)], layout, {
-      ticks: 14,
       titled,
     });
   };

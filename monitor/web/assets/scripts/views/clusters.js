@@ -1,13 +1,14 @@
 // The kinds of behaviour, and who shows them.
 
 const SHARE_ROWS = 30;
+const BARS_ON_A_PHONE = 12;
 // From Paul Tol's colours. None is among those of the first seven clusters.
 const AGENT_COLOURS = ["#332288", "#cc6677", "#117733", "#ddcc77", "#882255", "#44aa99", "#999933", "#aa4499"];
 
 async function clustersView() {
   if (!core.totals.windows) return noWindows();
   const study = await part("clusters");
-  const about = `Windows of ${core.window_length} orders that the model finds alike form a cluster, which is named for what sets it apart.`;
+  const about = `${periodSentence()}Windows of ${core.window_length} orders that the model finds alike form a cluster, which is named for what sets it apart.`;
   const sampled =
     study.sample < core.totals.windows &&
     note(
@@ -22,13 +23,14 @@ async function clustersView() {
     card(
       {
         title: "Ratings",
-        about:
-          "Each cluster's median, rated among all windows: + low, ++ middle, +++ high. QS is the size of the queue that an order hits, and RQS that over the trade's size.",
+        about: "Each cluster's median, rated among all windows: + low, ++ middle, +++ high.",
       },
       ratingsTable(study),
+      abbreviations(),
       absentIndicators(),
       sampled,
     ),
+    membersCard(),
     planeCard(study.plane),
     sharesCard(busiest),
     card(
@@ -39,7 +41,7 @@ async function clustersView() {
       quartileBoxes(study),
       clusterLegend(),
     ),
-    passiveCard(busiest),
+    passiveCard(),
   ];
 }
 
@@ -47,28 +49,63 @@ function ratingsTable(study) {
   const ratings = rowsOf(study.ratings);
   const sizes = new Map(study.sizes.map((size) => [size.cluster, size]));
   const rated = (indicator) => ({
-    label: [capital(indicator.label), h("br"), h("small", indicator.unit)],
+    label: [indicatorName(indicator), h("br"), h("small", indicator.unit)],
+    brief: capital(indicator.label),
     cell: (number) => {
       const found = ratings.find((row) => row.cluster === number && row.indicator === indicator.name);
       return found
         ? h(
-            "span.tight",
+            "span.rated",
             h("span.rating", { "data-rating": found.rating }, found.rating),
             soft(valueText(indicator, found.median)),
           )
         : MISSING;
     },
   });
+  const showMembers = async (number) => {
+    choices.set("members", number);
+    await render();
+    document.querySelector("[data-place=Members]").scrollIntoView({ block: "center" });
+  };
+  const members = (number) =>
+    h("button.link", { onclick: () => showMembers(number), title: "List them" }, count(sizes.get(number)?.agents ?? 0));
   return table(
     "ratings",
     core.clusters,
     [
       { label: "Cluster", cell: (number) => clusterLabel(number) },
-      numberColumn("Windows", (number) => (sizes.get(number)?.windows ?? 0) / core.totals.windows, percent),
-      numberColumn("Agents", (number) => sizes.get(number)?.agents ?? 0),
+      {
+        ...numberColumn("Windows", (number) => (sizes.get(number)?.windows ?? 0) / core.totals.windows, percent),
+        brief: "Windows",
+      },
+      { label: "Agents", brief: "Agents", number: true, cell: members },
       ...core.indicators.map(rated),
     ],
-    { step: Infinity },
+    { step: Infinity, style: "ratings" },
+  );
+}
+
+function membersCard() {
+  const number = core.clusters.find((each) => each === chosen("members")) ?? core.clusters[0];
+  const held = (agent) => agent.mix?.[core.clusters.indexOf(number)] ?? 0;
+  const columns = [
+    AGENT_COLUMNS.agent,
+    numberColumn("Windows in it", held),
+    numberColumn("Share of its windows", (agent) => held(agent) / agent.windows, percent),
+    ...agentColumns("mix", "cluster", ...(ofModel() ? [] : ["alerts"])),
+  ];
+  const options = core.clusters.map((each) => [each, `${each} · ${clusterName(each)}`]);
+  const members = core.agents.filter(held);
+  return card(
+    {
+      title: "Members",
+      about: "The agents with a window in this cluster.",
+      controls: dropdown("members", number, options, "Cluster"),
+    },
+    members.length
+      ? table("members", members, columns, { step: 8, sort: "Windows in it" })
+      : empty("None", "No window of this period is in it."),
+    agentsCutNote(),
   );
 }
 
@@ -92,9 +129,10 @@ function planeCard(plane) {
     return card({ title, span: 7 }, empty("No map", "It needs the model, trained with clusters.tsne_windows above 0."));
   const points = rowsOf(plane);
   const byAgent = groupedBy(points, (point) => point.agent);
+  learnNames(byAgent.keys());
   const ranked = sortedWith([...byAgent.keys()], (name) => byAgent.get(name).length);
   const colouring = chosen("colour by", "cluster");
-  const single = chosen("plane agent", null);
+  const single = ranked.find((name) => name === chosen("plane agent")) ?? null;
   const coloured = single == null ? ranked.slice(0, AGENT_COLOURS.length) : [single];
   const agentColor = (name) => AGENT_COLOURS[coloured.indexOf(name)] ?? "#dde2e9";
   const color = (point) => (colouring === "cluster" ? clusterColor(point.cluster) : agentColor(point.agent));
@@ -176,13 +214,18 @@ function sharesCard(agents) {
   );
 }
 
-function passiveCard(busiest) {
+function passiveCard() {
   const title = "Passive to aggressive ratio";
-  if (!core.agents.some(passiveRatio))
-    return card({ title }, empty("No passive fills", "The input holds only the aggressive side of each trade."));
-  const agents = sortedWith(busiest, passiveRatio);
+  const pure = core.agents.filter((agent) => agent.orders === 0).length;
+  const makers =
+    pure > 0 && note(`${plural(pure, "agent")} with only passive fills, and so no ratio, can be found under Agents.`);
+  const ranked = sortedWith(core.agents.filter(passiveRatio), passiveRatio);
+  if (!ranked.length)
+    return card({ title }, empty("No ratios", "No agent here has both passive fills and aggressive orders."), makers);
+  const agents = ranked.slice(0, narrow() ? BARS_ON_A_PHONE : SHARE_ROWS);
   const hovertext = agents.map(
-    (agent) => `<b>${plain(short(agent.agent))}</b><br>${amount(agent.passive_ratio)} passive fills an order`,
+    (agent) =>
+      `<b>${plain(short(agent.agent))}</b><br>${amount(agent.passive_ratio)} passive fills an order${agent.orders ? `, over ${count(agent.orders)} ${ordersLabel()}` : ""}`,
   );
   const customdata = agents.map(({ agent }) => agentAddress(agent));
   const bars = {
@@ -197,12 +240,13 @@ function passiveCard(busiest) {
     "passive",
     260,
     [bars],
-    { xaxis: agentAxis(agents, "agent"), yaxis: axis("passive fills an aggressive order") },
+    { xaxis: agentAxis(agents, "agent"), yaxis: axis("passive fills an aggressive order", scaleFor(bars.y)) },
     { click: followPoint },
   );
   return card(
     { title, about: "A high ratio marks a market maker, and one near zero a pure taker." },
     picture,
-    busiestNote(agents),
+    agents.length < ranked.length && note(`The ${agents.length} highest of ${count(ranked.length)}.`),
+    makers,
   );
 }

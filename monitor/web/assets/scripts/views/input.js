@@ -16,24 +16,22 @@ const COVERAGE = {
 async function inputView() {
   const { summary, rejected, examples } = await part("input");
   const inputs = Object.entries(summary?.inputs ?? {});
-  const times = summary?.first_time
-    ? [summary.first_time, summary.last_time].map(Date.parse)
-    : core.days.length && [core.days[0][0], core.days.at(-1)[1]];
   const { windows, unfamiliar_windows } = core.totals;
   return [
-    lead("What was read", times ? `${periodText(...times)}, ${zoneText()}.` : "Nothing yet.", [
+    lead("What was read", periodSentence() || "Nothing yet.", [
       [core.days.length ? count(core.days.length) : null, "days with windows"],
       [count(summary?.orders), "orders"],
       [count(windows), "windows"],
       [windows ? percent(unfamiliar_windows / windows) : null, "unlike any in training"],
     ]),
+    resultNotes(),
     stack(
       7,
       inputs.length ? inputs.map(accountCard) : topicsCard(rejected),
       rejectedCard(rowsOf(examples)),
       summary && lateCard(summary),
     ),
-    core.has_behavior && stack(5, coverageCard(Boolean(summary))),
+    core.has_behavior && stack(5, coverageCard()),
   ];
 }
 
@@ -77,14 +75,21 @@ function topicsCard(rejected) {
 
 function rejectedCard(examples) {
   const columns = [
+    { label: "Reason", cell: (row) => words(row.reason) },
     { label: "Where", cell: (row) => h("code", row.where) },
     { label: "Why", cell: (row) => h("span.wrapped", row.why) },
   ];
   const about = "A few of each reason. All of them, as they came, are in rejected.jsonl or the rejected topic.";
   return (
     examples.length > 0 &&
-    card({ title: "Examples of rejected input", about }, table("examples", examples, columns, { step: 15 }))
+    card({ title: "Examples of rejected input", about }, table("examples", inTurns(examples), columns, { step: 15 }))
   );
+}
+
+/** Each reason's first example, then each one's second, and so on. */
+function inTurns(examples) {
+  const groups = groupedBy(examples, (row) => row.reason);
+  return sortedWith(examples, (row) => groups.get(row.reason).indexOf(row), 1);
 }
 
 function lateCard({ late, after_flush }) {
@@ -101,9 +106,8 @@ function lateCard({ late, after_flush }) {
   return (late > 0 || after_flush > 0) && card({ title: "Out of order" }, facts(pairs));
 }
 
-/** The output topics say nothing of an agent without a window, so those are known only with a summary. */
-function coverageCard(knowsQuiet) {
-  const statuses = Object.keys(COVERAGE).filter((status) => knowsQuiet || status !== "too_quiet");
+function coverageCard() {
+  const statuses = Object.keys(COVERAGE).filter((status) => covered(status) != null);
   const show = (status) => () => choices.set("status", status);
   const columns = [
     { label: "Status", cell: (status) => h("a", { href: "#agents", onclick: show(status) }, statusPill(status)) },
@@ -114,7 +118,7 @@ function coverageCard(knowsQuiet) {
   return card(
     { title: "Who is watched", about: "No alert means little for an agent that cannot be judged yet." },
     table("coverage", statuses, columns),
-    !knowsQuiet && note("Agents too quiet for a window are counted in each worker's /metrics."),
+    !core.knows_quiet && note(QUIET_UNKNOWN),
     unjudged.length > 0 && [
       h("h3", "Not judged yet"),
       table("unjudged", unjudged, agentColumns("agent", "status", "windows", "orders"), { step: 12 }),

@@ -10,45 +10,73 @@ async function modelView() {
       h("code", "--model"),
       " to see it, its clusters' names and its maps.",
     ]);
-  const { record } = model;
-  const [scores, baseline] = record.validation?.encoders ?? [];
-  const rate = (found) => (found?.overall == null ? null : percent(found.overall));
+  const { record, evaluation } = model;
+  const scored = scoredBy(model);
+  const [scores, baseline] = scoresOf(scored);
+  const rate = (found) => (found?.mean_over_agents == null ? null : tenths(found.mean_over_agents));
   const about = model.encoder
-    ? "A triplet fails when a window is no nearer to another of its own agent than to one of another agent. Guessing fails 50%."
+    ? `A triplet fails when a window is no nearer to another of its own agent than to one of another agent. Guessing fails 50%. Rates are means over agents, on ${scored.period}.`
     : "It was trained on books alone, so it has maps, and no encoder or clusters.";
+  const books = evaluation?.books;
   return [
     lead(`Model ${core.model_id}`, about, [
-      [rate(scores), "triplets failed"],
+      [rate(scores), `triplets failed in ${scored.name}`],
       [rate(baseline), "by plain indicators"],
       [record.clusters?.count, "clusters"],
       [model.maps || null, model.maps === 1 ? "book map" : "book maps"],
     ]),
+    core.kind !== "model" &&
+      note(
+        `${evaluation ? "Unless it names the evaluated days, each figure" : "Every figure"} here is of the model's training, and not of this run.`,
+      ),
     trainedOnCard(model),
     model.encoder && [
-      lossCard(record.encoder),
-      failureCard(record.validation),
-      elbowCard(record.clusters),
-      calibrationCard(model.calibration),
+      lossCard(record),
+      failureCard(scored),
+      elbowCard(record),
+      calibrationCard(model.calibration, record),
       model.advice && note(`${capital(model.advice)}.`),
     ],
-    record.books && mapFitCard(record.books.maps.instruments),
+    books && mapFitCard("evaluated", books.instruments, books.days.scored),
+    record.books && mapFitCard("training", record.books.maps.instruments, record.books.days),
   ];
 }
 
-function dayList(days) {
-  if (!days?.length) return null;
-  return days.length > 3 ? `${days.length} days, ${days[0]} to ${days.at(-1)}` : days.join(", ");
+/** An evaluation's own scores where it has any, and else those of training's validation. */
+function scoredBy({ record: { validation, days }, evaluation }) {
+  if (evaluation?.failure_rate)
+    return {
+      ...evaluation.failure_rate,
+      name: "this evaluation",
+      period: `the evaluated days (${dayList(evaluation.days.scored)})`,
+    };
+  const held = `${(validation?.part_of_day ?? days?.cut) ? "the end of " : ""}${dayList(validation?.days ?? days?.validation)}`;
+  return { ...validation, name: "validation", period: `training's validation days (${held})` };
 }
+
+/** The model's come first and the baseline's last. Other models' lie between. */
+const scoresOf = ({ encoders }) => [encoders?.[0], encoders?.at(-1)];
 
 function trainedOnCard({ record, encoder }) {
   const files = Object.values(record.files ?? {}).flat();
   const training = record.encoder;
   const pairs = [
     ["Files", files.slice(0, 6).join(", ") + (files.length > 6 ? ` and ${count(files.length - 6)} more` : "")],
-    ["Training days", dayList(record.days?.train)],
-    ["Validation days", dayList(record.days?.validation)],
-    ["Orders", record.input && `${count(record.input.orders)} of ${plural(record.input.agents, "agent")}`],
-    ["Learned from", training && `${plural(training.windows, "window")} of ${plural(training.agents.length, "agent")}`],
+    [
+      "Encoder's days",
+      training && [dayList(record.days.train), training.kept && "; it was kept from an earlier model"],
+    ],
+    ["Validation days", dayList(record.validation?.days ?? record.days?.validation)],
+    ["Clusters' days", dayList(record.days?.clusters)],
+    [
+      "Orders read",
+      record.input &&
+        `${count(record.input.orders)} of ${plural(record.input.agents, "agent")}, ${periodText(Date.parse(record.input.first_time), Date.parse(record.input.last_time))}`,
+    ],
+    [
+      "Encoder learned from",
+      training && `${plural(training.windows, "window")} of ${plural(training.agents.length, "agent")}`,
+    ],
     ["Books", record.books && `${count(record.books.input.used)}, on ${dayList(record.books.days)}`],
     ["Encoder", encoder && `${encoder.kind}, from ${core.window_length} orders to ${encoder.dimensions} dimensions`],
     ["Optional columns", encoder && (encoder.columns.join(", ") || "none")],
@@ -62,7 +90,7 @@ function trainedOnCard({ record, encoder }) {
   return card({ title: "What it was trained on", span: encoder ? 5 : 12 }, facts(pairs));
 }
 
-function lossCard(training) {
+function lossCard({ encoder: training, days }) {
   if (!training) return null;
   const column = (name) => training.curve.map((point) => point[name]);
   const curve = (name, label, color, more) =>
@@ -86,18 +114,26 @@ function lossCard(training) {
       showlegend: true,
     }),
   );
-  return card({ title: "Loss curves", span: 7 }, pictures);
+  return card(
+    {
+      title: "Loss curves",
+      span: 7,
+      about: `Of the ${training.kept ? "kept encoder's earlier" : "encoder's"} training, on ${dayList(days.train)}.`,
+    },
+    pictures,
+  );
 }
 
-function failureCard(validation) {
+function failureCard(scored) {
   const title = "Failure rate per agent";
-  const [scores, baseline] = validation?.encoders ?? [];
-  if (!scores?.agents.length) return card({ title }, empty("Not measured", "The validation days hold no triplet."));
+  const [scores, baseline] = scoresOf(scored);
+  if (!scores?.agents.length) return card({ title }, empty("Not measured", `There is no triplet on ${scored.period}.`));
   const rated = sortedWith(
-    sortedWith(scores.agents, (row) => row.anchors).slice(0, RATED_AGENTS),
+    sortedWith(scores.agents, (row) => row.anchors).slice(0, narrow() ? BARS_ON_A_PHONE : RATED_AGENTS),
     (row) => row.rate,
     1,
   );
+  learnNames(rated.map((row) => row.agent));
   const plainRates = new Map(baseline.agents.map((row) => [row.agent, row.rate]));
   const hovertext = rated.map(
     (row) =>
@@ -127,15 +163,15 @@ function failureCard(validation) {
     yaxis: axis("triplets failed", { tickformat: ".1~%" }),
     showlegend: true,
   };
-  const interval = scores.interval?.[0] != null ? ` (interval ${scores.interval.map(percent).join(" to ")})` : "";
-  const about = `On the validation days. A low rate is a distinctive agent. The mean over agents is ${percent(scores.mean_over_agents)}${interval}.`;
+  const interval = scores.interval?.[0] != null ? ` (interval ${scores.interval.map(tenths).join(" to ")})` : "";
+  const about = `On ${scored.period}. A low rate is a distinctive agent. The mean over agents is ${tenths(scores.mean_over_agents)}${interval}, and ${tenths(scores.overall)} of all triplets fail.`;
   const cut =
     scores.agents.length > rated.length &&
     note(`The ${rated.length} busiest of ${plural(scores.agents.length, "agent")}.`);
   return card({ title, about }, chart("failure rates", 290, traces, layout), cut);
 }
 
-function elbowCard(clusters) {
+function elbowCard({ clusters, days }) {
   if (!clusters) return null;
   const curve = line(
     clusters.curve.map((point) => point.k),
@@ -148,11 +184,11 @@ function elbowCard(clusters) {
     yaxis: axis("variance left unexplained", { tickformat: ".0%", rangemode: "tozero" }),
     shapes: [rule({ x: clusters.count, color: ALARM, label: ` k = ${clusters.count}` })],
   };
-  const about = `The number of clusters was chosen by ${clusters.chosen_by}. Past the elbow, at ${clusters.elbow}, more clusters explain little.`;
+  const about = `The number of clusters was chosen by ${clusters.chosen_by}, on ${dayList(days.clusters)}. Past the elbow, at ${clusters.elbow}, more clusters explain little.`;
   return card({ title: "Elbow curve", about, span: 6 }, chart("elbow", 270, [curve], layout));
 }
 
-function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, budget, threshold, rate }) {
+function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, budget, threshold, rate }, { days }) {
   const counted = held_out_rates.map((rate) => rate || null);
   const traces = [
     line(thresholds, rates, INK, { name: "expected" }),
@@ -167,7 +203,7 @@ function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, 
     },
   ];
   const layout = {
-    xaxis: axis("threshold: the evidence, in nats, at which drift is 1", {
+    xaxis: axis("threshold: the evidence at drift 1, in nats", {
       type: "log",
       dtick: "D2",
       hoverformat: ".3~r",
@@ -184,11 +220,11 @@ function calibrationCard({ thresholds, rates, held_out_rates, held_out_windows, 
     shapes: [rule({ y: budget, color: ALARM, label: "budget" })],
     showlegend: true,
   };
-  const about = `Expect ${amount(rate)} alerts per 1,000 windows; the budget is ${amount(budget)}. Dots are counted on ${plural(held_out_windows, "window")} that the encoder never saw.`;
+  const about = `Expect ${amount(rate)} alerts per 1,000 windows; the budget is ${amount(budget)}. Dots are counted on ${plural(held_out_windows, "window")} that were held out in training (${dayList(days.clusters)}).`;
   return card({ title: "Alert calibration", about, span: 6 }, chart("calibration", 270, traces, layout));
 }
 
-function mapFitCard(instruments) {
+function mapFitCard(which, instruments, days) {
   const rows = Object.entries(instruments).map(([name, scores]) => ({ name, ...scores }));
   const columns = [
     { label: "Instrument", by: (row) => row.name, cell: (row) => h("bdi", row.name || "unnamed") },
@@ -198,7 +234,7 @@ function mapFitCard(instruments) {
     numberColumn("Neurons used", (row) => row.neurons_used),
   ];
   return card(
-    { title: "Book maps", about: "How they fit their training books; lower is better." },
-    table("maps", rows, columns, { step: 10, sort: "Books" }),
+    { title: `Book maps on the ${which} days`, about: `How they fit the books of ${dayList(days)}; lower is better.` },
+    table(`maps ${which}`, rows, columns, { step: 10, sort: "Books" }),
   );
 }

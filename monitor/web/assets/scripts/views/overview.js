@@ -3,12 +3,14 @@
 const TIMELINE_ROWS = 15;
 
 function overviewView() {
-  if (!core.totals.windows && !core.alerts.length) return [overviewLead(), noWindows()];
-  return [overviewLead(), otherModelNote(), alertsCard(), stack(6, timelineCard(), driftCard())];
+  if (!core.totals.windows && !core.alerts.length) return [overviewLead(), resultNotes(), noWindows()];
+  return [overviewLead(), resultNotes(), otherModelNote(), alertsCard(), stack(6, timelineCard(), driftCard())];
 }
 
 function noWindows() {
-  if (LIVE)
+  if (catchingUp()) return absent("Catching up", "Earlier results are still being read.");
+  if (core.kind === "evaluation") return absent("No windows", "This evaluation scored no orders.");
+  if (shown.phase === "live")
     return absent(
       "Waiting for the first window",
       `An agent appears here once it has placed ${core.window_length} orders. This page updates by itself.`,
@@ -26,28 +28,27 @@ function otherModelNote() {
 }
 
 function overviewLead() {
-  const { totals, days, coverage } = core;
+  const { totals, coverage } = core;
   const announced = core.alerts.filter((alert) => !alert.muted);
   const changed = new Set(announced.map((alert) => alert.agent)).size;
-  const atLeast = totals.alerts > core.alerts.length ? "At least " : "";
-  const quiet = coverage.watched
-    ? `No change found in ${plural(coverage.watched, "watched agent")}`
-    : "No agent has enough history to be judged yet";
-  const title = changed ? `${atLeast}${count(changed)} of ${plural(totals.agents, "agent")} changed behaviour` : quiet;
-  const period = days.length > 0 && `${periodText(days[0][0], days.at(-1)[1])}, ${zoneText()}. `;
-  const unjudged = (coverage.warming_up ?? 0) + (coverage.too_quiet ?? 0);
-  const blind = unjudged > 0 && h("a", { href: "#input" }, `${plural(unjudged, "agent")} cannot be judged yet.`);
-  return lead(
-    title,
-    [period, blind],
-    [
-      [count(announced.filter((alert) => alert.severity === "high").length), "high severity"],
-      [count(totals.alerts), "alerts"],
-      [count(coverage.watched ?? 0), "agents watched"],
-      [count(totals.windows), "windows"],
-      [count(totals.orders), "orders"],
-    ],
-  );
+  const atLeast = totals.alerts > core.alerts.length || catchingUp() ? "At least " : "";
+  const title = changed
+    ? `${atLeast}${count(changed)} of ${plural(totals.agents, "agent")} changed behaviour`
+    : calmTitle();
+  return lead(title, coverageText(), [
+    [count(announced.filter((alert) => alert.severity === "high").length), "high severity"],
+    [count(totals.alerts), "alerts"],
+    [count(coverage.watched ?? 0), "agents watched"],
+    [count(totals.windows), "windows"],
+    [count(totals.orders), "orders"],
+  ]);
+}
+
+function calmTitle() {
+  if (catchingUp()) return "Catching up";
+  if (core.alerts.length) return `Only muted agents changed: ${plural(core.totals.alerts, "alert")}`;
+  if (core.coverage.watched) return `No change found in ${plural(core.coverage.watched, "watched agent")}`;
+  return "No agent has enough history to be judged yet";
 }
 
 function alertsCard() {
@@ -56,22 +57,23 @@ function alertsCard() {
     const why = core.coverage.watched
       ? "Every watched agent kept behaving like itself. Those closest to an alert lead the drift ranking."
       : "Agents are judged once they have some history.";
-    return card({ title, span: 6 }, empty(LIVE ? "No alerts so far" : "No alerts", why));
+    if (catchingUp()) return card({ title, span: 6 }, empty("Catching up", "Earlier alerts are still being read."));
+    return card({ title, span: 6 }, empty(shown.phase === "live" ? "No alerts so far" : "No alerts", why));
   }
   const groups = groupedBy(core.alerts, (alert) => (alert.muted ? "muted" : alert.severity));
   groups.set(
     "all",
     core.alerts.filter((alert) => !alert.muted),
   );
-  const names = ["all", ...SEVERITIES, "muted"].filter((name) => groups.has(name));
   const filter = chosen("severity", "all");
+  const names = ["all", ...SEVERITIES, "muted"].filter((name) => groups.has(name) || name === filter);
   const order = chosen("alert order", "severe");
   const alerts =
     order === "severe" ? (groups.get(filter) ?? []) : sortedWith(groups.get(filter) ?? [], (alert) => alert.at);
   const filters = switcher(
     "severity",
     filter,
-    names.map((name) => [name, `${capital(name)} ${count(groups.get(name).length)}`]),
+    names.map((name) => [name, `${capital(name)} ${count(groups.get(name)?.length ?? 0)}`]),
   );
   const orders = dropdown(
     "alert order",
@@ -90,7 +92,11 @@ function alertsCard() {
       note(
         `Of ${count(core.totals.alerts)} alerts, this page holds the ${count(core.alerts.length)} newest and most severe.`,
       ),
-    alertList(alerts),
+    alerts.length
+      ? alertList(alerts)
+      : filter === "all"
+        ? empty("All alerts are muted", "Choose Muted to read them.")
+        : empty("No alert matches the filter", `It hides ${plural(core.alerts.length, "alert")}: choose another.`),
   );
 }
 
@@ -135,7 +141,7 @@ function timelineCard() {
       [TIMELINE_ROWS, `Top ${TIMELINE_ROWS}`],
       [Infinity, `Top ${all.length}`],
     ]);
-  const about = "Agents with alerts first, then the busiest. Colour is the cluster. Click to open; drag to zoom.";
+  const about = `Agents with alerts first, then the busiest. Colour is the cluster. Click to open. ${zoomHint()}`;
   return card(
     { title: "Behaviour over time", about, controls },
     time.chart(
@@ -143,7 +149,7 @@ function timelineCard() {
       62 + 18 * agents.length,
       [heat, ...marks],
       { yaxis },
-      { on: { click: followPoint }, ticks: 11 },
+      { on: { click: followPoint }, inset: 140 },
     ),
     clusterLegend(core.clusters, markLegend()),
     core.totals.kept_windows < core.totals.windows &&

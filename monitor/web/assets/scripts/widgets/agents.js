@@ -1,6 +1,7 @@
 // Agents' names, links and table columns.
 
 const STATUSES = { watched: "watched", warming_up: "warming up", too_quiet: "too quiet" };
+const QUIET_UNKNOWN = "Agents without a window are not counted, as the workers' state topic has not been read.";
 
 const agentAddress = (name, alert) =>
   `#agent/${encodeURIComponent(name)}${alert ? `/${encodeURIComponent(alert.id)}` : ""}`;
@@ -8,6 +9,10 @@ const agentName = (name) => h("bdi.agent", { title: name }, short(name));
 const agentLink = (name) =>
   core.agentNamed.has(name) ? h("a", { href: agentAddress(name) }, agentName(name)) : agentName(name);
 const statusPill = (status) => status && h(`span.pill.${status}`, STATUSES[status]);
+/** Workers, and warm starts of earlier releases, give only an agent's total since it was first seen. */
+const ordersLabel = () => (core.orders_of_period ? "orders" : "orders ever");
+/** Null where it is unknown. */
+const covered = (status) => (status === "too_quiet" && !core.knows_quiet ? null : (core.coverage[status] ?? 0));
 const passiveRatio = (agent) => agent.passive_ratio;
 
 /** Drift as a bar, with the alert threshold as a tick at two thirds. */
@@ -40,7 +45,9 @@ const AGENT_COLUMNS = {
     cell: (agent) => h("span.tight", agent.last ? timeText(agent.last) : MISSING),
   },
   windows: numberColumn("Windows", (agent) => agent.windows),
-  orders: numberColumn("Orders", (agent) => agent.orders),
+  get orders() {
+    return numberColumn(capital(ordersLabel()), (agent) => agent.orders);
+  },
   passive: numberColumn("Passive fills an order", passiveRatio, amount),
 };
 

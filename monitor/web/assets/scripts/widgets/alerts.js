@@ -14,7 +14,6 @@ const sentence = (alert) => alert.summary.replaceAll(alert.agent, () => short(al
 const markLegend = () => h("span.push.tight", "Alerts: ◆ high  ◇ medium  ○ low");
 
 function alertItem(alert) {
-  const [moved] = alert.indicators;
   const others = (core.agentNamed.get(alert.agent)?.alerts.length ?? 1) - 1;
   const about = [
     timeText(alert.at),
@@ -31,16 +30,19 @@ function alertItem(alert) {
     h("p", sentence(alert)),
     hasClusters(alert) && alert.cluster_before !== alert.cluster_after && h("p.soft", clusterMove(alert)),
   ];
-  const thumbnail = moved && h(".spark", alert.trend && sparkline(alert.trend), moved.label, h("b", moveText(moved)));
+  const address = agentAddress(alert.agent, alert);
   const item = h(
     alert.fresh ? "a.alert.fresh" : "a.alert",
-    { href: agentAddress(alert.agent, alert) },
+    { href: address, "data-place": address },
     h(".words", text),
-    thumbnail,
+    thumbnail(alert),
   );
   alert.fresh = false;
   return item;
 }
+
+const thumbnail = ({ trend, indicators: [moved] }) =>
+  moved && h(".spark", trend && sparkline(trend), moved.label, h("b", moveText(moved)));
 
 const hasClusters = (alert) => alert.cluster_before != null && alert.cluster_after != null;
 
@@ -74,7 +76,7 @@ function eventItem(alerts) {
 
 function alertList(alerts) {
   const entries = [...groupedBy(alerts, (alert) => alert.event ?? alert).values()];
-  const [shown, more] = paged("alerts", entries, 40);
+  const [shown, more] = paged("alerts", entries, narrow() ? 8 : 40);
   const item = (group) => (group.length > 1 ? eventItem(group) : alertItem(group[0]));
   return h(".alerts.scroll", { "data-scroll": "alerts" }, shown.map(item), more);
 }
@@ -99,27 +101,16 @@ function followPoint({ points: [point] }) {
 }
 
 function exportButton(alerts) {
-  const onclick = () => {
-    const href = URL.createObjectURL(new Blob(["\ufeff", alertsAsCsv(alerts)], { type: "text/csv" }));
-    h("a", { href, download: "alerts.csv" }).click();
-    setTimeout(() => URL.revokeObjectURL(href), MINUTE);
-  };
+  const onclick = () => saveCsv("alerts.csv", [core.alert_fields, ...alerts.map(alertCells)]);
   return h("button", { onclick, title: `Save these ${plural(alerts.length, "alert")}` }, "Export CSV");
 }
 
-function alertsAsCsv(alerts) {
+function alertCells(alert) {
   const move = ({ label, unit, before, after }) => `${label} ${before} to ${after} ${unit}`.trim();
-  const flat = (alert) => ({
+  const flat = {
     ...alert,
     indicators: alert.indicators.map(move).join("; "),
     instruments: alert.instruments.join("; "),
-  });
-  const rows = alerts.map(flat).map((alert) => core.alert_fields.map((name) => alert[name]));
-  return [core.alert_fields, ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`).join("");
-}
-
-/** A spreadsheet runs text that starts like a formula, even in quotes; an apostrophe keeps it text. */
-function csvCell(value) {
-  if (typeof value !== "string") return value ?? "";
-  return `"${/^\s*[=+\-@]|^[\t\r\n]/.test(value) ? "'" : ""}${value.replaceAll('"', '""')}"`;
+  };
+  return core.alert_fields.map((name) => flat[name]);
 }

@@ -3,7 +3,16 @@
 const isShare = (indicator) => indicator.unit.startsWith("share");
 const valueText = (indicator, value) => (isShare(indicator) ? percent(value) : amount(value));
 const moveText = (moved) => `${valueText(moved, moved.before)} → ${valueText(moved, moved.after)}`;
-const indicatorTitle = ({ label, unit }) => h("h3", capital(label), h("span.soft.small", ` ${unit}`));
+const indicatorName = ({ label, meaning }) =>
+  meaning ? h("abbr", { title: capital(meaning) }, capital(label)) : capital(label);
+const indicatorTitle = (indicator) => h("h3", indicatorName(indicator), h("span.soft.small", ` ${indicator.unit}`));
+
+function abbreviations() {
+  const sentences = core.measures
+    .filter(({ meaning }) => meaning)
+    .map(({ label, meaning }) => `${capital(label)} is the ${meaning}.`);
+  return sentences.length > 0 && note(sentences.join(" "));
+}
 
 function indicatorAxis(indicator, values) {
   if (isShare(indicator)) return axis("", { tickformat: ".1~%", nticks: 5 });
@@ -27,6 +36,7 @@ function sparkline({ before, after }) {
     "svg",
     { viewBox: "0 0 120 34", "aria-hidden": true },
     stretch(0, before.length, SLATE),
+    before.length === 1 && points[0] && svg("circle", { cx: points[0][0], cy: points[0][1], r: 2.5, fill: SLATE }),
     stretch(Math.max(0, before.length - 1), Infinity, ALARM),
   );
 }
@@ -48,7 +58,7 @@ function indicatorBoxes(key, numbers, box, values) {
     };
     return h("div", indicatorTitle(indicator), chart(`${key} ${indicator.name}`, 190, traces, layout));
   };
-  return multiples(270, core.indicators.map(boxes));
+  return [multiples(270, core.indicators.map(boxes)), abbreviations()];
 }
 
 function absentIndicators() {

@@ -1,0 +1,157 @@
+"""The queue, and one case in full, as plain data for the page and the command line."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from monitor.cases import times
+from monitor.cases.filing import SEVERITIES, Row
+from monitor.cases.store import Store, storable
+from monitor.cases.tables import agents, cases, findings, labels, log, runs
+from monitor.cases.words import Severity, Status
+from monitor.errors import MonitorError
+
+NOBODY = "-"  # As an owner to filter by.
+MOST_SUGGESTIONS = 500
+
+
+class NoSuchCaseError(MonitorError):
+    pass
+
+
+class Filter(msgspec.Struct, kw_only=True):
+    status: Status | None = None
+    severity: Severity | None = None  # or above
+    since: date | None = None  # the market's days, in which it has an alert
+    until: date | None = None
+    instrument: str | None = None
+    owner: str | None = None
+    agent: str | None = None
+    alert: str | None = None  # the id of one that it holds
+    watched: bool = False
+    newest: bool = False  # first, and not the most urgent
+    limit: int | None = None
+
+    def conditions(self, store: Store, time_zone: str) -> Iterator[sa.ColumnElement[bool]]:
+        """All but that of the status."""
+
+        def holds(*wanted: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+            return cases.c.id.in_(sa.select(findings.c.case_id).where(store.own(findings), *wanted))
+
+        yield store.own(cases)
+        if self.severity:
+            yield cases.c.severity >= SEVERITIES.index(self.severity)
+        if self.since or self.until:
+            within = findings.c.time.between(*times.period(self.since, self.until, time_zone))
+            yield sa.exists().where(findings.c.case_id == cases.c.id, within).correlate(cases)
+        if self.instrument:
+            labelled = labels.c.name == "instrument", labels.c.value == storable(self.instrument)
+            yield cases.c.id.in_(sa.select(labels.c.case_id).where(*labelled))
+        if self.owner:
+            yield cases.c.owner == (None if self.owner == NOBODY else storable(self.owner))
+        if self.agent:
+            yield cases.c.agent == storable(self.agent)
+        if self.alert:
+            yield holds(findings.c.id == storable(self.alert))
+        if self.watched:
+            yield cases.c.agent.in_(sa.select(agents.c.agent).where(store.own(agents), agents.c.watched))
+
+
+def list_cases(store: Store, wanted: Filter) -> list[Row]:
+    """By severity and priority, each with its leading alert and its notes."""
+    with store.reading() as db:
+        conditions = list(wanted.conditions(store, store.state(db).time_zone))
+        conditions += [cases.c.status == wanted.status] if wanted.status else []
+        order = [cases.c.severity.desc(), cases.c.priority.desc()] * (not wanted.newest)
+        order += [cases.c.latest.desc(), cases.c.id.desc()]
+        chosen = sa.select(cases.c.id).where(*conditions).order_by(*order).limit(wanted.limit)
+        return _described(store, db, chosen, order)
+
+
+def queue_figures(store: Store, wanted: Filter) -> Row:
+    """What the queue's page shows beside the cases: counts by status, and values for its filters."""
+    with store.reading() as db:
+
+        def by_status(*conditions: sa.ColumnElement[bool]) -> Row:
+            counts = sa.select(cases.c.status, sa.func.count()).where(*conditions).group_by(cases.c.status)
+            return dict(db.execute(counts).all())
+
+        def values(column: sa.Column[Any], *conditions: sa.ColumnElement[bool]) -> list[str]:
+            distinct = sa.select(column).distinct().where(store.own(cases), column.is_not(None), *conditions)
+            return sorted(db.scalars(distinct.limit(MOST_SUGGESTIONS)))
+
+        return {
+            "totals": by_status(store.own(cases)),
+            "matching": by_status(*wanted.conditions(store, store.state(db).time_zone)),
+            "owners": values(cases.c.owner),
+            "instruments": values(labels.c.value, labels.c.name == "instrument", labels.c.case_id == cases.c.id),
+        }
+
+
+def whole_case(store: Store, case_id: str) -> Row:
+    """With its `alerts` as they were shown, the `runs` that raised them, and its `log`."""
+    with store.reading() as db:
+        agent = case_row(store, db, case_id).agent
+        (case,) = _described(store, db, sa.select(cases.c.id).where(cases.c.id == case_id), [])
+        own = findings.c.case_id == case_id
+        held = db.execute(sa.select(findings.c.record, findings.c.run).where(own).order_by(findings.c.time))
+        case["alerts"] = [record | {"run": run} for record, run in held]
+        raisers = db.execute(runs.select().where(runs.c.id.in_(sa.select(findings.c.run).where(own))))
+        case["runs"] = {run.id: run.record for run in raisers}
+        of_agent = sa.and_(log.c.case_id.is_(None), store.own(log), log.c.agent == agent)
+        entries = db.execute(log.select().where((log.c.case_id == case_id) | of_agent).order_by(log.c.id))
+        return case | {"log": list(map(_entry, entries)), "time_zone": store.state(db).time_zone}
+
+
+def case_row(store: Store, db: sa.Connection, case_id: str) -> Any:
+    case = db.execute(cases.select().where(store.own(cases), cases.c.id == storable(case_id))).first()
+    if case is None:
+        raise NoSuchCaseError(f"there is no case {case_id[:40]} in this queue; `monitor cases list` gives the ids")
+    return case
+
+
+def _described(store: Store, db: sa.Connection, chosen: sa.Select[Any], order: list[Any]) -> list[Row]:
+    chosen = chosen.correlate(None)
+    notes: defaultdict[str, list[Row]] = defaultdict(list)
+    for entry in db.execute(log.select().where(log.c.case_id.in_(chosen), log.c.text.is_not(None)).order_by(log.c.id)):
+        notes[entry.case_id].append(_entry(entry))
+    joined = cases.join(findings, (findings.c.id == cases.c.lead) & store.own(findings))
+    joined = joined.outerjoin(agents, (agents.c.agent == cases.c.agent) & store.own(agents))
+    query = sa.select(cases, findings.c.record, agents.c.watched, agents.c.muted_until).select_from(joined)
+    return [
+        {
+            "id": case.id,
+            "agent": case.agent,
+            "status": case.status,
+            "verdict": case.verdict,
+            "owner": case.owner,
+            "severity": SEVERITIES[case.severity],
+            "priority": case.priority,
+            "summary": case.record["summary"],
+            "alert_count": case.findings,
+            "opened": times.iso(case.opened),
+            "onset": times.iso(case.onset),
+            "latest": times.iso(case.latest),
+            "watched": bool(case.watched),
+            "muted_until": case.muted_until and case.muted_until.isoformat(),
+            "notes": notes[case.id],
+            "lead": case.record,
+        }
+        for case in db.execute(query.where(cases.c.id.in_(chosen)).order_by(*order))
+    ]
+
+
+def _entry(entry: Any) -> Row:
+    when = times.iso(entry.time)
+    return {
+        "time": when,
+        "who": entry.who,
+        "via": entry.via,
+        "action": entry.action,
+        "text": entry.text,
+        **entry.details,
+    }

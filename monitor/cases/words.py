@@ -1,0 +1,23 @@
+"""The fixed words of cases, and who acts on them. Naming these loads no database library."""
+
+import getpass
+import os
+from typing import Literal, NamedTuple
+
+Severity = Literal["low", "medium", "high"]
+Verdict = Literal["escalated", "explained", "noise"]
+Status = Literal["open", "closed", "muted"]
+"""A case is `muted` while it holds only muted alerts."""
+
+
+class Actor(NamedTuple):
+    who: str
+    via: str  # what vouches for the name: `login`, `token` or `proxy`; or `monitor` itself
+
+
+def local_actor() -> Actor:
+    """The account that runs this process. In a container it may have only a number."""
+    try:
+        return Actor(getpass.getuser(), "login")
+    except (KeyError, OSError):
+        return Actor(f"uid {os.getuid()}", "login")

@@ -1,0 +1,129 @@
+"""Serving the output topics."""
+
+import logging
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from monitor.cases.filing import file_alerts, note_position
+from monitor.cases.notify import Notifier
+from monitor.cases.store import Store
+from monitor.cli.serve.desk import PAUSE, optional_store, served
+from monitor.kafka.clients import connect
+from monitor.kafka.clients.protocol import DeniedError
+from monitor.kafka.lookout import look_out
+from monitor.kafka.results import NoResultsError, OutputReader
+from monitor.kafka.roster import follow_roster
+from monitor.model import MANIFEST, Model
+from monitor.ops.chores import Work
+from monitor.ops.health import Health
+from monitor.ops.stopping import Stop
+from monitor.settings.config import Config
+from monitor.web.case_file import Exporter
+from monitor.web.digest import Digest
+from monitor.web.live import LivePage
+
+log = logging.getLogger(__name__)
+
+
+def serve_topics(name: str, topic: str, config: Config, stop: Stop, needs_model: bool) -> None:
+    model = optional_model(config, needs_model)
+    config = model.configure(config) if model else config
+    page, health, notifier = LivePage(model, config), Health(), Notifier(config.notify)
+    work, page.phase = _Chores(name, topic, config, page, health), "catching_up"
+    with (
+        OutputReader(name, config) as reader,
+        optional_store(Path(), config, partial(Store.of_name, name, config.cases)) as store,
+    ):
+        health.holds |= {"cases": "filing earlier alerts" if store else "", "agents": "reading the workers' state"}
+        with served(page, store, topic_exporter(name, model, config), health) as desk:
+            desk.chores.start("Whether the workers run is unknown", work.watch_workers, pause=2)
+            desk.chores.start("Counts of agents may be out of date", work.count_agents, pause=1)
+            if store:
+                desk.chores.start("New alerts are not reaching the cases", partial(work.file_alerts, store), pause=0)
+                if config.notify.urls:
+                    desk.chores.start("Notifications are late", partial(work.notify, store, notifier, desk.url))
+            health.beat()
+            restarts = 0
+            while not stop.requested:
+                outputs = reader.follow(PAUSE, health)
+                if reader.restarts != restarts:
+                    restarts, page.phase = reader.restarts, "catching_up"
+                    page.show(Digest(config.time_zone), model, config)
+                if outputs:
+                    page.add(**vars(outputs), strays=reader.strays)
+                    page.phase = "live" if reader.caught_up and not health.holds["cases"] else "catching_up"
+                    health.set_ready(reader.caught_up, "reading earlier results")
+                why = health.failure or health.why_stalled(config.service.stall_limit)
+                page.warnings["results"] = why and f"No results can be read from Kafka: {why}"
+
+
+def optional_model(config: Config, needed: bool) -> Model | None:
+    return Model.load(config.model) if needed or (config.model / MANIFEST).exists() else None
+
+
+def topic_exporter(name: str, model: Model | None, config: Config) -> Exporter:
+    def batches(agent: str) -> Iterator[pl.DataFrame]:
+        with OutputReader(name, config, only=["windows"]) as reader:
+            while not reader.caught_up:
+                if len(windows := reader.poll(PAUSE).windows):
+                    yield windows.filter(agent=agent)
+
+    return Exporter(config, lambda agent: (model, batches(agent)))
+
+
+@dataclass(frozen=True)
+class _Chores:
+    name: str
+    topic: str
+    config: Config
+    page: LivePage
+    health: Health
+
+    def file_alerts(self, store: Store) -> Work:
+        saved = store.state().positions.get(self.name)
+        try:
+            reader = OutputReader(self.name, self.config, ["alerts"], saved)
+        except NoResultsError:  # Workers on books alone raise no alerts.
+            self.health.holds["cases"] = ""
+            return
+        with reader:
+            while True:
+                alerts = reader.advance(PAUSE).alerts
+                (topic, (topic_id, _)), *_ = reader.position.items()
+                run = {"name": self.name, "topic": topic, "topic_id": topic_id}
+                file_alerts(store, alerts.to_dicts(), run, self.config.time_zone)
+                if reader.position != saved:
+                    saved = deepcopy(reader.position)
+                    note_position(store, self.name, saved, self.config.time_zone)
+                if reader.caught_up:
+                    self.health.holds["cases"] = ""
+                yield None
+
+    def notify(self, store: Store, notifier: Notifier, url: str) -> Work:
+        while True:
+            if not self.health.holds["cases"]:  # Or a first history would be several digests.
+                notifier.send_when_calm(store, url)
+            yield None
+
+    def watch_workers(self) -> Work:
+        with connect(self.config.kafka) as client:
+            for warning, failing in look_out(client, self.name, self.topic, self.config.service.stall_limit):
+                self.health.holds["workers"] = warning if failing else ""
+                yield warning
+
+    def count_agents(self) -> Work:
+        try:
+            with connect(self.config.kafka) as client:
+                for agents in follow_roster(client, self.name):
+                    self.page.add(agents=agents)
+                    self.health.holds["agents"] = ""
+                    yield None
+        except DeniedError as error:
+            log.warning("agents without a window are not counted: %s", error)
+        finally:
+            self.health.holds["agents"] = ""

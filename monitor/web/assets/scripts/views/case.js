@@ -1,0 +1,137 @@
+// One case: its alerts as they were shown, the evidence around them, and its log. An exported case is this view alone.
+
+async function caseView(id) {
+  if (core.kind !== "case" && !hasCases())
+    return absent("No cases here", [
+      "This page only shows results. Cases are worked on with ",
+      h("code", "monitor serve"),
+      ".",
+    ]);
+  const { case: found, me } = LIVE
+    ? await answer(`cases/${encodeURIComponent(id ?? "-")}`)
+    : { case: await part("case") };
+  if (!found)
+    return absent("No such case here", ["This queue has no case ", h("code", id), ". The link may be to another one."]);
+  learnNames([found.agent]);
+  // The most urgent one first, and then the newest.
+  const alerts = sortedWith(found.alerts.map(asAlert), (alert) => (alert.id === found.lead.id ? Infinity : alert.at));
+  const [shown, more] = paged(`${found.id} alerts`, alerts, LIVE ? 5 : Infinity);
+  // The record must open even while the server cannot give today's windows.
+  const history = await historyOf(found.agent, alerts, alerts[0]).catch(() => null);
+  return [
+    caseLead(found),
+    found.gaps?.map(note),
+    stack(
+      8,
+      shown.map((alert) => caseAlertCard(alert, found)),
+      more,
+    ),
+    stack(4, LIVE && actionsCard(found, me), logCard(found)),
+    history && [
+      note(
+        `The charts below are of the agent's windows ${LIVE ? "as they are now" : "as they were at the export"}, which a later replay or model may have made.`,
+      ),
+      sampleNote(history),
+      driftHistoryCard({ ...history, linked: false }),
+      indicatorHistoryCard(history),
+    ],
+  ];
+}
+
+function caseLead(found) {
+  const name = h("bdi", found.agent);
+  const agent = LIVE && core.agentNamed.has(found.agent) ? h("a", { href: agentAddress(found.agent) }, name) : name;
+  const exported = found.exported && ` Exported by ${found.exported_by} on ${utcText(found.exported)}.`;
+  const link = LIVE && h("a.button", { href: serverAddress(`cases/${found.id}/export`), download: "" }, "Export case");
+  return h(
+    ".lead",
+    h(
+      "div",
+      h("h1", "Agent ", agent),
+      h(
+        "p.row",
+        severityPill(found),
+        found.status === "open" && h("span.pill", "open"),
+        casePills(found),
+        h("span", "Case ", h("code", found.id), `, opened ${utcText(found.opened)}.`, exported),
+      ),
+    ),
+    link,
+  );
+}
+
+function caseAlertCard(alert, found) {
+  const run = found.runs[alert.run];
+  const files = (run.files ?? []).map(({ name, sha256 }) =>
+    h("div", name, sha256 && soft(" ", h("code", `sha256 ${LIVE ? sha256.slice(0, 12) : sha256}`))),
+  );
+  const raiser = run.topic
+    ? `workers named ${run.name}, through ${run.topic}`
+    : run.time
+      ? `a replay of ${utcText(run.time)}, by release ${run.version}`
+      : "a replay";
+  const origin = [
+    ["Model", alert.model_id && h("code", alert.model_id)],
+    ["Raised by", raiser],
+    [
+      "Its input",
+      files.length > 0 &&
+        (LIVE && files.length > 3 ? [files.slice(0, 3), `and ${count(files.length - 3)} more`] : files),
+    ],
+  ];
+  const orders = found.orders?.[alert.id];
+  return alertCard(alert, { key: `trend ${alert.id}`, more: origin }, orders && ordersTable(alert, orders));
+}
+
+function ordersTable(alert, orders) {
+  const [names, rows] = [Object.keys(orders), rowsOf(orders)];
+  const columns = names
+    .filter((name) => name !== "agent")
+    .map((name) => ({ label: words(name), cell: (row) => h("span.tight", String(row[name] ?? "")) }));
+  const csv = () => saveCsv(`alert-${alert.id}.csv`, [names, ...rows.map((row) => names.map((name) => row[name]))]);
+  return [
+    h(
+      ".row",
+      h("h3", `The ${plural(rows.length, "fill")} around its onset, in UTC`),
+      h("button.push", { onclick: csv }, "Export CSV"),
+    ),
+    table(`orders ${alert.id}`, rows, columns, { step: 10 }),
+  ];
+}
+
+const LOG_TEXTS = {
+  opened: ({ severity }) => `opened it on an alert of ${severity} severity`,
+  joined: ({ severity }) => `added an alert of ${severity} severity`,
+  raised: ({ severity }) => `added an alert that raised it to ${severity} severity`,
+  recorded: () => "recorded a muted alert",
+  repeated: () => "added an alert that tells again what was decided",
+  noted: ({ refused, verdict }) =>
+    refused ? `was too late to ${refused} it${verdict ? ` as ${verdict}` : ""}, and noted` : "noted",
+  assigned: ({ owner, who }) => (owner === who ? "took it" : owner ? `gave it to ${owner}` : "left it unassigned"),
+  muted: ({ until }) => `muted the agent until ${until}`,
+  unmuted: () => "ended the muting",
+  watched: () => "put the agent on the watch list",
+  unwatched: () => "took the agent off the watch list",
+  closed: ({ verdict }) => `closed it as ${verdict}`,
+  reopened: () => "reopened it",
+};
+
+function logCard({ id, log }) {
+  const item = (entry) =>
+    h(
+      "li",
+      h(
+        "div",
+        entry.via === "monitor" ? "The monitor" : h("b", h("bdi", { title: `Named by ${entry.via}` }, entry.who)),
+        ` ${LOG_TEXTS[entry.action]?.(entry) ?? entry.action}`,
+      ),
+      entry.text && h("blockquote", entry.text),
+      h(".soft.small", utcText(entry.time), entry.alert && [" · ", h("code", entry.alert)]),
+    );
+  const [shown, more] = paged(`${id} log`, log.toReversed(), LIVE ? 30 : Infinity);
+  return card(
+    { title: "Log", about: "The newest first. Nothing in it is ever changed." },
+    h("ol.log", shown.map(item)),
+    more,
+  );
+}

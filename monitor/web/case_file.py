@@ -1,0 +1,60 @@
+"""One case as a file that stands alone: its alerts, its log, and the agent's windows and orders. No other agent's."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+
+from monitor.alerts.schema import ALERTS
+from monitor.cases.filing import Row
+from monitor.cases.orders import orders_of
+from monitor.errors import MonitorError
+from monitor.model import Model
+from monitor.replay import stored
+from monitor.replay.runs import read_runs
+from monitor.settings.config import Config
+from monitor.web.digest import Digest
+from monitor.web.page import html
+from monitor.web.parts import Parts
+
+WindowsOf = Callable[[str], tuple[Model | None, Iterable[pl.DataFrame]]]
+"""From an agent to the model of today's results, and the agent's windows among them."""
+
+
+@dataclass(frozen=True)
+class Exporter:
+    config: Config
+    windows_of: WindowsOf
+    folder: Path | None = None
+
+    def case_file(self, case: Row, who: str, files: Sequence[Path] = ()) -> tuple[bytes, list[str]]:
+        """The file, and what it lacks. Evidence that has gone does not keep the record from being exported."""
+        config = self.config.model_copy(update={"time_zone": case["time_zone"]})
+        digest, model, gaps = Digest(config.time_zone), None, []
+        digest.add_alerts(pl.DataFrame(case["alerts"], ALERTS))
+        try:
+            model, batches = self.windows_of(case["agent"])
+            for windows in batches:
+                digest.add_windows(windows)
+        except MonitorError as error:
+            gaps.append(f"The agent's windows are missing: {error}")
+        orders = orders_of(case, read_runs(self.folder) if self.folder else [], files, config)
+        gaps += [
+            f"The orders of alert {alert} are missing: {why}" for alert, why in orders.items() if isinstance(why, str)
+        ]
+        found = {alert: table for alert, table in orders.items() if not isinstance(table, str)}
+        whole = case | {"exported": datetime.now(UTC), "exported_by": who, "gaps": gaps, "orders": found}
+        makers = Parts(digest, model, config, "case").makers
+        own = {name: make for name, make in makers.items() if name == "core" or name.startswith("agents-")}
+        return html(own | {"case": lambda: whole}).encode(), gaps
+
+
+def folder_exporter(folder: Path, config: Config) -> Exporter:
+    def windows_of(agent: str) -> tuple[Model, list[pl.DataFrame]]:
+        with stored.opened(folder) as replayed:
+            found = "windows" in replayed.tables
+            return replayed.model, [replayed.with_earlier("windows").filter(agent=agent).collect()] if found else []
+
+    return Exporter(config, windows_of, folder)
