@@ -22,7 +22,7 @@ class Finding(NamedTuple):
 def look_out(client: Client, name: str, topic: str, limit: timedelta) -> Iterator[Finding]:
     """A finding each time that it is asked. `limit` is how long a pause may last before it counts."""
     patience = limit.total_seconds()
-    tps = [TopicPartition(topic, number) for number in range(client.partitions(topic))]
+    tps = _partitions(client, topic)
     ends, manned = client.offsets(tps, "end"), time.monotonic()
     recent = any(offset >= 0 for offset in client.offsets(tps, datetime.now(UTC) - limit).values())
     moved = time.monotonic() if recent or not tps else -math.inf
@@ -31,9 +31,10 @@ def look_out(client: Client, name: str, topic: str, limit: timedelta) -> Iterato
     ] = {}  # An end that the workers have yet to reach, and when it was seen.
     with closing(client.group(name)) as group:
         while True:
+            tps = _partitions(client, topic)
             before, ends, now = ends, client.offsets(tps, "end"), time.monotonic()
             done = client.offsets(tps, "earliest") | {tp: at.offset for tp, at in group.committed(tps).items()}
-            goals = {tp: goal for tp, goal in goals.items() if done[tp] < goal[0]}
+            goals = {tp: goal for tp, goal in goals.items() if tp in done and done[tp] < goal[0]}
             goals = {tp: (end, now) for tp, end in ends.items() if done[tp] < end} | goals
             waited = now - min((since for _, since in goals.values()), default=now)
             unread = f"about {sum(ends[tp] - done[tp] for tp in goals):,} messages of {topic} are unread"
@@ -53,6 +54,11 @@ def look_out(client: Client, name: str, topic: str, limit: timedelta) -> Iterato
                 )
             else:
                 yield Finding()
+
+
+def _partitions(client: Client, topic: str) -> list[TopicPartition]:
+    """None where only the workers' name is known, and their topic has another."""
+    return [TopicPartition(topic, number) for number in range(client.partitions(topic))]
 
 
 def _lasting(seconds: float) -> str:

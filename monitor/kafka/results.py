@@ -125,7 +125,7 @@ class OutputReader:
         described = {topic: self._client.describe(topic) for topic in self._names}
         if found := {topic: (info.id, info.partitions) for topic, info in described.items() if info.partitions}:
             return found
-        raise NoResultsError(
+        raise MonitorError(
             f"there is no topic {self._names[0]} at {self._client.settings.bootstrap_servers}: "
             "start `monitor run` first, or give the --name that it runs under"
         )
@@ -147,7 +147,3 @@ class OutputReader:
         }
         self._reading, self.restarts = topics, self.restarts + remade
         return stream
-
-
-class NoResultsError(MonitorError):
-    """None of the topics exists."""

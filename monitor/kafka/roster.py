@@ -54,7 +54,9 @@ class Roster:
 
 def follow_roster(client: Client, name: str) -> Iterator[pl.DataFrame | None]:
     """The agents whenever the state was read up to a commit that changed it, and None in between."""
-    tps = [TopicPartition(f"{name}.state", number) for number in range(client.partitions(f"{name}.state"))]
+    while not (count := client.partitions(f"{name}.state")):  # Workers on books alone have no state.
+        yield None
+    tps = [TopicPartition(f"{name}.state", number) for number in range(count)]
     restorers, changed = {tp: Restorer(Roster) for tp in tps}, True
     with closing(Stream(client, client.offsets(tps, "earliest"))) as stream:
         while True:
@@ -66,6 +68,6 @@ def follow_roster(client: Client, name: str) -> Iterator[pl.DataFrame | None]:
             rosters = [roster for restorer in restorers.values() if (roster := restorer.engine())]
             if changed and len(rosters) == len(tps):
                 changed = False
-                yield pl.concat([roster.agents() for roster in rosters or [Roster()]])
+                yield pl.concat([roster.agents() for roster in rosters])
             else:
                 yield None

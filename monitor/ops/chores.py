@@ -1,6 +1,7 @@
 """Loops on threads of their own, so that one which fails or hangs holds up no other."""
 
 import logging
+import re
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -56,6 +57,11 @@ class Chores:
                 return
 
     def _report(self, title: str, warning: str) -> None:
-        if warning and not self._warnings.get(title):
+        if warning and _cause(warning) != _cause(self._warnings.get(title, "")):
             log.warning("%s", warning)
         self._warnings[title] = warning
+
+
+def _cause(warning: str) -> str:
+    """Without its figures, which change at every turn."""
+    return re.sub(r"[\d,]+", "", warning)

@@ -85,7 +85,7 @@ def tls_proxy(folder, server):
 def test_a_nights_job_ends_in_a_message_a_click_a_decision_and_an_export(
     browser, database, receiver, market, model_folder, serve, tmp_path
 ):
-    port, fills = free_port(), shutil.copy(market / "orders.parquet", tmp_path)
+    port, fills = free_port(), market / "orders.parquet"
     desk = Desk(tmp_path, cases__database=database, notify__urls=json.dumps([receiver.url]))
     server_url = f"http://127.0.0.1:{port}"
     with tls_proxy(tmp_path, server_url) as url:
@@ -123,13 +123,19 @@ def test_a_nights_job_ends_in_a_message_a_click_a_decision_and_an_export(
             (case["agent"], "before"),
             (case["agent"], "after"),
         }
-
-    (tmp_path / "orders.parquet").rename(tmp_path / "moved.parquet")
-    assert "changed or went" in desk.cases("export", case["id"], "--out", "bare.html")
-    assert "changed or went" in reader.open((tmp_path / "bare.html").as_uri())
-    assert "missing" not in desk.cases("export", case["id"], "moved.parquet")
     assert reader.errors == [] and all(url.startswith(("file:", "blob:")) for url in reader.requests)
     reader.page.close()
+
+
+def test_an_export_says_which_evidence_has_gone_and_takes_it_from_elsewhere(reader, market, replayed, tmp_path):
+    desk = Desk(tmp_path)
+    runs = shutil.copytree(replayed, desk.history) / "runs.jsonl"
+    runs.write_text(runs.read_text().replace(str(market), str(tmp_path / "gone")))
+    case = desk.listed()[0]
+    assert "changed or went" in desk.cases("export", case["id"], "--out", "bare.html")
+    text = reader.open((tmp_path / "bare.html").as_uri())
+    assert "changed or went" in text and case["summary"] in text
+    assert desk.cases("export", case["id"], market / "orders.parquet").startswith("Wrote case")
 
 
 @only_sqlite

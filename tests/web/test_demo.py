@@ -11,9 +11,16 @@ import urllib.request
 from tests.support import COMMAND
 
 
+def heed_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background job inherits that it is ignored.
+
+
 def test_the_demo_serves_while_it_streams_finds_planted_changes_and_stays_until_ctrl_c(cut_off, tmp_path):
     command, (screen, terminal) = [*COMMAND, "demo", "--seconds", "8", "--port", "0", "--no-browser"], pty.openpty()
-    with subprocess.Popen(command, cwd=tmp_path, stdout=terminal) as demo, os.fdopen(screen) as lines:
+    with (
+        subprocess.Popen(command, cwd=tmp_path, stdout=terminal, preexec_fn=heed_ctrl_c) as demo,
+        os.fdopen(screen) as lines,
+    ):
         os.close(terminal)
         try:
             url = next(match[1] for line in lines if (match := re.search(r"Open (http\S+)", line)))
@@ -26,7 +33,7 @@ def test_the_demo_serves_while_it_streams_finds_planted_changes_and_stays_until_
             assert demo.poll() is None
         finally:
             demo.send_signal(signal.SIGINT)
-        assert demo.wait() == 0
+        assert demo.wait(60) == 0
     results = tmp_path / "monitor-demo" / "replay"
     assert re.search(r"^monitor_orders_total [1-9]", metrics, re.MULTILINE)
     alerts = list(map(json.loads, (results / "alerts.jsonl").read_text().splitlines()))

@@ -10,6 +10,7 @@ from confluent_kafka import TopicPartition as ClientPartition
 from polars.testing import assert_frame_equal
 
 import monitor
+from monitor.events import side_as_word
 from monitor.kafka.roster import follow_roster
 from tests.kafka.broker import free_port
 from tests.kafka.rig import Rig, read_events, slices, until
@@ -55,7 +56,10 @@ def test_the_views_and_the_cases_of_two_workers(reader, rig, fills, market, mode
     rig.publish(read_events(market / "books.parquet", "books").head(500), f"{rig.topic}-books", "books")
     rig.run_to_end("--books-topic", f"{rig.topic}-books")
 
-    results, expected = rig.results(), monitor.load(model_folder).replay(fills).agents.drop("windows").sort("agent")
+    results, expected = (
+        rig.results(),
+        monitor.load(model_folder).replay(fills.with_columns(side_as_word())).agents.drop("windows").sort("agent"),
+    )
     assert results.alerts["time"].str.to_datetime("%+", time_unit="ns").to_physical().max() > late["time"][0]
     for sentence in results.alerts["summary"]:
         reader.page.wait_for_selector(f"text={json.dumps(sentence, ensure_ascii=False)}", state="attached")

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import monitor
+from monitor.cli.evaluate import evaluate
 from monitor.cli.printing import print_training
 from monitor.settings.config import Config
 from monitor.settings.service import ServiceSettings
@@ -16,8 +17,8 @@ from monitor.web.digest import Digest
 from monitor.web.live import LivePage
 from monitor.web.reports import write_model_report
 from monitor.web.service import Service
+from offline.evaluation import pipeline
 from tests.kafka.broker import free_port
-from tests.support import monitor as command
 from tests.web.browser import Reader
 from tests.web.results import alert, alerts, random_windows
 
@@ -153,7 +154,8 @@ def test_names_that_differ_only_in_the_middle_are_told_apart(reader, live):
     seeded = """() => {
         let seed = 1;
         const letter = () => "ab"[+((seed = (seed * 48271) % 2147483647) % 9 === 0)];
-        const names = new Set(Array.from({ length: 400 }, () => `HEADHEAD${Array.from({ length: 25 }, letter).join("")}-TAIL-`));
+        const middle = () => Array.from({ length: 25 }, letter).join("");
+        const names = new Set(Array.from({ length: 400 }, () => `HEADHEAD${middle()}-TAIL-`));
         learnNames(names);
         return names.size - new Set([...names].map(short)).size;
     }"""
@@ -195,7 +197,7 @@ def test_a_warm_starts_report_is_of_its_own_day(reader, market, model_folder, tm
     assert "of the model's training, and not of this run" in reader.go("#model")
 
 
-def test_scores_name_their_days_and_equal_the_terminals(reader, market, model_folder, tmp_path, capsys):
+def test_scores_name_their_days_and_equal_the_terminals(reader, market, model_folder, tmp_path, capsys, monkeypatch):
     model = monitor.load(model_folder)
     print_training(model, Config())
     rates = re.search(r"validation: (\S+) as the mean over agents \(plain indicators: (\S+)\)", capsys.readouterr().out)
@@ -207,7 +209,8 @@ def test_scores_name_their_days_and_equal_the_terminals(reader, market, model_fo
     fills.filter(pl.col("time").dt.date() == (day := fills["time"].max().date())).write_parquet(
         tmp_path / "day.parquet"
     )
-    command("evaluate", tmp_path / "day.parquet", "--model", model_folder, "--tsne", 0, "--out", tmp_path)
+    monkeypatch.setattr(pipeline, "evaluate_detection", lambda *_: None)  # It is slow, and the page does not show it.
+    evaluate([tmp_path / "day.parquet"], model_folder, tsne=0, out=tmp_path, as_json=True)
     own, *_, baseline = json.loads((tmp_path / "evaluation.json").read_text())["failure_rate"]["encoders"]
     assert f"on the evaluated days ({day})" in reader.open((tmp_path / "report.html").as_uri())
     assert reader.page.locator(".figures b").all_inner_texts()[:2] == [
@@ -250,8 +253,8 @@ def test_it_is_legible_on_a_phone_and_on_a_laptop(browser, replayed, width):
     reader = Reader(browser, viewport={"width": width, "height": 800}, has_touch=phone, is_mobile=phone)
     page, agent = reader.page, json.loads((replayed / "alerts.jsonl").read_text().splitlines()[0])["agent"]
     reader.open((replayed / "report.html").as_uri())
-    spans = """(charts) => charts.map((chart) =>
-        [...chart.querySelectorAll(".xtick text")].map((tick) => tick.getBoundingClientRect()).map((box) => [box.left, box.right]))"""
+    spans = """(charts) => charts.map((chart) => [...chart.querySelectorAll(".xtick text")]
+        .map((tick) => tick.getBoundingClientRect()).map((box) => [box.left, box.right]))"""
     for view in ("#clusters", f"#agent/{agent}", "#overview"):
         text = reader.go(view)
         assert page.evaluate("document.documentElement.scrollWidth") <= width

@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-import threading
 import time
 import webbrowser
 from collections.abc import Iterator
@@ -73,7 +72,8 @@ def run_demo(folder: Path, seconds: float, seed: int, browser: bool, settings: C
         if sys.stdout.isatty():
             with suppress(KeyboardInterrupt):
                 out.print(f"The page stays at {service.url} until Ctrl-C")
-                threading.Event().wait()
+                while True:  # polars' signal handler would resume a single long wait.
+                    time.sleep(0.2)
         else:
             stage.page.linger(LINGER)
 

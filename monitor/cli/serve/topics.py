@@ -1,6 +1,7 @@
 """Serving the output topics."""
 
 import logging
+import time
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from monitor.cli.serve.desk import PAUSE, optional_store, served
 from monitor.kafka.clients import connect
 from monitor.kafka.clients.protocol import DeniedError
 from monitor.kafka.lookout import look_out
-from monitor.kafka.results import NoResultsError, OutputReader
+from monitor.kafka.results import OutputReader
 from monitor.kafka.roster import follow_roster
 from monitor.model import MANIFEST, Model
 from monitor.ops.chores import Work
@@ -85,13 +86,13 @@ class _Chores:
     health: Health
 
     def file_alerts(self, store: Store) -> Work:
+        with connect(self.config.kafka) as client:
+            while not client.partitions(f"{self.name}.alerts"):  # Workers on books alone have no such topic.
+                self.health.holds["cases"] = ""
+                time.sleep(PAUSE)
+                yield None
         saved = store.state().positions.get(self.name)
-        try:
-            reader = OutputReader(self.name, self.config, ["alerts"], saved)
-        except NoResultsError:  # Workers on books alone raise no alerts.
-            self.health.holds["cases"] = ""
-            return
-        with reader:
+        with OutputReader(self.name, self.config, ["alerts"], saved) as reader:
             while True:
                 alerts = reader.advance(PAUSE).alerts
                 (topic, (topic_id, _)), *_ = reader.position.items()
