@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 import msgspec
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from monitor.cases import times
 from monitor.cases.store import Store, storable
@@ -61,12 +62,11 @@ class _Filing:
         self._cases: defaultdict[str, list[Row]] = defaultdict(list)
         for case in db.execute(cases.select().where(theirs).order_by(cases.c.opened)).mappings():
             self._cases[case["agent"]].append(dict(case))
-        known = labels.select().where(labels.c.case_id.in_(sa.select(cases.c.id).where(theirs)))
-        self._labels = set(map(tuple, db.execute(known)))
+        self._labels: set[tuple[str, str, str]] = set()
         muted = sa.select(agents.c.agent, agents.c.muted_until).where(store.own(agents), agents.c.agent.in_(names))
         self._muted_until = {agent: day for agent, day in db.execute(muted) if day}
         self._changed: dict[str, Row] = {}
-        self._added: dict[sa.Table, list[Row]] = {table: [] for table in (cases, findings, labels, log)}
+        self._added: dict[sa.Table, list[Row]] = {table: [] for table in (cases, findings, log)}
 
     def add(self, alert_id: str, alert: Row, run_id: str) -> None:
         agent, onset, raised = storable(alert["agent"]), times.parsed(alert["onset"]), times.parsed(alert["time"])
@@ -99,15 +99,23 @@ class _Filing:
         for table, rows in self._added.items():
             if rows:
                 self._db.execute(table.insert(), rows)
+        if self._labels:
+            insert = postgresql.insert if self._db.dialect.name == "postgresql" else sqlite.insert
+            rows = [{"case_id": case, "name": name, "value": value} for case, name, value in sorted(self._labels)]
+            self._db.execute(insert(labels).on_conflict_do_nothing(), rows)
 
     def _decided(self, agent: str, onset: int, raised: int, model: str | None) -> Row | None:
         """The closed case whose change this alert tells again, as a rebuilt history or another model does."""
         for case in reversed(self._cases[agent]):
-            if case["status"] == "closed" and onset <= case["latest"] + NEAR and raised >= case["onset"] - NEAR:
-                another_model = (case["id"], "model", model) not in self._labels and model is not None
-                if raised <= case["decided_until"] or (another_model and onset <= case["latest"]):
-                    return case
+            if case["status"] != "closed" or onset > case["latest"] + NEAR or raised < case["onset"] - NEAR:
+                continue
+            if raised <= case["decided_until"] or (onset <= case["latest"] and self._is_new_to(case, model)):
+                return case
         return None
+
+    def _is_new_to(self, case: Row, model: str | None) -> bool:
+        known = sa.select(labels.c.value).where(labels.c.case_id == case["id"], labels.c.name == "model")
+        return model is not None and model not in self._db.scalars(known).all()
 
     def _undecided(self, agent: str) -> Row | None:
         undecided = [case for case in reversed(self._cases[agent]) if case["status"] != "closed"]
@@ -122,9 +130,7 @@ class _Filing:
         return case
 
     def _label(self, case: Row, **named: Sequence[str | None]) -> None:
-        new = {(case["id"], name, storable(value)) for name, values in named.items() for value in values if value}
-        self._added[labels] += [dict(zip(labels.c.keys(), label, strict=True)) for label in new - self._labels]
-        self._labels |= new
+        self._labels |= {(case["id"], name, storable(v)) for name, values in named.items() for v in values if v}
 
 
 def _advance(case: Row, lead: Row) -> str:

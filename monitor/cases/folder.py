@@ -1,6 +1,5 @@
 """The cases of a replay's folder."""
 
-import logging
 from bisect import bisect_left
 from collections import defaultdict
 from pathlib import Path
@@ -16,8 +15,6 @@ from monitor.errors import MonitorError, OutageError
 from monitor.replay.commit import LAST, finished_at, settle
 from monitor.settings.cases import CaseSettings
 
-log = logging.getLogger(__name__)
-
 # A replay replaces only the files that it wrote, so these two outlast it.
 FILE, QUEUE = "cases.sqlite", "cases.queue"
 
@@ -27,16 +24,14 @@ def store_of(folder: Path, settings: CaseSettings) -> Store:
     if not any((folder / name).is_file() for name in (LAST, FILE, QUEUE)):
         raise MonitorError(f"{folder}: no finished replay here; name the --out folder of `monitor replay`")
     if not settings.database:
-        if (folder / QUEUE).exists() and not (folder / FILE).exists():
+        if (folder / QUEUE).exists():
             raise MonitorError(
-                f"{folder}: its cases are in a database, so set cases.database; or delete its {QUEUE} to begin anew"
+                f"{folder}: its cases are in a database, so set cases.database, or delete its {QUEUE} to leave them"
             )
         return Store.in_file(folder / FILE)
-    if (folder / FILE).exists() and not (folder / QUEUE).exists():
-        log.warning("the cases in %s are not copied to cases.database, where all its alerts are new", folder / FILE)
     # The queue is named after the folder, and written down so that the folder can be moved.
     named = (folder / QUEUE).read_text("utf-8").strip() if (folder / QUEUE).exists() else ""
-    store = Store(address_in(settings), settings.queue or named or str(folder.resolve()))
+    store = Store(address_in(settings), settings.queue or named or str(folder.resolve()), earlier=folder / FILE)
     if store.queue != named:
         (folder / QUEUE).write_text(f"{store.queue}\n", "utf-8")
     return store

@@ -1,5 +1,6 @@
 """One queue of cases in SQLite or PostgreSQL: opening it, its format, and its transactions."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,18 +10,22 @@ from typing import Any, Self
 import msgspec
 import sqlalchemy as sa
 
+from monitor.cases.moving import copy_queue
 from monitor.cases.tables import queues
 from monitor.cases.words import Actor
 from monitor.errors import MonitorError, OutageError
 from monitor.migrations.cases import FORMAT, VERSION_TABLE, upgrade
 from monitor.settings.cases import CaseSettings
 
+log = logging.getLogger(__name__)
+
 _PATIENCE = 30  # Seconds that SQLite waits for another writer.
 _UPGRADE_LOCK = 0x6361736573  # "cases"
 
 
 class Store:
-    def __init__(self, address: sa.URL, queue: str, create: bool = True) -> None:
+    def __init__(self, address: sa.URL, queue: str, create: bool = True, earlier: Path | None = None) -> None:
+        """A new queue begins with the cases in the file `earlier`, if there is one."""
         self.queue = storable(queue)
         self.place = address.set(query={}).render_as_string(hide_password=True).removeprefix("sqlite:///")
         if not create and address.get_backend_name() == "sqlite" and not Path(self.place).is_file():
@@ -30,14 +35,15 @@ class Store:
             current = self._format(db) == FORMAT
             known = db.scalars(sa.select(queues.c.queue)).all() if current else []
         if self.queue not in known:
-            self._set_up(create)
+            self._set_up(create, earlier)
 
     @classmethod
     def of_name(cls, name: str, settings: CaseSettings, create: bool = True) -> Self:
         """The cases of the workers of this name."""
+        file = Path(f"{name}.cases.sqlite")
         if settings.database:
-            return cls(address_in(settings), settings.queue or name, create)
-        return cls.in_file(Path(f"{name}.cases.sqlite"), create)
+            return cls(address_in(settings), settings.queue or name, create, file)
+        return cls.in_file(file, create)
 
     @classmethod
     def in_file(cls, path: Path, create: bool = True) -> Self:
@@ -106,18 +112,24 @@ class Store:
             raise MonitorError(f"the case store {self.place} has format {found}, which needs a newer monitor")
         return found
 
-    def _set_up(self, create: bool) -> None:
+    def _set_up(self, create: bool, earlier: Path | None) -> None:
         with self._transaction(writes=True) as db:
             if db.dialect.name == "postgresql":
                 db.execute(sa.select(sa.func.pg_advisory_xact_lock(_UPGRADE_LOCK)))
             if self._format(db) < FORMAT:
                 upgrade(db)
-            if self.queue not in (known := list(db.scalars(sa.select(queues.c.queue)))):
-                if not create:
-                    raise self._absent(known)
+            if self.queue in (known := list(db.scalars(sa.select(queues.c.queue)))):
+                return
+            if earlier and earlier.is_file() and earlier.resolve() != Path(self.place).resolve():
+                with Store.in_file(earlier) as file, file.reading() as source:
+                    copy_queue(source, db, self.queue)
+                log.warning("the cases in %s were copied to %s, and that file is no longer used", earlier, self.place)
+            elif create:
                 db.execute(
                     queues.insert().values(queue=self.queue, time_zone="UTC", changes=0, read_until=0, positions={})
                 )
+            else:
+                raise self._absent(known)
 
     def _absent(self, known: list[str]) -> MonitorError:
         others = f"; its queues are {', '.join(sorted(known)[:10])}" if known else ""

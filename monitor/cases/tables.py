@@ -37,7 +37,7 @@ cases = sa.Table(
     _column("onset", sa.BigInteger),
     _column("latest", sa.BigInteger),
     _column("decided_until", sa.BigInteger),  # how far the data reached when it was closed
-    sa.Index("cases_of_agent", "queue", "agent"),
+    sa.Index("cases_of_agent", "agent", "queue"),
     sa.Index("cases_by_urgency", "queue", "status", "severity", "priority"),
 )
 # What cases are filtered and counted by: the kinds, instruments and models of their findings.
@@ -63,8 +63,8 @@ receivers = sa.Table(
 findings = sa.Table(
     "case_findings",
     metadata,
+    _column("id", primary_key=True),  # First, or PostgreSQL may look for an id by reading the whole queue.
     _column("queue", primary_key=True),
-    _column("id", primary_key=True),
     _column("case_id"),
     _column("run"),
     _column("type"),  # "alert"

@@ -7,11 +7,12 @@ from alembic.migration import MigrationContext
 
 from monitor.cases import filing, tables
 from monitor.cases.actions import Take, act
+from monitor.cases.reading import whole_case
 from monitor.cases.store import Store
 from monitor.errors import MonitorError
 from monitor.migrations.cases import FORMAT, VERSION_TABLE
 from monitor.settings.cases import CaseSettings
-from tests.cases.support import FIRST, case_of, file, listed
+from tests.cases.support import FIRST, case_of, close, file, listed
 from tests.kafka.broker import free_port
 from tests.web.results import alert
 
@@ -56,6 +57,19 @@ def test_queues_in_one_database_are_apart(store, open_store):
     assert (len(listed(store)), len(listed(trial))) == (1, 2)
     with pytest.raises(MonitorError, match="no case"):
         act(trial, case_of(store, "a")["id"], Take(), FIRST)
+
+
+def test_a_database_takes_over_the_cases_of_the_file_once(postgresql, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = CaseSettings(database=postgresql.new_database())
+    with Store.of_name("orders", CaseSettings()) as alone, Store.of_name("trial", settings) as other:
+        file(other, alert("a"))
+        file(alone, alert("a"), alert("b"))
+        case = close(alone, "a")
+        for _ in range(2):
+            with Store.of_name("orders", settings) as team:
+                file(team, alert("a"), alert("b"))
+                assert (listed(team), whole_case(team, case)) == (listed(alone), whole_case(alone, case))
 
 
 @pytest.mark.parametrize(

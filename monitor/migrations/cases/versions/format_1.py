@@ -32,13 +32,13 @@ def upgrade() -> None:
         *_columns(sa.Integer, "severity findings"),
         *_columns(sa.Double, "priority"),
         *_columns(sa.BigInteger, "opened onset latest decided_until"),
-        sa.Index("cases_of_agent", "queue", "agent"),
+        sa.Index("cases_of_agent", "agent", "queue"),
         sa.Index("cases_by_urgency", "queue", "status", "severity", "priority"),
     )
     op.create_table("case_runs", *_columns(sa.Text, "id", primary_key=True), *_columns(sa.JSON, "record"))
     op.create_table(
         "case_findings",
-        *_columns(sa.Text, "queue id", primary_key=True),
+        *_columns(sa.Text, "id queue", primary_key=True),
         *_columns(sa.Text, "case_id run type"),
         *_columns(sa.BigInteger, "time"),
         *_columns(sa.JSON, "record"),
