@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 from typing import NamedTuple
 
 from monitor.cases.filing import SEVERITIES
@@ -19,6 +20,7 @@ class News(NamedTuple):
     opened: bool
     severity: int
     priority: float
+    day: date  # the market's, of that alert: its sentence gives only the time
     sentence: str
 
 
@@ -40,7 +42,7 @@ def digest(news: Sequence[News], link: str) -> Message:
     counts = ", ".join(f"{n:,} {SEVERITIES[rank]}" for rank, n in Counter(each.severity for each in ranked).items())
     shown, left = ranked[:LINES_IN_A_DIGEST], len(ranked) - LINES_IN_A_DIGEST
     # The queue's link comes first, as some services cut a long message short.
-    parts = [f"The queue: {link}/#cases", *(f"{SEVERITIES[n.severity].capitalize()}: {_told(n, link)}" for n in shown)]
+    parts = [f"The queue: {link}/#cases", *(f"{SEVERITIES[n.severity].capitalize()}, {_told(n, link)}" for n in shown)]
     parts += [f"And {left:,} more."] * (left > 0)
     return Message(f"{len(news):,} cases to look at: {counts}", "\n\n".join(parts))
 
@@ -48,4 +50,4 @@ def digest(news: Sequence[News], link: str) -> Message:
 def _told(news: News, link: str) -> str:
     """A name can neither begin a line of its own, nor call a whole channel."""
     sentence = re.sub(r"@(?=(all|channel|everyone|here|room)\b|[!&]?\d+>)", "@\u200b", printable(news.sentence))
-    return f"{sentence}\n{link}/#case/{news.case}"
+    return f"{news.day}. {sentence}\n{link}/#case/{news.case}"

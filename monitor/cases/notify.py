@@ -85,11 +85,13 @@ class Notifier:
         due = store.own(log), _NEWS, log.c.id > after, log.c.id <= until, cases.c.status == "open"
         found, opened = {}, set()
         with store.reading() as db:
+            zone = store.state(db).time_zone
             for row in db.execute(query.where(*due).order_by(log.c.id)):
                 if row.action == "opened":
                     opened.add(row.case_id)
                 if SEVERITIES.index(row.details["severity"]) >= least:
-                    about = row.case_id in opened, row.severity, row.priority, row.record["summary"]
+                    day = times.day_of(times.parsed(row.record["time"]), zone)
+                    about = row.case_id in opened, row.severity, row.priority, day, row.record["summary"]
                     found[row.case_id] = News(row.id, row.case_id, *about)
         return sorted(found.values())
 

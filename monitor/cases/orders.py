@@ -17,6 +17,7 @@ from monitor.settings.config import Config
 from monitor.settings.input import InputSettings
 
 ORDERS = 300  # On each side of an onset.
+MOST_ALERTS = 50  # With orders: those of the highest priority.
 
 
 def orders_of(
@@ -37,17 +38,23 @@ def orders_of(
     if given:
         fills_in(tuple(given), "")  # A file that cannot be read is the caller's mistake, and no gap in the evidence.
     found: dict[str, pl.DataFrame | str] = {}
-    for alert in case["alerts"]:
+    checked: dict[tuple[str | None, str | None], bool] = {}
+    for alert in sorted(case["alerts"], key=lambda alert: -(alert["priority"] or 0))[:MOST_ALERTS]:
         try:
-            source = (tuple(given), "") if given else _recorded(alert, case["runs"][alert["run"]], history)
+            source = (tuple(given), "") if given else _recorded(alert, case["runs"][alert["run"]], history, checked)
             found[alert["id"]] = orders_around(alert, fills_in(*source), ORDERS)
         except MonitorError as error:
             found[alert["id"]] = str(error)
     return found
 
 
-def _recorded(alert: Row, record: Row, history: Sequence[Run]) -> tuple[tuple[Path, ...], str]:
-    """The files of the alert's two periods, and the settings that they were read with, as JSON."""
+def _recorded(
+    alert: Row, record: Row, history: Sequence[Run], checked: dict[tuple[str | None, str | None], bool]
+) -> tuple[tuple[Path, ...], str]:
+    """The files of the alert's two periods, and the settings that they were read with, as JSON.
+
+    `checked` remembers which files are unchanged, so that each is hashed once.
+    """
     remedy = "give the files of fills to `monitor cases export`"
     if "files" not in record:
         raise MonitorError(f"its run recorded no input files: {remedy}")
@@ -55,7 +62,8 @@ def _recorded(alert: Row, record: Row, history: Sequence[Run]) -> tuple[tuple[Pa
     first, last = times.parsed(alert["before_start"] or alert["onset"]), times.parsed(alert["time"]) + 1000
     runs = history if any(other.time == run.time for other in history) else [run]
     files = [file for file in files_of(runs, "fills") if file.new_rows and file.overlaps(first, last)]
-    if lost := [file.name for file in files if not file.is_unchanged]:
+    checked |= {(f.path, f.sha256): f.is_unchanged for f in files if (f.path, f.sha256) not in checked}
+    if lost := [file.name for file in files if not checked[file.path, file.sha256]]:
         raise MonitorError(f"{', '.join(lost)} changed or went since it was read: {remedy}")
     paths = tuple(Path(file.path) for file in files if file.path)
     return paths, msgspec.json.encode(run.settings["input"]).decode()

@@ -44,6 +44,8 @@ class Exporter:
         gaps += [
             f"The orders of alert {alert} are missing: {why}" for alert, why in orders.items() if isinstance(why, str)
         ]
+        if len(case["alerts"]) > len(orders):
+            gaps.append(f"Orders are given only for the {len(orders)} alerts of the highest priority")
         found = {alert: table for alert, table in orders.items() if not isinstance(table, str)}
         whole = case | {"exported": datetime.now(UTC), "exported_by": who, "gaps": gaps, "orders": found}
         makers = Parts(digest, model, config, "case").makers

@@ -44,15 +44,15 @@ class Digest:
     @property
     def period(self) -> tuple[int, int] | None:
         """In milliseconds. A window that began long before it, as after a warm start, does not widen it."""
-        if self.summary and self.summary["first_time"]:
-            return _milliseconds(self.summary["first_time"]), _milliseconds(self.summary["last_time"])
         spans = self.windows.days.spans
         spans = spans[spans[:, 1] >= self.windows.first_end]
-        moments = [
-            *spans[:1, 0],
-            *spans[-1:, 1],
-            *map(_milliseconds, self.alerts["time"].sort()[:: max(1, len(self.alerts) - 1)]),
-        ]
+        if self.summary and self.summary["first_time"]:
+            texts = [self.summary["first_time"], self.summary["last_time"]]
+            moments = [self.windows.first_end, spans[-1, 1]] if len(spans) else []
+        else:
+            texts = [self.alerts["time"].min(), self.alerts["time"].max()] if len(self.alerts) else []
+            moments = [*spans[:1, 0], *spans[-1:, 1]]
+        moments += map(_milliseconds, texts)
         return (int(min(moments)), int(max(moments))) if moments else None
 
     @property

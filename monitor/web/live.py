@@ -57,6 +57,12 @@ class LivePage:
             self._waiting: defaultdict[Callable[[pl.DataFrame], None], list[pl.DataFrame]] = defaultdict(list)
             self._changed()
 
+    def forget_results(self) -> None:
+        """Before they are read again from their beginning. The agents come from elsewhere, and stay."""
+        digest = Digest(self._digest.time_zone)
+        digest.roster = self._digest.roster
+        self.show(digest, self._model, self._config)
+
     def add(
         self,
         windows: pl.DataFrame | None = None,

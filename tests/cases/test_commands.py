@@ -55,9 +55,10 @@ def test_nights_retries_a_rebuild_and_a_new_model(database, receiver, market, mo
     (digest,), cases = receiver.take(), desk.listed()
     assert digest["title"].startswith(f"{len(cases)} cases") and cases[0]["summary"] in digest["message"]
     assert {case["agent"] for case in cases} == set(replay_alerts(desk.history)["agent"])
-    assert "closed as explained" in desk.cases(
-        "close", cases[0]["id"], "--verdict", "explained", "--note", "A new desk."
-    )
+    for case in cases:
+        assert "closed as explained" in desk.cases(
+            "close", case["id"], "--verdict", "explained", "--note", "A new desk."
+        )
 
     receiver.down = True
     assert "did not take a notification" in (log := replay(second, "--append").log) and "s3cret" not in log
@@ -67,7 +68,7 @@ def test_nights_retries_a_rebuild_and_a_new_model(database, receiver, market, mo
     replay(second, "--append")
     raised, before = replay_alerts(desk.history), desk.listed()
     assert sum(case["alert_count"] for case in before) == len(raised)
-    (closed,) = desk.listed("--status", "closed")
+    closed = desk.listed("--status", "closed")[0]
     assert [(note["who"], note["text"]) for note in closed["notes"]] == [("analyst-1", "A new desk.")]
     whole = json.loads(desk.cases("show", closed["id"], "--json"))
     assert [[file["name"] for file in run["files"]] for run in whole["runs"].values()] == [[str(first)]]

@@ -38,7 +38,10 @@ def test_a_message_when_a_case_opens_or_grows_more_severe_and_at_no_other_time(s
     first, second = receiver.take()
     a = case_of(store, "a")["id"]
     assert first["title"] == f"New case {a}: medium severity"
-    assert first["message"].splitlines() == [alert("a")["summary"], f"https://monitor.example/desk/#case/{a}"]
+    assert first["message"].splitlines() == [
+        "2025-03-03. " + alert("a")["summary"],
+        f"https://monitor.example/desk/#case/{a}",
+    ]
     assert case_of(store, "e")["id"] in second["message"]
 
     file(store, alert("a"), alert("a", 90), alert("b", 90, severity="low"))
@@ -46,7 +49,7 @@ def test_a_message_when_a_case_opens_or_grows_more_severe_and_at_no_other_time(s
     assert receiver.take() == []
     file(store, alert("a", 120, severity="high", summary="Worse."), alert("b", 120))
     send(store, receiver.url, severity="high")
-    assert [(m["title"], m["message"].split()[0]) for m in receiver.take()] == [
+    assert [(m["title"], m["message"].split()[1]) for m in receiver.take()] == [
         (f"Case {a} rose to high severity", "Worse.")
     ]
 
@@ -135,7 +138,7 @@ def test_mail_arrives_and_a_name_stays_text(store):
         "text/plain",
     )
     assert mail.get_content().splitlines() == [
-        "Lately, agent <b>x</b>\\r\\nBcc: @\u200beveryone é trades 6 times as often.",
+        "2025-03-03. Lately, agent <b>x</b>\\r\\nBcc: @\u200beveryone é trades 6 times as often.",
         f"{PAGE}/#case/{case}",
     ]
 

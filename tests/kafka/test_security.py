@@ -182,3 +182,19 @@ def test_the_permissions_that_the_error_lists_are_enough(rig, fills, client_name
     as_analyst = load_config(None, {"kafka": settings | {"timeout": "60s"}})
     assert sum(batch.rows for batch in sample_topic(name, "fills", as_analyst)) == 3000
     assert len(rig.results().windows) > 0
+
+
+def test_serve_says_what_it_may_not_see_and_the_documented_permissions_are_enough(rig, fills):
+    allow, name = partial(allow_analyst, rig), rig.topic
+    rig.publish(fills[:3000])
+    rig.run_to_end()
+    for suffix in ("windows", "alerts", "neurons", "rejected"):
+        allow(ResourceType.TOPIC, f"{name}.{suffix}", AclOperation.READ)
+    command = "serve", "--topic", name, "--port", 0
+    settings = login(rig.broker, username="analyst", password=PASSWORD)
+    limited = rig.command(*command, **settings).says("agents without a window are not counted")
+    limited.says("Whether the workers run is unknown").becomes_healthy().stop()
+    allow(ResourceType.TOPIC, f"{name}.state", AclOperation.READ)
+    allow(ResourceType.TOPIC, name, AclOperation.DESCRIBE)
+    allow(ResourceType.GROUP, name, AclOperation.DESCRIBE)
+    assert "not counted" not in rig.command(*command, **settings).says("No worker named").becomes_healthy().log

@@ -82,6 +82,7 @@ def tls_proxy(folder, server):
             nginx.terminate()
 
 
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)  # The other tests here use SQLite.
 def test_a_nights_job_ends_in_a_message_a_click_a_decision_and_an_export(
     browser, database, receiver, market, model_folder, serve, tmp_path
 ):

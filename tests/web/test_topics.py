@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 
 import monitor
 from monitor.events import side_as_word
+from monitor.kafka.results import OutputReader
 from monitor.kafka.roster import follow_roster
 from tests.kafka.broker import free_port
 from tests.kafka.rig import Rig, read_events, slices, until
@@ -86,6 +87,7 @@ def test_the_views_and_the_cases_of_two_workers(reader, rig, fills, market, mode
     server.stop()
 
 
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)  # The other tests here use SQLite.
 def test_cases_fill_once_each_through_a_kill_and_outlast_retention(rig, database, receiver):
     topic, notify = f"{rig.topic}.alerts", {"notify__urls": json.dumps([receiver.url]), "notify__gather": "0s"}
     tps = rig.create(topic, 2)
@@ -128,7 +130,23 @@ def test_cases_fill_once_each_through_a_kill_and_outlast_retention(rig, database
     assert sorted((case["agent"], case["alert_count"]) for case in found) == [(agent, 1) for agent in "abcde"]
     assert [case["id"] for case in found if case["status"] == "closed"] == [first]
     due = {case["agent"] for case in found if case["status"] == "open"} & {"d", "e"}
-    assert sorted(message["message"].split()[2] for message in receiver.take()) == sorted(due)
+    assert sorted(message["message"].split()[3] for message in receiver.take()) == sorted(due)
+
+
+def test_topics_that_are_made_again_are_read_from_their_start(rig):
+    topic = f"{rig.topic}.alerts"
+
+    def raise_alerts(*agents):
+        rig.create(topic, 1)
+        rig.send([None] * len(agents), [json.dumps(alert(agent)).encode() for agent in agents], topic)
+
+    raise_alerts("a")
+    with OutputReader(rig.topic, rig.config) as first:
+        until(lambda: len(first.poll(0.1).alerts), "the first alert")
+    rig.delete(topic)
+    raise_alerts("b", "c")
+    with OutputReader(rig.topic, rig.config, position=first.position) as second:
+        assert until(lambda: second.poll(0.1).alerts["agent"].to_list(), "the others")[0] == "b"
 
 
 def test_a_stale_page_names_the_cause(cut_off, rig, fills, broker):
@@ -136,7 +154,7 @@ def test_a_stale_page_names_the_cause(cut_off, rig, fills, broker):
     rig.publish(early)
     worker = rig.worker(session_timeout="5m").says("serving")
     port = free_port()
-    server = serve(rig, port=port, service__stall_limit="3s", timeout="2s")
+    server = serve(rig, port=port, service__stall_limit="3s", timeout="4s")
     cut_off.open(server.url + "/#overview")
 
     def warns(cause, ready):

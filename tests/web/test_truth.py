@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 
 import polars as pl
@@ -19,6 +19,7 @@ from monitor.web.reports import write_model_report
 from monitor.web.service import Service
 from offline.evaluation import pipeline
 from tests.kafka.broker import free_port
+from tests.kafka.rig import replay_alerts
 from tests.web.browser import Reader
 from tests.web.results import alert, alerts, random_windows
 
@@ -195,6 +196,36 @@ def test_a_warm_starts_report_is_of_its_own_day(reader, market, model_folder, tm
 
     assert "No book of this instrument was read here" in (text := reader.go("#books")) and "Hits in training" in text
     assert "of the model's training, and not of this run" in reader.go("#model")
+
+
+def test_an_alerts_fields_thumbnail_and_charts_are_of_the_same_two_periods(reader, replayed):
+    raised = replay_alerts(replayed).sort("priority", descending=True).filter(pl.col("kind") != "return")
+    reader.open((replayed / "report.html").as_uri())
+    assert (
+        reader.page.evaluate("core.alerts.filter((a) => a.kind != 'return').map((a) => a.priority)")
+        == raised["priority"].to_list()
+    )
+    first = raised.row(0, named=True)
+    lines = reader.page.locator(f"a[href$='{first['id']}'] polyline").evaluate_all(
+        "all => all.map((it) => it.points.length)"
+    )
+    before, after = first["trend"].values()
+    assert lines == [len(part) - part.count(None) for part in (before, before[-1:] + after)]
+    text = reader.go(f"#alert/{first['id']}")
+    moments = [datetime.fromisoformat(first[name]) for name in ("before_start", "before_end", "onset", "time")]
+    for label, (start, end) in (("Before", moments[:2]), ("After", moments[2:])):
+        assert re.search(rf"{label}\n{start.day} {start:%b %Y, %H:%M}(:..)? to .*{end:%H:%M}", text)
+        assert re.search(rf"{start:%H:%M}\S* to (\S+ )?{end:%H:%M}", first["summary"])
+    shapes = reader.page.eval_on_selector("[data-chart=drift]", "chart => chart.layout.shapes")
+    shaded = [x for s in shapes if s.get("opacity", 0) > 0.1 for x in (s["x0"], s["x1"])]
+    places = """async ([agent, times]) => {
+        const { time } = await historyOf(agent, core.agentNamed.get(agent).alerts);
+        return times.map((at) => time.position(at));
+    }"""
+    expected = reader.page.evaluate(places, [first["agent"], [moment.timestamp() * 1000 for moment in moments]])
+    assert shaded == pytest.approx(expected, abs=2) and shaded[0] < shaded[-1]
+    moved = first["indicators"][0]
+    assert [trace["y"][0] for trace in reader.traces("trend")[1::2]] == [moved["before"], moved["after"]]
 
 
 def test_scores_name_their_days_and_equal_the_terminals(reader, market, model_folder, tmp_path, capsys, monkeypatch):

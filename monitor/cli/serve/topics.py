@@ -25,7 +25,6 @@ from monitor.ops.health import Health
 from monitor.ops.stopping import Stop
 from monitor.settings.config import Config
 from monitor.web.case_file import Exporter
-from monitor.web.digest import Digest
 from monitor.web.live import LivePage
 
 log = logging.getLogger(__name__)
@@ -54,7 +53,7 @@ def serve_topics(name: str, topic: str, config: Config, stop: Stop, needs_model:
                 outputs = reader.follow(PAUSE, health)
                 if reader.restarts != restarts:
                     restarts, page.phase = reader.restarts, "catching_up"
-                    page.show(Digest(config.time_zone), model, config)
+                    page.forget_results()
                 if outputs:
                     page.add(**vars(outputs), strays=reader.strays)
                     page.phase = "live" if reader.caught_up and not health.holds["cases"] else "catching_up"

@@ -65,6 +65,10 @@ def test_k_is_changed_afterwards_without_training_the_encoder(study, tmp_path, c
 def test_a_kept_encoder_on_new_days_records_all_that_were_seen(study, tmp_path):
     orders = [study / "unseen.parquet"]
     train_on(study, tmp_path, orders=orders, earlier=study / "model", keep_encoder=True, before=None)
+    record = Model.load(tmp_path).record
+    assert (
+        set() < set(record["validation"]["days"]) <= set(record["days"]["clusters"]) - set(record["days"]["validation"])
+    )
     with pytest.raises(MonitorError, match="no day of orders to score"):
         evaluate([study / "orders.parquet"], tmp_path)
 

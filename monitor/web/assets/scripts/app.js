@@ -34,7 +34,7 @@ function route() {
 /** One drawing at a time. `body[data-drawn]` holds the address once its view is complete. */
 function render() {
   rendering = rendering.then(draw).catch((error) => {
-    const again = LIVE ? " It is drawn as soon as that is possible." : "";
+    const again = error instanceof Unavailable ? " It is drawn as soon as that is possible." : "";
     document.querySelector("main").replaceChildren(absent("This view could not be drawn", error.message + again));
     viewFailed = true;
     if (!(error instanceof Unavailable)) console.error(error);

@@ -5,14 +5,14 @@ const TYPING = 2500;
 const PHASES = { catching_up: "Catching up", live: "Live", ended: "Ended", replay: "Finished replay" };
 
 /** What the server last said of itself, and what it said when `core` was loaded: {phase, version, cases, warnings}. */
-let [server, shown] = [{}, {}];
+let [server, basis] = [{}, {}];
 let [heardAt, typedAt, restUntil] = [Date.now(), 0, 0];
 let [silence, updateFailure] = [null, null];
 
 const hasCases = () => server.cases != null;
-const catchingUp = () => shown.phase === "catching_up";
+const catchingUp = () => basis.phase === "catching_up";
 /** A restarted server has only a part of what the page shows, until it has caught up. */
-const serverIsBehind = () => server.phase === "catching_up" && shown.phase != null && !catchingUp();
+const serverIsBehind = () => server.phase === "catching_up" && basis.phase != null && !catchingUp();
 const selecting = () =>
   document.querySelector("main").contains(getSelection().anchorNode) && !getSelection().isCollapsed;
 /** An update would close an open menu, end a drag, or break into a word. */
@@ -25,7 +25,7 @@ async function connect() {
     await listen();
     if (!silence)
       await loadCore().then(
-        () => (shown = server),
+        () => (basis = server),
         (error) => (silence = error.message),
       );
     showStanding();
@@ -46,21 +46,21 @@ async function follow() {
   await listen();
   if (!silence && performance.now() >= restUntil) update();
   showStanding();
-  if (!(silence && shown.phase === "ended")) setTimeout(follow, POLL);
+  if (!(silence && basis.phase === "ended")) setTimeout(follow, POLL);
 }
 
 async function update() {
   const [wanted, began] = [server, performance.now()];
-  const newResults = !serverIsBehind() && (wanted.version !== shown.version || wanted.phase !== shown.phase);
+  const newResults = !serverIsBehind() && (wanted.version !== basis.version || wanted.phase !== basis.phase);
   const unwelcome = (document.hidden || readerIsBusy()) && wanted.phase !== "ended";
-  if (unwelcome || !(newResults || wanted.cases !== shown.cases || viewFailed)) return;
+  if (unwelcome || !(newResults || wanted.cases !== basis.cases || viewFailed)) return;
   restUntil = Infinity;
   try {
     await rendering;
-    if (wanted.cases !== shown.cases) answers.clear();
+    if (wanted.cases !== basis.cases) answers.clear();
     if (newResults) await loadCore();
     if (wanted.phase === "ended") await Promise.all(core.parts.map(part)); // The server may be gone in a moment.
-    [shown, updateFailure] = [newResults ? wanted : { ...shown, cases: wanted.cases }, null];
+    [basis, updateFailure] = [newResults ? wanted : { ...basis, cases: wanted.cases }, null];
     await render();
   } catch (error) {
     updateFailure = error.message;
@@ -75,8 +75,8 @@ function showStanding() {
   const faults = silence
     ? [`${silence} What you see is as of ${since} on your clock.`]
     : [...server.warnings, updateFailure];
-  const warnings = shown.phase === "ended" ? [] : faults.filter(Boolean);
-  const phase = server.phase === "catching_up" ? server.phase : shown.phase;
+  const warnings = basis.phase === "ended" ? [] : faults.filter(Boolean);
+  const phase = server.phase === "catching_up" ? server.phase : basis.phase;
   if (warnings.length) showSource(`${silence ? "Disconnected" : "Warning"}${latest}`, "lost");
   else if (phase === "live" && selecting()) showSource("Paused while text is selected", "waiting");
   else showSource(PHASES[phase] + latest, { live: "live", catching_up: "waiting" }[phase]);

@@ -15,7 +15,7 @@ async function caseView(id) {
   learnNames([found.agent]);
   // The most urgent one first, and then the newest.
   const alerts = sortedWith(found.alerts.map(asAlert), (alert) => (alert.id === found.lead.id ? Infinity : alert.at));
-  const [shown, more] = paged(`${found.id} alerts`, alerts, LIVE ? 5 : Infinity);
+  const [shown, more] = paged(`${found.id} alerts`, alerts, LIVE ? 5 : 50);
   // The record must open even while the server cannot give today's windows.
   const history = await historyOf(found.agent, alerts, alerts[0]).catch(() => null);
   return [
@@ -128,7 +128,7 @@ function logCard({ id, log }) {
       entry.text && h("blockquote", entry.text),
       h(".soft.small", utcText(entry.time), entry.alert && [" · ", h("code", entry.alert)]),
     );
-  const [shown, more] = paged(`${id} log`, log.toReversed(), LIVE ? 30 : Infinity);
+  const [shown, more] = paged(`${id} log`, log.toReversed(), LIVE ? 30 : 1000);
   return card(
     { title: "Log", about: "The newest first. Nothing in it is ever changed." },
     h("ol.log", shown.map(item)),

@@ -10,7 +10,7 @@ function overviewView() {
 function noWindows() {
   if (catchingUp()) return absent("Catching up", "Earlier results are still being read.");
   if (core.kind === "evaluation") return absent("No windows", "This evaluation scored no orders.");
-  if (shown.phase === "live")
+  if (basis.phase === "live")
     return absent(
       "Waiting for the first window",
       `An agent appears here once it has placed ${core.window_length} orders. This page updates by itself.`,
@@ -58,7 +58,7 @@ function alertsCard() {
       ? "Every watched agent kept behaving like itself. Those closest to an alert lead the drift ranking."
       : "Agents are judged once they have some history.";
     if (catchingUp()) return card({ title, span: 6 }, empty("Catching up", "Earlier alerts are still being read."));
-    return card({ title, span: 6 }, empty(shown.phase === "live" ? "No alerts so far" : "No alerts", why));
+    return card({ title, span: 6 }, empty(basis.phase === "live" ? "No alerts so far" : "No alerts", why));
   }
   const groups = groupedBy(core.alerts, (alert) => (alert.muted ? "muted" : alert.severity));
   groups.set(
