@@ -13,7 +13,7 @@ from monitor.behavior.indicators import MEASURES
 
 @dataclass(frozen=True)
 class Profile:
-    windows: pl.DataFrame  # the agent's own, in order
+    windows: pl.DataFrame  # the agent's own, in order, each with its `number`
     look_alikes: pl.DataFrame
 
 
@@ -22,13 +22,13 @@ def gather_profile(agent: str, batches: Iterable[pl.DataFrame]) -> Profile:
     own, agents, means = [], set[str](), MeanEmbeddings(EMBEDDING_SIZE)
     for windows in batches:
         if len(windows):
-            own.append(windows.filter(pl.col("agent") == agent).drop("embedding"))
+            own.append(windows.filter(agent=agent))
             means.add(windows["agent"], windows["embedding"].to_numpy())
             agents.update(windows["agent"].unique())
     if agent not in agents:
         return Profile(pl.DataFrame(), pl.DataFrame())
     alike = means.look_alikes(pl.Series([agent]), among=pl.Series(sorted(agents)))
-    return Profile(pl.concat(own, how="vertical_relaxed"), alike)
+    return Profile(pl.concat(own, how="vertical_relaxed").with_row_index("number"), alike)
 
 
 def usual_behaviour(windows: pl.DataFrame) -> Iterator[tuple[str, float, float, float, float]]:

@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from monitor.analysis.agents import passive_ratios
+from monitor.analysis.bursts import went_back
 from monitor.events import DAY
 from monitor.web.digest import Digest
 from monitor.web.page import rounded
-from monitor.web.window_digest import KEY, WindowDigest
+from monitor.web.window_digest import KEY
 
 LISTED_AGENTS = 10_000
 SHARDS = 32  # An agent's page unpacks only its own.
@@ -46,8 +47,9 @@ def _mixes(counts: pl.DataFrame, clusters: list[int]) -> pl.DataFrame:
     return pl.DataFrame({"key": keys, "mix": mix})
 
 
-def shard_part(shard: int, listed: pl.DataFrame, windows: WindowDigest) -> dict[str, pl.DataFrame]:
-    """For the listed agents of the shard: their kept windows, a row of lists an agent, and their look-alikes."""
+def shard_part(shard: int, listed: pl.DataFrame, digest: Digest) -> dict[str, object]:
+    """For the shard's listed agents: their kept windows, a row of lists an agent; look-alikes; bursts that ended."""
+    windows = digest.windows
     start, end = (pl.col(name).dt.epoch("ms") for name in ("start_time", "end_time"))
     traces = windows.traces.filter(pl.col("key") % SHARDS == shard)
     # Sent as differences from the window before, which compress better than the values do.
@@ -60,4 +62,13 @@ def shard_part(shard: int, listed: pl.DataFrame, windows: WindowDigest) -> dict[
     columns = rounded(table).group_by("key").agg(pl.all())
     own = listed["key", "agent"].join(columns, "key").drop("key").sort("agent")
     alike = rounded(windows.embeddings.look_alikes(own["agent"], listed["agent"]))
-    return {"windows": own, "look_alikes": alike}
+    return {"windows": own, "look_alikes": alike, "went_back": _ends_of_bursts(digest.alerts, traces)}
+
+
+def _ends_of_bursts(alerts: pl.DataFrame, traces: pl.DataFrame) -> list[tuple[str, float]]:
+    """Alerts' ids, each with the millisecond by which its agent had gone back."""
+    alerts = alerts.drop("indicators", "trend").with_columns(KEY).join(traces, "key", "semi")
+    traces = traces.select("key", "number", "start_time", "end_time", "embedding").drop_nulls("embedding")
+    own = traces.join(alerts, "key", "semi", maintain_order="left").partition_by("key", as_dict=True)
+    ends = ((row["id"], went_back(row, own.get((row["key"],), traces.clear()))) for row in alerts.iter_rows(named=True))
+    return [(alert, 1000 * end.timestamp()) for alert, end in ends if end]

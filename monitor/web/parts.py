@@ -69,7 +69,7 @@ class Parts:
         return agent_table(self._digest, self._clusters, self._config.windows.length)
 
     def _shard(self, shard: int) -> object:
-        return shard_part(shard, self._agents.head(LISTED_AGENTS), self._windows)
+        return shard_part(shard, self._agents.head(LISTED_AGENTS), self._digest)
 
     def _core(self) -> dict[str, Any]:
         digest, windows, listed = self._digest, self._windows, self._agents.head(LISTED_AGENTS)

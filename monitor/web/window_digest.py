@@ -50,7 +50,7 @@ class WindowDigest:
         self.states = pl.DataFrame()
         """instrument, neuron, cluster, count."""
         self.traces = pl.DataFrame()
-        """Some of each agent's windows, in order; `number` counts all of its windows."""
+        """Some of each agent's windows, in order, with their embeddings; `number` counts all of its windows."""
         self.sample = pl.DataFrame()
         """A random sample of all windows."""
         self.mapped = pl.DataFrame()
@@ -74,7 +74,7 @@ class WindowDigest:
         self._keep_embeddings(table, windows)
         self.sample = drawn(self.sample, table.select("lot", "cluster", *INDICATORS), SAMPLED_WINDOWS)
         traced = table.select("key", "number", "lot", "start_time", "end_time", "cluster", "drift", *MEASURES)
-        self.traces = joined(self.traces, traced)
+        self.traces = joined(self.traces, traced.with_columns(windows["embedding"]))
         self._forget_quiet_agents()
         self._thin(favoured.hash())
 
@@ -95,6 +95,7 @@ class WindowDigest:
         embeddings = windows["embedding"].to_numpy()
         if embeddings.shape[1] != self.embeddings.dimensions:  # Another model's, which cannot be compared.
             self.embeddings, self.mapped = MeanEmbeddings(embeddings.shape[1]), pl.DataFrame()
+            self.traces = self.traces.drop("embedding", strict=False)
         self.embeddings.add(table["agent"], embeddings)
         places = windows.select(pl.selectors.by_name("embedding", "x", "y", require_all=False))
         self.mapped = drawn(self.mapped, table["lot", "agent", "cluster"].hstack(places), MAPPED_WINDOWS)

@@ -44,7 +44,7 @@ def explain(
     if alert is None:
         show.show_agent(subject, results)
         return
-    show.show_alert(alert)
+    show.show_alert(alert, results)
     if not files:
         out.print("To export the orders around its onset, add the input files after the id.")
         return

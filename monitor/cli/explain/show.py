@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from monitor.alerts.wording import number
+from monitor.analysis.bursts import went_back
 from monitor.analysis.profile import gather_profile, regimes, usual_behaviour
 from monitor.behavior.indicators import MEASURES
 from monitor.cli.explain.source import Source
@@ -22,7 +23,7 @@ def show_agent(agent: str, source: Source) -> None:
     if windows.is_empty():
         _show_quiet(agent, source)
         if len(alerts):  # Raised by another kind of evidence, or by an earlier model.
-            _show_alerts(alerts, zone)
+            _show_alerts(alerts, windows, zone)
         return
 
     minute = partial(_minute, zone=zone)
@@ -43,14 +44,15 @@ def show_agent(agent: str, source: Source) -> None:
             for row in regimes(windows, alerts).iter_rows(named=True)
         ],
     )
-    _show_alerts(alerts, zone)
+    _show_alerts(alerts, windows, zone)
     out.print()
     alike = [(name, f"{distance:.2f}") for _, name, distance in profile.look_alikes.rows()]
     print_table("Look-alikes", ["agent", "distance (the median agent's is 1)"], alike)
 
 
-def show_alert(alert: dict[str, Any]) -> None:
-    out.print(printable(alert["summary"]) + "\n")
+def show_alert(alert: dict[str, Any], source: Source) -> None:
+    windows = gather_profile(alert["agent"], source.windows()).windows
+    out.print(_told(alert, windows, ZoneInfo(source.config.time_zone)) + "\n")
     fields = {name: value for name, value in alert.items() if name not in ("summary", "indicators", "trend")}
     fields["instruments"] = ", ".join(alert["instruments"]) or None
     print_table("Alert", ["field", "value"], [field for field in fields.items() if field[1] is not None])
@@ -58,12 +60,20 @@ def show_alert(alert: dict[str, Any]) -> None:
     print_table("What moved most", ["indicator", "before", "after", "unit"], moved)
 
 
-def _show_alerts(alerts: pl.DataFrame, zone: ZoneInfo) -> None:
+def _show_alerts(alerts: pl.DataFrame, windows: pl.DataFrame, zone: ZoneInfo) -> None:
     out.print("Alerts" if len(alerts) else "No alerts.")
     for alert in alerts.iter_rows(named=True):
         tags = ", ".join([alert["kind"], alert["severity"], *["muted"] * alert["muted"]])
         out.print(printable(f"  {alert['id']}  {_minute(datetime.fromisoformat(alert['time']), zone)}  {tags}"))
-        out.print(printable(f"    {alert['summary']}"))
+        out.print(f"    {_told(alert, windows, zone)}")
+
+
+def _told(alert: dict[str, Any], windows: pl.DataFrame, zone: ZoneInfo) -> str:
+    back = went_back(alert, windows)
+    since = (
+        f" Later windows show a burst: it was back to its earlier behaviour by {_minute(back, zone)}." if back else ""
+    )
+    return printable(alert["summary"]) + since
 
 
 def _minute(time: datetime, zone: ZoneInfo) -> str:

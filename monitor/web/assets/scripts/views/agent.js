@@ -9,7 +9,7 @@ async function agentView(name, alertId) {
   const alert = agent.alerts.find(({ id }) => id === pinned) ?? (alertId ? null : agent.alerts[0]);
   choices.set(`${visit} alert`, alert?.id);
   const [history, held] = await Promise.all([historyOf(name, agent.alerts, alert), caseHolding(alertId ?? alert?.id)]);
-  const top = [agentLead(agent), (alert || alertId) && alertCards(agent, alert, alertId, held)];
+  const top = [agentLead(agent), (alert || alertId) && alertCards(agent, alert, alertId, held, history)];
   if (!history)
     return [
       top,
@@ -72,6 +72,7 @@ async function historyOf(name, alerts, alert) {
     clusters: core.clusters.filter((_, at) => agent.mix[at]),
     time: new TimeAxis(daysAround(windows, agent.alerts)),
     lookAlikes: rowsOf(shard.look_alikes).filter((row) => row.agent === name),
+    wentBack: new Map(shard.went_back),
   };
 }
 
@@ -119,12 +120,12 @@ function agentLead(agent) {
   );
 }
 
-function alertCards(agent, alert, wantedId, held) {
+function alertCards(agent, alert, wantedId, held, history) {
   const others = agent.alerts.some((other) => other !== alert);
   const toCase =
     held && h("a.button", { href: caseAddress(held.id) }, held.verdict ? `Its case: ${held.verdict}` : "Open its case");
   const controls = [toCase, !others && exportButton(agent.alerts)];
-  const shown = alert ? alertCard(alert, { controls }) : missingAlert(wantedId, held);
+  const shown = alert ? alertCard(alert, { controls, history }) : missingAlert(wantedId, held);
   return [stack(others ? 8 : 12, shown), others && alertChooser(agent, alert)];
 }
 

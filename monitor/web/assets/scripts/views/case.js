@@ -23,7 +23,7 @@ async function caseView(id) {
     found.gaps?.map(note),
     stack(
       8,
-      shown.map((alert) => caseAlertCard(alert, found)),
+      shown.map((alert) => caseAlertCard(alert, found, history)),
       more,
     ),
     stack(4, LIVE && actionsCard(found, me), logCard(found)),
@@ -60,7 +60,7 @@ function caseLead(found) {
   );
 }
 
-function caseAlertCard(alert, found) {
+function caseAlertCard(alert, found, history) {
   const run = found.runs[alert.run];
   const files = (run.files ?? []).map(({ name, sha256 }) =>
     h("div", name, sha256 && soft(" ", h("code", `sha256 ${LIVE ? sha256.slice(0, 12) : sha256}`))),
@@ -80,7 +80,7 @@ function caseAlertCard(alert, found) {
     ],
   ];
   const orders = found.orders?.[alert.id];
-  return alertCard(alert, { key: `trend ${alert.id}`, more: origin }, orders && ordersTable(alert, orders));
+  return alertCard(alert, { key: `trend ${alert.id}`, more: origin, history }, orders && ordersTable(alert, orders));
 }
 
 function ordersTable(alert, orders) {

@@ -1,7 +1,8 @@
 // One alert in full.
 
-/** `key` names its chart, and `more` are further facts. */
-function alertCard(alert, { key = "trend", more = [], controls }, ...content) {
+/** `key` names its chart, `more` are further facts, and `history` is its agent's. */
+function alertCard(alert, { key = "trend", more = [], controls, history }, ...content) {
+  const back = history?.wentBack.get(alert.id);
   const title = h(
     "span.row",
     severityPill(alert),
@@ -10,6 +11,7 @@ function alertCard(alert, { key = "trend", more = [], controls }, ...content) {
   return card(
     { title, controls, place: alert.id },
     h("p.sentence", sentence(alert)),
+    back && h("p", `Later windows show a burst: it was back to its earlier behaviour by ${timeText(back)}.`),
     h(".halves", alertFacts(alert, more), h(".stack", alert.indicators.map(beforeAndAfter), trendChart(key, alert))),
     content,
     note("An alert says that behaviour changed. It is not evidence of abuse."),
