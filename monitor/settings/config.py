@@ -1,6 +1,7 @@
 """The configuration: a flag beats an environment variable, which beats the file, which beats the default."""
 
 import difflib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -78,8 +79,11 @@ def _from_environment() -> dict[str, Any]:
 
     try:
         return EnvSettingsSource(Environment, env_prefix="MONITOR_", env_nested_delimiter="__")()
-    except SettingsError as error:
-        raise MonitorError(f"environment: {error}") from None
+    except SettingsError as error:  # It names only the section. The value may be a secret, so it is not quoted.
+        given = getattr(error.__cause__, "doc", None)
+        names = (name for name, value in os.environ.items() if value == given and name.upper().startswith("MONITOR_"))
+        example = """'["a", "b"]' or '{"a": 1}'"""
+        raise MonitorError(f"{next(names, 'a MONITOR_ variable')} must be JSON, such as {example}") from None
 
 
 def _merged(base: Any, override: Any) -> Any:

@@ -25,6 +25,14 @@ def test_a_flag_beats_the_environment_which_beats_the_file(tmp_path, monkeypatch
     assert (windows.stride, windows.per_instrument) == (3, True)
 
 
+@pytest.mark.parametrize("name", ["MONITOR_NOTIFY__URLS", "MONITOR_ALERTS__MUTED", "MONITOR_NOTIFY"])
+def test_a_variable_that_must_be_json_is_named_without_its_value(name, monkeypatch):
+    monkeypatch.setenv(name, "json://127.0.0.1/s3cret")
+    with pytest.raises(MonitorError, match=f"^{name} must be JSON") as refusal:
+        load_config()
+    assert "s3cret" not in str(refusal.value)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
