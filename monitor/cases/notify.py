@@ -8,6 +8,7 @@ import hashlib
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -38,11 +39,15 @@ class Notifier:
         self._newest = self._sent = -1
         self._waiting_since = self._quiet_since = 0.0
 
-    def send(self, store: Store, page: str) -> None:
-        """All that is due, to all receivers at once. `page` is the link where the settings give none."""
+    def send(self, store: Store, page: str, patient: bool = True) -> None:
+        """All that is due, to all receivers at once. `page` is the link where the settings give none.
+
+        A `patient` sender waits for another that is at it, which may be a killed run of the same job.
+        """
         link = (self._settings.link or page).rstrip("/")
         with ThreadPoolExecutor() as threads:
-            failed = list(filter(None, threads.map(lambda url: self._tell(store, url, link), self._receivers)))
+            tell = partial(self._tell, store, link, patient)
+            failed = list(filter(None, threads.map(tell, self._receivers)))
         if failed:
             raise OutageError(f"{' and '.join(failed)} did not take a notification; it is kept, and will be sent again")
 
@@ -56,12 +61,12 @@ class Notifier:
             self._newest, self._quiet_since = newest, now
         if now - self._quiet_since >= gather or now - self._waiting_since >= _STORM * gather:
             self._sent = newest
-            self.send(store, page)
+            self.send(store, page, patient=False)
 
-    def _tell(self, store: Store, url: str, link: str) -> str | None:
+    def _tell(self, store: Store, link: str, patient: bool, url: str) -> str | None:
         """Returns the receiver's name if it fails."""
         (name, service), place = self._receivers[url], _Place(store, url)
-        while claimed := place.claim():
+        while claimed := place.claim(patient):
             told, newest = claimed
             news = self._news(store, told or 0, newest)
             message = None
@@ -103,26 +108,34 @@ class _Place:
         self._store, self._id = store, hashlib.sha256(f"{store.queue} {url}".encode()).hexdigest()[:16]
         self._own = store.own(receivers) & (receivers.c.id == self._id)
 
-    def claim(self) -> tuple[int | None, int] | None:
-        """The last entry that it was told of, and the newest. None if nothing is due, or another process is at it."""
-        with self._store.reading() as db:  # A look first, so that an idle loop writes nothing.
-            if not self._due(db):
+    def claim(self, patient: bool) -> tuple[int | None, int] | None:
+        """The last entry that it was told of, and the newest. None if nothing is due, or if it is left to another."""
+        while True:
+            with self._store.reading() as db:  # A look first, so that an idle loop writes nothing.
+                due, busy = self._standing(db)
+            if due and not busy:
+                with self._store.writing() as db:
+                    due, busy = self._standing(db)
+                    if due and not busy:
+                        self._set(db, busy_until=time.time_ns() + _CLAIM)
+                        return due
+            if not (due and patient):
                 return None
-        with self._store.writing() as db:
-            if due := self._due(db):
-                claim: dict[str, Any] = {"busy_until": time.time_ns() + _CLAIM}
-                if not db.execute(receivers.update().where(self._own).values(claim)).rowcount:
-                    db.execute(receivers.insert().values(queue=self._store.queue, id=self._id, **claim))
-            return due
+            time.sleep(0.1)
 
     def release(self, told: int | None) -> None:
         with self._store.writing() as db:
-            db.execute(receivers.update().where(self._own).values(told=told, busy_until=0))
+            self._set(db, told=told, busy_until=0)
 
-    def _due(self, db: sa.Connection) -> tuple[int | None, int] | None:
+    def _standing(self, db: sa.Connection) -> tuple[tuple[int | None, int] | None, bool]:
+        """What is due, and whether another process is at it."""
         row = db.execute(sa.select(receivers.c.told, receivers.c.busy_until).where(self._own)).first()
         (told, busy_until), newest = row or (None, 0), _newest(self._store, db)
-        return (told, newest) if (told is None or told < newest) and busy_until < time.time_ns() else None
+        return (told, newest) if told is None or told < newest else None, busy_until > time.time_ns()
+
+    def _set(self, db: sa.Connection, **values: Any) -> None:
+        if not db.execute(receivers.update().where(self._own).values(values)).rowcount:
+            db.execute(receivers.insert().values(queue=self._store.queue, id=self._id, **values))
 
 
 def _newest(store: Store, db: sa.Connection) -> int:

@@ -66,7 +66,7 @@ def test_a_first_history_and_a_storm_are_one_digest_each(store, receiver):
 
 
 def test_a_receiver_that_is_down_gets_it_later_and_holds_up_no_other(store, new_receiver, caplog):
-    caplog.set_level(logging.DEBUG)
+    caplog.set_level(logging.INFO)  # Libraries' own lines are never shown below it.
     down, up = new_receiver(), new_receiver()
     send(store, down.url, up.url)
     down.down = True
@@ -74,9 +74,7 @@ def test_a_receiver_that_is_down_gets_it_later_and_holds_up_no_other(store, new_
         file(store, alert(agent))
         with pytest.raises(OutageError, match=r"^address 1 of notify.urls \(JSON\) did not take") as failure:
             send(store, down.url, up.url)
-    assert "s3cret" not in str(failure.value) + "".join(
-        r.getMessage() for r in caplog.records if r.levelno >= logging.INFO
-    )
+    assert "s3cret" not in str(failure.value) + caplog.text
     told, down.down = titles(up), False
     send(store, down.url, up.url)
     assert (len(told), titles(down), titles(up)) == (2, told, [])
@@ -102,6 +100,19 @@ def test_senders_at_once_send_each_message_once(store, open_store, receiver):
         list(threads.map(lambda _: send(open_store(), receiver.url), range(4)))
     told = titles(receiver)
     assert len(told) == len(set(told)) == 3
+
+
+def test_a_retry_sends_what_a_killed_sender_had_claimed(store, receiver, monkeypatch):
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    file(store, alert("a"))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(notify, "_CLAIM", 500_000_000)
+        patch.setattr(notify.messages, "single", killed)
+        send(store, receiver.url)
+    send(store, receiver.url)
+    assert titles(receiver) == [f"New case {case_of(store, 'a')['id']}: medium severity"]
 
 
 def test_a_loop_gathers_cases_that_come_close_together(store, receiver, monkeypatch):
@@ -150,7 +161,7 @@ def test_a_name_is_escaped_for_a_receiver_that_reads_marks(store, receiver, styl
     assert escaped in receiver.take()[0]["message"]
 
 
-def test_an_address_that_cannot_be_used_is_named_by_its_number(caplog):
+def test_an_address_that_cannot_be_used_is_named_by_its_number():
     with pytest.raises(MonitorError, match="address 2 of notify") as refusal:
         Notifier(NotifySettings(urls=["json://127.0.0.1/", "slak://s3cret"]))
     assert "s3cret" not in str(refusal.value)

@@ -147,7 +147,9 @@ def decisions(
         print(json.dumps({"decisions": made, "noise": noise}))
         return
     rows = [[*list(row.values())[:-1], f"{row['noise_share']:.0%}"] for row in noise]
-    print_table("Closed cases, by kind of alert", ["kind", "closed", "escalated", "explained", "noise", "share"], rows)
+    if rows:
+        header = ["kind", "closed", "escalated", "explained", "noise", "share of noise"]
+        print_table("Closed cases, by kind of alert", header, rows)
     out.print(printable(f"Decisions: {len(made):,}" + f", written to {path}" * bool(path)))
 
 
