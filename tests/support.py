@@ -23,4 +23,5 @@ def answer(routes, path, query=""):
 
 
 def require(program, hint):
-    return shutil.which(program) or pytest.skip(f"needs {program}: {hint}")
+    """Debian keeps servers in /usr/sbin, which only root has in its path."""
+    return shutil.which(program) or shutil.which(program, path="/usr/sbin") or pytest.skip(f"needs {program}: {hint}")

@@ -38,7 +38,7 @@ IMPATIENT = {"MONITOR_SERVICE__STALL_LIMIT": "2s"}
 
 # Commands are real processes, forked from one that has done the imports: tests start about two hundred.
 _forks = multiprocessing.get_context("forkserver")
-_OURS = "monitor.cli.run", "monitor.kafka.worker", "monitor.cli.serve.topics", "monitor.api"
+_OURS = "monitor.cli.run", "monitor.kafka.worker", "monitor.cli.serve.topics", "monitor.api", "tests.cases.preloaded"
 _forks.set_forkserver_preload([__name__, *_OURS, "river.drift", "kafka", "alembic.command", "psycopg"])
 
 
