@@ -18,6 +18,7 @@ SECTIONS = (
     "api",
     "memory",
     "report_size",
+    "cases",
 )
 
 shutil.rmtree(FOLDER / "models", ignore_errors=True)
