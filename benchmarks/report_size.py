@@ -22,7 +22,7 @@ from monitor.formats.tables.parquet_writer import ParquetFile
 from tests.web.browser import Reader, chromium
 
 DAYS = 20
-WRITE = "import sys, pathlib, monitor.settings.config as c, monitor.web as r; r.write_replay_report(pathlib.Path(sys.argv[1]), c.Config())"  # noqa: E501
+WRITE = "import sys, pathlib, monitor.settings.config as c, monitor.web.reports as r; r.write_replay_report(pathlib.Path(sys.argv[1]), c.Config())"  # noqa: E501
 
 
 def crowd(replay, out, agents, windows):
