@@ -55,7 +55,7 @@ def any_size(own: Array, other: Array, rng: Random) -> Array:
 
 
 def pace(own: Array, other: Array, rng: Random) -> Array:
-    changed, factor = own.copy(), rng.uniform(5, 30) ** rng.choice([-1, -1, 1])
+    changed, factor = own.copy(), np.exp(rng.uniform(np.log(5), np.log(60))) ** rng.choice([-1, -1, 1])
     changed["time"] = own["time"][0] + ((own["time"] - own["time"][0]) * factor).clip(max=2.0**58).astype(np.int64)
     # A feed's clock ticks as before.
     changed["time"] -= changed["time"] % np.gcd.reduce(own["time"], initial=SECOND)

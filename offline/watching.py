@@ -14,7 +14,7 @@ from monitor.behavior.flow import Flow
 from monitor.behavior.intake import Taken
 from monitor.behavior.window_table import WINDOW
 from monitor.engine import EVIDENCE
-from monitor.evidence import Activity, Context, Scores
+from monitor.evidence import Activity, Context, Evidence, Scores
 from monitor.evidence.calibration import Calibration
 from monitor.evidence.rules import Rules
 from monitor.settings.config import Config
@@ -38,18 +38,20 @@ def activity_of(tape: Tape, encoders: Mapping[str, Encoder]) -> Activity:
     return Activity(flow.completed(step), flow.blocks(step), _NO_WINDOWS)
 
 
+def kinds_of_evidence(agents: int, calibration: Calibration, config: Config, threshold: float) -> list[Evidence]:
+    """Those that the model has a judge for, with no history."""
+    state = _state(agents)
+    return [
+        kind(Context(kind.name, state, config, calibration, threshold, state.agents.__getitem__))
+        for kind in EVIDENCE
+        if kind.name in calibration.judges
+    ]
+
+
 def weigh(
     activity: Activity, agents: int, calibration: Calibration, config: Config, threshold: float
 ) -> dict[str, Scores]:
-    """The scores of each kind that the model has a judge for."""
-    state = _state(agents)
-    return {
-        kind.name: kind(Context(kind.name, state, config, calibration, threshold, state.agents.__getitem__)).observe(
-            activity
-        )
-        for kind in EVIDENCE
-        if kind.name in calibration.judges
-    }
+    return {kind.name: kind.observe(activity) for kind in kinds_of_evidence(agents, calibration, config, threshold)}
 
 
 def alarms(scores: Mapping[str, Scores], agents: int, rules: Rules, scale: float = 1.0) -> Alarms:

@@ -40,7 +40,7 @@ class Explainer:
         self._state, self._encoder, self._clusters, self._calibration = state, encoder, clusters, calibration
         self._length, self._agent_names, self.recent = length, agent_names, Recent(state)
         self._anchors = {name: state.log(f"anchors:{name}", PERIOD) for name in calibration.judges}
-        self._anchored: list[tuple[str, Array]] = []
+        self._anchored: list[tuple[str, int]] = []
 
     def begin(self, activity: Activity) -> None:
         self._activity = activity
@@ -49,23 +49,20 @@ class Explainer:
     def finish(self) -> None:
         self.recent.trim()
         while self._anchored:
-            name, slots = self._anchored.pop()
-            self._anchors[name].keep_last(slots, 1)
+            name, slot = self._anchored.pop()
+            self._anchors[name].keep_last(np.array([slot]), 1)
 
     def remember(self, evidence: str, event: np.void, since: int) -> None:
-        period, slots = self._before(evidence, event, since, event["time"] + 1), np.array([event["slot"]])
-        self._anchors[evidence].append(slots, np.ones(1, np.int64), np.array([period]))
-        self._anchored.append((evidence, slots))
+        # An alert earlier in this batch may still need the anchor before this one.
+        self._anchors[evidence].push(event["slot"], self._before(evidence, event, since, event["time"] + 1))
+        self._anchored.append((evidence, event["slot"]))
 
     def change(self, event: np.void, finding: Finding) -> Change:
         evidence, (onset, pause) = finding.evidence, self._onset(finding, event)
-        before, after = (
-            self._before(evidence, event, finding.since, onset),
-            self._period(evidence, event, onset, event["time"]),
-        )
         anchors = self._anchors[evidence].of(event["slot"])
-        if finding.kind == "drift" and (anchors["end"] < onset).any():
-            before = anchors[anchors["end"] < onset][-1]
+        anchors = anchors[(anchors["end"] < onset) & (finding.kind == "drift")]
+        before = anchors[-1] if len(anchors) else self._before(evidence, event, finding.since, onset)
+        after = self._period(evidence, event, onset, event["time"])
         pattern = 0.7 * min(finding.distance, 2) ** 0.5
         if not (_orders(before, evidence) and _orders(after, evidence)):
             return Change(onset, wording.UNCOMPARED, "low" if finding.kind == "return" else "medium", finding.kind)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -45,11 +45,6 @@ class Encoder:
         """The optional fill columns that it was trained on."""
         used = set(self.inputs.names)
         return [column for columns, names in BY_COLUMNS.items() if used.intersection(names) for column in columns]
-
-    def in_double_precision(self) -> "Encoder":
-        """Slower, but a batch's size then does not move the last digits of a pooled encoder's embeddings."""
-        wide = {name: weights.astype(np.float64) for name, weights in self.weights.items()}
-        return replace(self, weights=wide) if self.kind == "pooled" else self
 
     def embed(self, orders: Array, starts: Array, length: int, helpers: Executor | None = None) -> Array:
         """float32 (windows, dimensions), for the windows `orders[start : start + length]`."""

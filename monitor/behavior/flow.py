@@ -39,8 +39,7 @@ class Flow:
 
     def __init__(self, state: State, encoders: Mapping[str, Encoder]) -> None:
         self.orders = {role: Orders(state, role == TAKING) for role in ROLES}
-        # Scores decide when an agent is next compared, so even a last digit could make live and replay differ.
-        self._encoders = {role: encoder.in_double_precision() for role, encoder in encoders.items()}
+        self._encoders = encoders
 
     def add(self, taken: Taken) -> Step:
         return self._step({role: orders.add(taken) for role, orders in self.orders.items()}, taken.counts)

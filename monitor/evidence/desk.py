@@ -1,7 +1,7 @@
-"""An agent's kept blocks, and the running sums over them that make each comparison cheap.
+"""What is remembered of an agent's blocks, and the running sums over them that make each comparison cheap.
 
-A block's *point* is its embedding, its measures, and two numbers that say how new it was when it came. Points are
-stored as whole numbers, whose sums are exact wherever a batch begins.
+The latest blocks are kept whole, and older ones only as a fading sum, the agent's *past*. A block's *point* is its
+embedding, its measures, the measures' means over the stretch that it ends, and the three numbers of `NOTES`.
 """
 
 from functools import cache
@@ -13,10 +13,10 @@ import polars as pl
 from monitor.arrays import Array, borrowed, compiled, inlined, summing
 from monitor.events import as_datetime
 
-UNIT, MEASURE_UNIT = 16384, 256
-STRETCH = 5  # blocks
-LAGS = (1, 2, 3, 5, 8, 12, 19, 30)
-LAG_PLACES = np.searchsorted(LAGS, np.arange(LAGS[-1] + 1))  # of the least lag that is no less than each number
+KEPT, STRETCH, LATELY = 60, 5, 20  # blocks
+# Its likeness to the rest of its stretch, its likeness to the blocks before those, and its orders in new instruments.
+NOTES = LIKE_NEIGHBOURS, LIKE_LATELY, NEW_INSTRUMENTS = (0, 1, 2)
+RING = 63  # The running sum before a position is in the row `position & RING`.
 _BUCKETS = 1 << 14  # for instruments
 _OLDEST = 255
 
@@ -26,8 +26,7 @@ def kept_type(dimensions: int, measures: int, instruments: int) -> np.dtype[Any]
     """What is stored of a block."""
     return np.dtype(
         [
-            ("point", "i2", (dimensions + measures + 2,)),
-            ("nearest", "i2", (len(LAGS),)),  # its likeness to the nearest block that is at least each lag older
+            ("point", "f4", (dimensions + 2 * measures + len(NOTES),)),
             ("instruments", "i2", (instruments,)),  # the bucket of each order's
             ("ages", "i2", (instruments,)),  # blocks since the agent took up each
             ("hour", "i2"),  # on the market's clock
@@ -38,14 +37,20 @@ def kept_type(dimensions: int, measures: int, instruments: int) -> np.dtype[Any]
     )
 
 
+def lanes_of(dimensions: int, measures: int) -> int:
+    """A sum has a lane for each number of a point, for the squares of its measures and their means, and for a count."""
+    return dimensions + 4 * measures + len(NOTES) + 1
+
+
 def pause_code(seconds: Any) -> Any:
     return np.floor(np.log2(1 + seconds / 3600))
 
 
 def as_kept(blocks: Array, time_zone: str) -> Array:
-    embeddings, measures = blocks["embedding"], blocks["measures"]
-    kept = np.zeros(len(blocks), kept_type(embeddings.shape[1], measures.shape[1], blocks["instruments"].shape[1]))
-    kept["point"][:, :-2] = np.rint(np.hstack([embeddings * UNIT, measures * MEASURE_UNIT]))
+    dimensions, measures, instruments = (blocks[name].shape[1] for name in ("embedding", "measures", "instruments"))
+    kept = np.zeros(len(blocks), kept_type(dimensions, measures, instruments))
+    kept["point"][:, :dimensions] = blocks["embedding"]
+    kept["point"][:, dimensions : dimensions + measures] = blocks["measures"]
     kept["instruments"], kept["start"] = blocks["instruments"] % _BUCKETS, blocks["start"]
     kept["pause"] = pause_code(blocks["pause"])
     local = as_datetime(pl.lit(pl.Series(np.ascontiguousarray(blocks["start"])))).dt.convert_time_zone(time_zone)
@@ -54,128 +59,121 @@ def as_kept(blocks: Array, time_zone: str) -> Array:
 
 
 class Desk(NamedTuple):
-    """Room to work on one agent's blocks, in plain arrays, so that one compiled loop serves every kind of block.
+    """Room to work on one agent's blocks, in plain arrays, so that one compiled loop serves every kind of block."""
 
-    A *position* is in `kept`. A *row* counts from the first block that was laid out.
-    """
-
-    kept: Array  # int16 (positions, columns): the point is first, and the next five fields begin at these columns
-    nearest: int
+    dimensions: int
+    measures: int
+    notes: int  # the lane at which they begin
+    points: Array  # the kept blocks as float32, by position
+    codes: Array  # the same rows as int16, in which the next four fields begin at these columns
     instruments: int
     ages: int
     hour: int
     pause: int
     starts: Array  # the same rows as int64, with the block's start last
-    embeddings: Array
-    sums: Array  # of the points before each row
-    squares: Array  # likewise, of the measures
-    stretches: Array  # the unit mean embedding of each run of blocks
-    stretch_sums: Array  # (measures, stretches)
+    sums: Array  # (RING + 1, lanes)
     last_seen: Array  # for each bucket of instruments: the position of its latest block, and of its first
-    likeness: Array
 
     @classmethod
-    def for_blocks(cls, kept: Array, rows: int, dimensions: int) -> "Desk":
-        """`kept` has `kept_type`, and at most `rows` of it will be laid out at once."""
-        lanes, stretches = kept["point"].shape[1], rows // STRETCH + 2
-        nearest, instruments, ages, hour, pause = [field[1] // 2 for field in (kept.dtype.fields or {}).values()][1:6]
-        return cls(
-            kept.view(np.int16).reshape(-1, kept.itemsize // 2),
-            *(nearest, instruments, ages, hour, pause),
-            kept.view(np.int64).reshape(-1, kept.itemsize // 8),
-            np.empty((rows, dimensions), np.float32),
-            np.zeros((rows + 1, lanes)),
-            np.zeros((rows + 1, lanes - dimensions - 2)),
-            np.empty((stretches, dimensions), np.float32),
-            np.empty((lanes - dimensions - 2, stretches), np.int32),
-            np.full((_BUCKETS, 2), -1, np.int32),
-            np.empty(rows, np.float32),
-        )
+    def for_blocks(cls, kept: Array, dimensions: int) -> "Desk":
+        """`kept` has `kept_type`."""
+        notes = kept["point"].shape[1] - len(NOTES)
+        points, codes, starts = (kept.view(f).reshape(-1, kept.itemsize // int(f[1])) for f in ("f4", "i2", "i8"))
+        instruments, ages, hour, pause = [field[1] // 2 for field in (kept.dtype.fields or {}).values()][1:5]
+        measures, last_seen = (notes - dimensions) // 2, np.full((_BUCKETS, 2), -1, np.int32)
+        sums = np.zeros((RING + 1, lanes_of(dimensions, measures)))
+        return cls(dimensions, measures, notes, points, codes, instruments, ages, hour, pause, starts, sums, last_seen)
 
 
 @inlined
 def uncounted(desk: Desk) -> Desk:
     return Desk(
-        borrowed(desk.kept),
-        desk.nearest,
+        desk.dimensions,
+        desk.measures,
+        desk.notes,
+        borrowed(desk.points),
+        borrowed(desk.codes),
         desk.instruments,
         desk.ages,
         desk.hour,
         desk.pause,
         borrowed(desk.starts),
-        borrowed(desk.embeddings),
         borrowed(desk.sums),
-        borrowed(desk.squares),
-        borrowed(desk.stretches),
-        borrowed(desk.stretch_sums),
         borrowed(desk.last_seen),
-        borrowed(desk.likeness),
     )
 
 
-@inlined
-def meet(desk: Desk, base: int, first: int, row: int) -> None:
-    """Note how new the block at `base + row` is, against those from `base + first` on."""
-    at, count, block = base + row, row - first, desk.kept[base + row]
-    _scale(block, 1 / UNIT, desk.embeddings[row])
-    if count:
-        np.dot(desk.embeddings[first:row], desk.embeddings[row], desk.likeness[:count])
-    best, done = -1.0, 0
-    for place in range(len(LAGS) - 1, -1, -1):
-        upto = min(max(count + 1 - LAGS[place], 1), count)
-        best, done = _greatest(desk.likeness[done:upto], best), upto
-        block[desk.nearest + place] = np.rint(best * UNIT) if count else 0
-    lag, new = min(max(count // 2, 1), STRETCH), 0
-    for i in range(desk.ages - desk.instruments):
-        latest, earliest = desk.last_seen[block[desk.instruments + i]]
-        block[desk.ages + i] = min(at - earliest, _OLDEST) if base + first <= latest < at else 0
-        new += block[desk.ages + i] < lag
-    # The first block has nothing to be like, and counts as halfway.
-    block[desk.nearest - 2] = min(UNIT - block[desk.nearest + LAG_PLACES[lag]], 2 * UNIT - 1) if count else UNIT // 2
-    block[desk.nearest - 1] = new * (count > 0)
+@compiled
+def lay_out(desk: Desk, start: int, end: int) -> None:
+    """Begin work on an agent whose kept blocks are at these positions."""
+    desk.sums[start & RING] = 0
+    for at in range(start, end):
+        _add(desk, at)
 
 
 @compiled
-def lay_out(desk: Desk, base: int, start: int, end: int, phase: int) -> None:
-    """Add these rows to the desk. A stretch ends where a row's count and `phase` make a multiple of STRETCH."""
-    dimensions, sums = desk.embeddings.shape[1], desk.sums
-    for row in range(start, end):
-        block, before, after = desk.kept[base + row], sums[row], sums[row + 1]
-        _scale(block, 1 / UNIT, desk.embeddings[row])
-        for d in range(len(after)):
-            after[d] = before[d] + block[d]
-        for m in range(desk.squares.shape[1]):
-            desk.squares[row + 1, m] = desk.squares[row, m] + np.float64(block[dimensions + m]) ** 2
-        for i in range(desk.ages - desk.instruments):
-            seen = desk.last_seen[np.uint16(block[desk.instruments + i])]
-            seen[0], seen[1] = base + row, base + row - block[desk.ages + i]
-        if (row + 1 + phase) % STRETCH == 0 and row + 1 >= STRETCH:
-            stretch, before = (row + phase) // STRETCH, sums[row + 1 - STRETCH]
-            direction(before, after, desk.stretches[stretch])
-            for m in range(desk.squares.shape[1]):
-                desk.stretch_sums[m, stretch] = after[dimensions + m] - before[dimensions + m]
-
-
-@summing
-def direction(before: Array, after: Array, out: Array) -> None:
-    """The unit mean embedding of the rows between two running sums."""
-    square = 1.0
-    for d in range(len(out)):
-        square += (after[d] - before[d]) ** 2
-    scale = 1 / np.sqrt(square)
-    for d in range(len(out)):
-        out[d] = (after[d] - before[d]) * scale
+def meet(desk: Desk, past: Array, first: int, at: int, memory: int) -> None:
+    """Add a new block to those from `first` on. If that makes too many, the oldest goes into the agent's past."""
+    point, codes, sums = desk.points[at], desk.codes[at], desk.sums
+    near = max(at + 1 - STRETCH, first)
+    far = max(near - LATELY, first)
+    for lane in range(desk.dimensions, desk.dimensions + desk.measures):
+        total = point[lane] + sums[at & RING, lane] - sums[near & RING, lane]
+        point[lane + desk.measures] = total / (at + 1 - near)
+    # The first block has nothing to be like, and counts as halfway.
+    like = _product(point, sums[near & RING], sums[at & RING], desk.dimensions) / (at - near) if at > near else 0.5
+    point[desk.notes + LIKE_NEIGHBOURS] = like
+    if near > far:
+        like = _product(point, sums[far & RING], sums[near & RING], desk.dimensions) / (near - far)
+    point[desk.notes + LIKE_LATELY] = like
+    lag, new = min(max((at - first) // 2, 1), STRETCH), 0
+    for i in range(desk.ages - desk.instruments):
+        seen = desk.last_seen[np.uint16(codes[desk.instruments + i])]
+        codes[desk.ages + i] = min(at - seen[1], _OLDEST) if first <= seen[0] < at else 0
+        new += codes[desk.ages + i] < lag
+    point[desk.notes + NEW_INSTRUMENTS] = new * (at > first)
+    _add(desk, at)
+    if at - first == KEPT:
+        before, after, fading = sums[first & RING], sums[(first + 1) & RING], 1 - 1 / memory
+        for lane in range(len(past)):
+            past[lane] = past[lane] * fading + (after[lane] - before[lane])
 
 
 @inlined
-def _scale(block: Array, factor: float, out: Array) -> None:
-    for d in range(len(out)):
-        out[d] = block[d] * np.float32(factor)
+def _add(desk: Desk, at: int) -> None:
+    point, codes, before, after = desk.points[at], desk.codes[at], desk.sums[at & RING], desk.sums[(at + 1) & RING]
+    squares = desk.notes + len(NOTES)
+    for lane in range(squares):
+        after[lane] = before[lane] + point[lane]
+    for m in range(2 * desk.measures):
+        after[squares + m] = before[squares + m] + np.float64(point[desk.dimensions + m]) ** 2
+    after[-1] = before[-1] + 1
+    for i in range(desk.ages - desk.instruments):
+        seen = desk.last_seen[np.uint16(codes[desk.instruments + i])]
+        seen[0], seen[1] = at, at - codes[desk.ages + i]
+
+
+@inlined
+def mean_of(desk: Desk, start: int, end: int, out: Array) -> None:
+    """Of the blocks at these positions, in as many lanes as `out` has."""
+    before, after, share = desk.sums[start & RING], desk.sums[end & RING], 1 / (end - start)
+    for lane in range(len(out)):
+        out[lane] = (after[lane] - before[lane]) * share
+
+
+@inlined
+def mean_until(desk: Desk, past: Array, first: int, end: int, out: Array) -> float:
+    """The same for all of an agent's blocks before `end`. Returns their number, with older ones counting for less."""
+    before, after, count = desk.sums[first & RING], desk.sums[end & RING], past[-1] + end - first
+    share = 1 / count
+    for lane in range(len(out)):
+        out[lane] = (past[lane] + after[lane] - before[lane]) * share
+    return float(count)
 
 
 @summing
-def _greatest(values: Array, least: float) -> float:
-    best = np.float32(least)
-    for i in range(len(values)):
-        best = values[i] if values[i] > best else best
-    return float(best)
+def _product(point: Array, before: Array, after: Array, dimensions: int) -> float:
+    total = 0.0
+    for d in range(dimensions):
+        total += point[d] * (after[d] - before[d])
+    return total

@@ -10,7 +10,7 @@ from monitor.events import DAY, SECOND
 from monitor.evidence.activity import Activity
 from monitor.evidence.habits import Habit
 from monitor.evidence.protocol import Context, Scores
-from monitor.evidence.rules import SHARPNESS, Rules
+from monitor.evidence.rules import SHARPNESS
 
 # The block of orders of either role that an agent has begun.
 UNFINISHED = np.dtype(
@@ -28,10 +28,6 @@ class Roles(Habit):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._unfinished = context.registers("unfinished", UNFINISHED)
-
-    @staticmethod
-    def rules(usual: Rules) -> Rules:
-        return usual._replace(history=usual.anchor)  # One number's range is soon known, and less history is faster.
 
     def dimensions(self) -> int:
         return 2

@@ -6,8 +6,8 @@ from typing import NamedTuple
 class Rules(NamedTuple):
     """Lengths are in blocks of ten orders. A distance is a squared one; two typical agents are about 1 apart."""
 
-    history: int
-    """How many of an agent's latest blocks are kept to compare with."""
+    memory: int
+    """An agent's past fades to 1/e over so many blocks."""
     least_threshold: float
     """In nats, at a budget of 5. Training raises it among steady agents, where it would only alert on noise."""
     fade: float
@@ -21,7 +21,7 @@ class Rules(NamedTuple):
     heading: float
     """A change is a return if the cosine between it and the way to a remembered behaviour is over this."""
     anchor: int
-    """Drift compares so many latest blocks with as many from the start of the regime."""
+    """Drift compares the kept blocks with so many from the start of the regime."""
     drift_distance: float
     """At this distance, drift has the least threshold's worth of evidence. Training raises it if agents drift a lot."""
     rest: int
@@ -34,8 +34,8 @@ class Rules(NamedTuple):
 SHARPNESS = 8
 
 RULES = Rules(
-    history=500,
-    least_threshold=5.0,
+    memory=1000,
+    least_threshold=3.2,
     fade=0.9,
     calm=0.5,
     hold=12,

@@ -4,26 +4,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, compiled, inlined, summing
+from monitor.arrays import Array, borrowed, compiled, inlined, summing
 from monitor.events import SECOND
-from monitor.evidence.comparison import GENERAL, LONGEST_SPAN, SPANS, compare, new_sheet
-from monitor.evidence.desk import STRETCH, Desk, lay_out, meet, uncounted
+from monitor.evidence.comparison import GENERAL, LEAST_REFERENCE, LONGEST_SPAN, SPANS, compare, new_sheet
+from monitor.evidence.desk import KEPT, Desk, lay_out, mean_of, mean_until, meet, uncounted
 from monitor.evidence.judge import Judge, log_odds
 from monitor.evidence.rules import SHARPNESS, Rules
 
-# Where an agent stands in its present regime. Lengths are in blocks.
+# Where an agent stands in its present regime. Its moments are counts of blocks since the regime began.
 TRACK = np.dtype(
     [
-        ("blocks", "i8"),  # since the regime began
-        ("found", "i4"),  # 2 at the block that showed a change, and 1 more at each later one; 0 once it has settled
+        ("blocks", "i8"),  # now
+        ("found", "i8"),  # when a change was found; 0 if none was, or it has settled
         ("span", "i4"),  # that showed it
-        ("near", "i8"),  # `blocks`, when it was last near its anchor
-        ("next_look", "i8"),  # `blocks`, when it is next compared
-        ("evidence", "f4"),  # at the last look
-        ("rest", "i8"),  # a drift is not told while `blocks` is no more than this
+        ("drift", "?"),  # it is a drift
+        ("near", "i8"),  # when it was last near its anchor
+        ("rest", "i8"),  # until when more of the move that began the regime is not told
+        ("calm", "?"),  # at the last look
+        ("evidence", "f4"),  # that was told then
         ("anchored", "i8"),  # when its anchor was complete, in ns
         ("hours", "u4"),  # a bit for each hour of the day at which the regime began
-        ("drift", "?"),  # the change that was found is a drift
     ],
     align=True,
 )
@@ -31,6 +31,7 @@ VERDICT = np.dtype(
     [
         ("evidence", "f4"),  # in nats; NaN while too little is known
         ("distance", "f4"),  # of the span from its reference, or of a drift from its anchor
+        ("drifted", "f4"),  # the latter in any case, or 0 if it was not measured
         ("onset", "i8"),
         ("since", "i8"),  # the start of the blocks just before the onset, as many as in the longest span
         ("began", "i8"),  # the earliest that the change may have: a span before the onset, or for a drift its anchor
@@ -45,11 +46,20 @@ DONE, IDLE, ANCHOR, SETTLE = range(4)
 
 
 class Regimes(NamedTuple):
-    """A log of them. A row is the regime's centre among weighted points, and then its `hours` as in TRACK."""
+    """A log of them. A row is the regime's centre, and then its `hours` as in TRACK."""
 
     rows: Array
     start: Array
     end: Array
+
+
+class Agents(NamedTuple):
+    """By slot."""
+
+    tracks: Array
+    pasts: Array
+    former: Regimes
+    anchors: Regimes
 
 
 class Task(NamedTuple):
@@ -66,7 +76,7 @@ class Task(NamedTuple):
 class Setting(NamedTuple):
     judge: Judge
     rules: Rules
-    weights: Array  # of a point's coordinates in a distance
+    weights: Array  # of the squares of a centre's coordinates in a distance
     threshold: float
     idle: int
     known_pause: float  # the longest that the judge has seen, as a feature
@@ -74,87 +84,84 @@ class Setting(NamedTuple):
 
 
 @compiled
-def scan(
-    task: Task,
-    setting: Setting,
-    tracks: Array,
-    regimes: tuple[Regimes, Regimes],
-    room: Desk,
-    verdicts: Array,
-) -> None:
-    """`regimes` are the former ones, and the anchors."""
+def scan(task: Task, setting: Setting, agents: Agents, room: Desk, verdicts: Array) -> None:
     judge, rules, desk, sheet = setting.judge, setting.rules, uncounted(room), new_sheet(room)
     hidden = np.empty((len(SPANS), judge.first.shape[1]), np.float32)
     deeper, odds = np.empty((len(SPANS), judge.second.shape[1]), np.float32), np.empty((len(SPANS), 1), np.float32)
+    centres, pasts = np.empty((3, len(setting.weights))), borrowed(agents.pasts)
     for agent, slot in enumerate(task.slots):
-        track, base = tracks[slot], max(task.begins[agent], task.at[agent] + 1 - rules.history)
-        phase = (track.blocks - (task.at[agent] - base)) % STRETCH
-        lay_out(desk, base, 0, task.at[agent] - base, phase)
+        track, past, begin = agents.tracks[slot], pasts[slot], task.begins[agent]
+        lay_out(desk, max(begin, task.at[agent] - KEPT), task.at[agent])
         task.stops[agent] = DONE
         while task.at[agent] < task.ends[agent] and task.stops[agent] == DONE:
             at = task.at[agent]
             if track.blocks and _was_idle(desk, at, setting.idle):
                 task.stops[agent] = IDLE
                 break
-            end, verdict = at + 1 - base, verdicts[at - task.shifts[agent]]
-            first = max(end - rules.history, 0)
-            meet(desk, base, first, end - 1)
-            lay_out(desk, base, end - 1, end, phase)
-            track.hours |= (track.blocks == 0) << desk.kept[at, desk.hour]
+            meet(desk, past, max(begin, at - KEPT), at, rules.memory)
+            first, end, verdict = max(begin, at + 1 - KEPT), at + 1, verdicts[at - task.shifts[agent]]
+            track.hours |= (track.blocks == 0) << desk.codes[at, desk.hour]
             track.blocks += 1
-            task.at[agent] += 1
+            task.at[agent] = end
             verdict.evidence, verdict.began = track.evidence, desk.starts[at, -1]
-            if track.blocks >= track.next_look:
-                spans = compare(desk, sheet, base, first, end, phase)
+            if end - first < LEAST_REFERENCE + SPANS[0]:
                 verdict.evidence = np.nan
-                if spans:
-                    log_odds(judge, sheet.features, hidden, deeper, odds)
-                    for span in range(spans):
-                        # Agents move over a pause, and the judge knows how far only for the pauses that it has seen.
-                        odds[span, 0] *= _UNKNOWN if sheet.features[span, _PAUSE] > setting.known_pause else 1
-                    _weigh(verdict, track, _over_spans(odds, spans), desk, (base, first, end), slot, regimes, setting)
-            track.found += track.found > 0
-            if track.found > rules.settle + 1:
+            # While an agent is plainly itself, a look at every third block is as good, and takes a third of the time.
+            elif not track.calm or track.blocks % 3 == 0:
+                spans = compare(desk, sheet, past, first, end)
+                log_odds(judge, sheet.features, hidden, deeper, odds)
+                for span in range(spans):
+                    # Agents move over a pause, and the judge knows how far only for the pauses that it has seen.
+                    odds[span, 0] *= _UNKNOWN if sheet.features[span, _PAUSE] > setting.known_pause else 1
+                verdict.evidence, span = _over_spans(odds, spans)
+                _weigh(verdict, desk, (first, end - span, end), agents, slot, setting, centres)
+            if track.found and track.blocks == track.found + rules.settle:
                 task.stops[agent] = SETTLE
             elif track.blocks == rules.anchor:
                 task.stops[agent] = ANCHOR
 
 
-@compiled
+@inlined
 def _weigh(
-    verdict: Any,
-    track: Any,
-    judged: tuple[float, int],
-    desk: Desk,
-    rows: tuple[int, int, int],
-    slot: int,
-    regimes: tuple[Regimes, Regimes],
-    setting: Setting,
+    verdict: Any, desk: Desk, blocks: tuple[int, int, int], agents: Agents, slot: int, setting: Setting, centres: Array
 ) -> None:
-    """Set the judge's evidence beside that of drift, and beside the agent's former regimes."""
-    (base, first, end), (former, anchors), rules, told = rows, regimes, setting.rules, True
-    verdict.evidence, span = judged
+    """Set the judge's evidence beside the agent's former regimes, and beside the evidence of a drift."""
+    (first, onset, end), track, rules, weights = blocks, agents.tracks[slot], setting.rules, setting.weights
+    centres = borrowed(centres)
+    old, new, other, told, sliding = centres[0], centres[1], centres[2], True, False
     if verdict.evidence > 1:
-        verdict.distance = _distance(desk.sums, end - span, end, first, end - span, setting.weights)
-        now, then = desk.kept[base + end - 1, desk.hour], desk.kept[base + end - span, desk.hour]
-        for regime in range(former.start[slot], former.end[slot]):
-            heading = _heading(desk.sums, first, end - span, end, former.rows[regime], setting)
+        mean_until(desk, agents.pasts[slot], first, onset, old)
+        mean_of(desk, onset, end, new)
+        mean_of(desk, max(onset - LONGEST_SPAN, first), onset, other)
+        verdict.distance = _distance(old, new, weights)
+        # The judge may be the first to see a slide. Its latest step is then short beside the whole way.
+        sliding = _distance(other, new, weights) < verdict.distance / 2
+        hours = _around(desk.codes[end - 1, desk.hour]) | _around(desk.codes[onset, desk.hour])
+        for regime in agents.former.rows[agents.former.start[slot] : agents.former.end[slot]]:
+            heading = _heading(old, new, regime, setting)
             if heading > rules.heading:
                 verdict.kind = RETURN
+            # A change that carries a young regime further from an earlier one is the same move going on.
+            told &= heading > -rules.heading or track.blocks > track.rest
             # A change's first few blocks point only roughly, so at the hour of a routine they are taken for it.
-            if heading > rules.heading * (track.found > SPANS[2]):
-                told &= not int(former.rows[regime, -1]) & (_around(now) | _around(then))
-    if track.blocks >= 2 * rules.anchor and _drifted(verdict, track, desk.sums, span, end, anchors, slot, setting):
-        span, told = LONGEST_SPAN, track.blocks > track.rest
-    verdict.onset = desk.starts[base + end - span, -1]
-    verdict.since = desk.starts[base + max(end - span - LONGEST_SPAN, first), -1]
-    verdict.began = (
-        track.anchored if verdict.kind == DRIFT else desk.starts[base + max(end - 2 * span - setting.lead, first), -1]
-    )
+            if heading > rules.heading * (0 < track.found <= track.blocks - SPANS[2]):
+                told &= not int(regime[-1]) & hours
+    if track.blocks >= rules.anchor + KEPT:
+        mean_of(desk, first, end, other)
+        verdict.drifted = _distance(other, agents.anchors.rows[agents.anchors.start[slot]], weights)
+        share = verdict.drifted / rules.drift_distance
+        if share < 0.1:
+            track.near = track.blocks
+        evidence = rules.least_threshold * min(share**SHARPNESS, share**2)
+        if sliding or evidence > verdict.evidence:
+            verdict.evidence, verdict.distance, verdict.kind = max(evidence, verdict.evidence), verdict.drifted, DRIFT
+            onset, told = end - LONGEST_SPAN, track.blocks > track.rest
+    verdict.onset, verdict.since = desk.starts[onset, -1], desk.starts[max(onset - LONGEST_SPAN, first), -1]
+    earliest = desk.starts[max(2 * onset - end - setting.lead, first), -1]
+    verdict.began = track.anchored if verdict.kind == DRIFT else earliest
     if not track.found and verdict.evidence >= setting.threshold:
-        track.found, track.span, track.drift = 1, span, verdict.kind == DRIFT
-    # While an agent is plainly itself, a look at every third block is as good, and takes a third of the time.
-    track.next_look = track.blocks + (3 if verdict.evidence < setting.threshold * rules.calm**3 else 1)
+        track.found, track.span, track.drift = track.blocks, end - onset, verdict.kind == DRIFT
+    track.calm = verdict.evidence < setting.threshold * rules.calm**2
     verdict.evidence *= told
     track.evidence = verdict.evidence
 
@@ -165,7 +172,7 @@ def _was_idle(desk: Desk, at: int, limit: int) -> bool:
     if desk.starts[at, -1] - desk.starts[at - 1, -1] <= limit:
         return False
     return bool(
-        max(desk.kept[at, desk.pause], desk.kept[at - 1, desk.pause]) >= int(np.log2(1 + limit / SECOND / 3600))
+        max(desk.codes[at, desk.pause], desk.codes[at - 1, desk.pause]) >= int(np.log2(1 + limit / SECOND / 3600))
     )
 
 
@@ -183,38 +190,15 @@ def _over_spans(odds: Array, spans: int) -> tuple[float, int]:
 
 
 @inlined
-def _drifted(
-    verdict: Any, track: Any, sums: Array, span: int, end: int, anchors: Regimes, slot: int, setting: Setting
-) -> bool:
-    """Whether the change is a drift. If so, the verdict now says so."""
-    rules = setting.rules
-    distance = _distance_to(sums, end - rules.anchor, end, anchors.rows[anchors.start[slot]], setting.weights)
-    if distance < rules.drift_distance / 10:
-        track.near = track.blocks
-    share = distance / rules.drift_distance
-    evidence = rules.least_threshold * min(share**SHARPNESS, share**2)
-    # The judge may be the first to see a slide. Its latest step is then short beside the whole way.
-    step = _distance(sums, end - span, end, end - span - LONGEST_SPAN, end - span, setting.weights)
-    sliding = verdict.evidence > 1 and step < verdict.distance / 2
-    if evidence <= verdict.evidence and not sliding:
-        return False
-    verdict.evidence, verdict.distance, verdict.kind = max(evidence, verdict.evidence), distance, DRIFT
-    return True
+def _heading(old: Array, new: Array, centre: Array, setting: Setting) -> float:
+    """The cosine between the way from the old behaviour to the new, and that to the centre.
 
-
-@inlined
-def _heading(sums: Array, first: int, onset: int, end: int, centre: Array, setting: Setting) -> float:
-    """The cosine between the way from the reference to the span, and that to the centre.
-
-    It is 0 if the span is far past the centre, or the reference hardly differs from it.
+    It is 0 if the new one is far past the centre, or the old one hardly differs from it.
     """
-    weights, product, moved, way = setting.weights, 0.0, 0.0, 0.0
-    for d in range(len(weights)):
-        old = weights[d] * (sums[onset, d] - sums[first, d]) / (onset - first)
-        step, ahead = weights[d] * (sums[end, d] - sums[onset, d]) / (end - onset) - old, centre[d] - old
-        product, moved, way = product + step * ahead, moved + step**2, way + ahead**2
-    apart = way > setting.rules.drift_distance / 4 and 0 < moved < 4 * way
-    return float(product / np.sqrt(moved * way)) if apart else 0.0
+    moved, way = _distance(old, new, setting.weights), _distance(old, centre, setting.weights)
+    if way <= setting.rules.drift_distance / 4 or not 0 < moved < 4 * way:
+        return 0.0
+    return float((moved + way - _distance(new, centre, setting.weights)) / (2 * np.sqrt(moved * way)))
 
 
 @inlined
@@ -223,36 +207,26 @@ def _around(hour: int) -> int:
     return 1 << hour | 1 << (hour + 1) % 24 | 1 << (hour + 23) % 24
 
 
-@inlined
-def _distance(sums: Array, start: int, end: int, other_start: int, other_end: int, weights: Array) -> float:
+@summing
+def _distance(one: Array, other: Array, weights: Array) -> float:
     total = 0.0
     for d in range(len(weights)):
-        other = (sums[other_end, d] - sums[other_start, d]) / (other_end - other_start)
-        total += (weights[d] * ((sums[end, d] - sums[start, d]) / (end - start) - other)) ** 2
-    return total
-
-
-@summing
-def _distance_to(sums: Array, start: int, end: int, centre: Array, weights: Array) -> float:
-    total, share = 0.0, 1 / (end - start)
-    for d in range(len(weights)):
-        total += (weights[d] * (sums[end, d] - sums[start, d]) * share - centre[d]) ** 2
+        total += weights[d] * (one[d] - other[d]) ** 2
     return total
 
 
 @compiled
-def comparisons(room: Desk, bounds: Array, wanted: Array, history: int) -> Array:
+def comparisons(room: Desk, bounds: Array, wanted: Array, memory: int) -> Array:
     """For training: the (spans, features) of each wanted block, or NaN. Agents are `bounds[i] : bounds[i + 1]`."""
     desk, sheet = uncounted(room), new_sheet(room)
     found, count = np.full((wanted.sum(), *sheet.features.shape), np.nan, np.float32), 0
     for agent in range(len(bounds) - 1):
-        base = bounds[agent]
-        for end in range(1, bounds[agent + 1] - base + 1):
-            first = max(end - history, 0)
-            meet(desk, base, first, end - 1)
-            lay_out(desk, base, end - 1, end, 0)
-            if wanted[base + end - 1]:
-                spans = compare(desk, sheet, base, first, end, 0)
+        begin, past = bounds[agent], np.zeros(desk.sums.shape[1])
+        lay_out(desk, begin, begin)
+        for at in range(begin, bounds[agent + 1]):
+            meet(desk, past, max(begin, at - KEPT), at, memory)
+            if wanted[at]:
+                spans = compare(desk, sheet, past, max(begin, at + 1 - KEPT), at + 1)
                 found[count, :spans] = sheet.features[:spans]
                 count += 1
     return found

@@ -7,11 +7,12 @@ from monitor.migrations import Format
 Manifest = dict[str, Any]
 
 # In the order of `evidence.rules.Rules`.
-_RULES = [500, 5.0, 0.9, 0.5, 12, 15, 0.65, 100, 2.0, 4, 0.25]
-# A weighted sum of some of a comparison's 38 features, by their places. It was fitted to swaps and to changes of size
-# and pace, planted in two real markets.
-_WEIGHTS = {0: 1.1, 1: 0.3, 3: 2.4, 7: -4.3, 8: 0.9, 9: 5.7, 10: 1.6, 11: 2.2, 15: -1.1, 17: 0.3, 28: 1.2}
-_BIAS, _LIFT = -8.2, 100.0  # Lifted, the sum passes the layers that cut off what is negative.
+_RULES = [1000, 5.0, 0.9, 0.5, 12, 15, 0.65, 100, 2.0, 4, 0.25]
+# A weighted sum of some of a comparison's 120 features, by their places, and of the magnitude of the shift in value.
+# It was fitted to swaps, loops and changes of size and pace, planted in two real markets.
+_WEIGHTS = {0: 1.3, 2: 2.4, 3: 2.3, 4: 2.6, 8: -4.3, 9: -2.9, 10: -2.6}
+_VALUE, _OF_VALUE = 24, 2.5
+_BIAS, _LIFT = -5.2, 100.0  # Lifted, the sum passes the layers that cut off what is negative.
 _THRESHOLDS = [2.0, 3.5, 5.2, 9.0, 40.0]
 _RATES = [100.0, 12.0, 5.0, 0.5, 0.001]
 
@@ -19,10 +20,11 @@ _RATES = [100.0, 12.0, 5.0, 0.5, 0.001]
 def _judge_blocks(manifest: Manifest) -> Manifest:
     """Format 1 has no judge and no encoder of blocks. Its window encoder reads them, and a fixed rule judges."""
     if behavior := manifest["behavior"]:
-        first = [[_WEIGHTS.get(feature, 0.0)] for feature in range(38)]
+        units = _WEIGHTS, {_VALUE: _OF_VALUE}, {_VALUE: -_OF_VALUE}
+        first = [[unit.get(feature, 0.0) for unit in units] for feature in range(120)]
         behavior["calibration"] = {
             "encoders": {"taking": behavior["encoder"]},
-            "judges": {"taking": [first, [_LIFT], [[1.0]], [0.0], [[1.0]], [_BIAS - _LIFT]]},
+            "judges": {"taking": [first, [_LIFT, 0, 0], [[1.0]] * 3, [0.0], [[1.0]], [_BIAS - _LIFT]]},
             "learned": False,
             "rules": _RULES,
             "thresholds": _THRESHOLDS,

@@ -123,6 +123,13 @@ class Log(Table):
         shift: Array = self.end[slots] - np.cumsum(sizes)
         return shift
 
+    def push(self, slot: int, row: Any, most: int | None = None) -> None:
+        """Add one row to one agent's, and keep only the last `most`."""
+        slots = np.array([slot])
+        self.append(slots, np.ones(1, np.int64), np.array([row], self.rows.dtype))
+        if most:
+            self.keep_last(slots, most)
+
     def of(self, slot: int) -> Array:
         """One agent's rows, to read."""
         rows: Array = self.rows[self.start[slot] : self.end[slot]]

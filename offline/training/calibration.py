@@ -10,9 +10,10 @@ from monitor.arrays import Array, runs
 from monitor.behavior.clusters import Clusters
 from monitor.behavior.encoders import Encoder
 from monitor.behavior.fills import market_days
-from monitor.behavior.flow import MAKING, TAKING
+from monitor.behavior.flow import ROLES, TAKING
 from monitor.errors import MonitorError
 from monitor.evidence.calibration import Calibration
+from monitor.evidence.judge import Judge
 from monitor.evidence.levels import levels, measures_of
 from monitor.evidence.rules import RULES
 from monitor.settings.config import Config
@@ -22,14 +23,16 @@ from offline.training import examples, samples
 from offline.training.alert_rates import Fold, with_budget
 from offline.training.block_encoder import train_block_encoder
 from offline.training.encoder import seeded
-from offline.training.judges import evidence_in, train_judge
+from offline.training.examples import Examples
+from offline.training.judges import train_judge, typical_evidence
 from offline.watching import activity_of
 
 MOST_WINDOWS = 50_000
 MOST_LOOK_ALIKES, LOOK_ALIKE_WINDOWS = 2000, 10
-ENCODER_STEPS, JUDGE_STEPS, CASES = 800, 2000, 5000
-MOST = 0.75  # of the planted changes
-FULL_STEPS = 2000  # `training.steps` below this ask for a quick trial, and cut those three in proportion.
+ENCODER_STEPS, CASES = 600, 5000
+DOUBT = 0.3  # A judge counts by its share of the blocks, to this power.
+PLAIN = 0.7  # The threshold is at least this share of the evidence of a typical planted change.
+FULL_STEPS = 2000  # `training.steps` below this ask for a quick trial, and cut the detector's training in proportion.
 
 
 def calibrate(history: History, encoder: Encoder, clusters: Clusters, config: Config) -> Calibration:
@@ -49,12 +52,27 @@ def calibrate(history: History, encoder: Encoder, clusters: Clusters, config: Co
         **_familiar(history, encoder, clusters, rng),
     )
     first = _first_half(tape, config.time_zone)
-    parts = tape, replace(tape, is_open=first), replace(tape, is_open=lambda times: ~first(times))
+    halves = replace(tape, is_open=first), replace(tape, is_open=lambda times: ~first(times))
     with seeded(config.training.seed, threads=1):
-        whole, *halves = (_learn(untrained, history, part, effort, rng) for part in parts)
-    if TAKING not in whole.calibration.judges:
+        encoders = {
+            role: trained
+            for role, orders in activity_of(tape, {}).completed.items()
+            if (trained := train_block_encoder(history, orders, round(ENCODER_STEPS * effort), rng))
+        }
+        recorded, cases = activity_of(tape, encoders), min(CASES, 500 + len(tape.fills) // 10) * effort
+        parts = [examples.gather(half, recorded, encoders, RULES, round(cases / 2), rng) for half in halves]
+        whole = examples.joined(parts)
+        judges, *of_halves = (_judges(each, effort) for each in (whole, *parts))
+    if TAKING not in judges:
         raise MonitorError("too little to learn what a change looks like: give more orders of at least two agents")
-    return with_budget(whole, halves, config)
+    plain = {kind: PLAIN * typical_evidence(judge, whole[kind].changed) for kind, judge in judges.items()}
+    learned = replace(
+        untrained,
+        encoders={role: trained for role, trained in encoders.items() if role in judges},
+        judges=judges,
+        longest_pause=float(np.quantile(recorded.blocks[TAKING]["pause"], 0.999)),
+    )
+    return with_budget(learned, plain, recorded, list(map(Fold, halves, of_halves)), config)
 
 
 def _first_half(tape: Tape, time_zone: str) -> Callable[[Array], Array]:
@@ -66,28 +84,14 @@ def _first_half(tape: Tape, time_zone: str) -> Callable[[Array], Array]:
     return lambda times: times < middle
 
 
-def _learn(untrained: Calibration, history: History, tape: Tape, effort: float, rng: np.random.Generator) -> Fold:
-    """Encoders and judges, from the tape's open times."""
-    encoders = {}
-    for role, orders in activity_of(tape, {}).completed.items():
-        usable = tape.is_open(orders.rows["time"])
-        if trained := train_block_encoder(history, orders, usable, round(ENCODER_STEPS * effort), rng):
-            encoders[role] = trained
-    recorded, share = activity_of(tape, encoders), tape.is_open(tape.fills["time"]).mean()
-    cases = round(min(CASES, 500 + len(tape.fills) // 10) * effort * share)
-    learned = examples.gather(tape, recorded, encoders, untrained.rules, cases, rng) if encoders else {}
-    judges = {kind: train_judge(each, round(JUDGE_STEPS * effort)) for kind, each in learned.items()}
-    if MAKING in judges and TAKING in judges:  # A judge that has seen fewer blocks is the more easily surprised.
-        trust = min(len(recorded.blocks[MAKING]) / len(recorded.blocks[TAKING]), 1) ** 0.15
-        judges[MAKING] = judges[MAKING]._replace(
-            third=trust * judges[MAKING].third, third_bias=trust * judges[MAKING].third_bias
-        )
-    encoders = {role: trained for role, trained in encoders.items() if role in judges}
-    plain = np.quantile(evidence_in(judges[TAKING], learned[TAKING].changed), 1 - MOST) if TAKING in judges else 0
-    pause = np.quantile(recorded.blocks[TAKING]["pause"], 0.999) if TAKING in encoders else 0
-    return Fold(
-        replace(untrained, encoders=encoders, judges=judges, longest_pause=float(pause)), tape, recorded, float(plain)
-    )
+def _judges(learned: dict[str, Examples], effort: float) -> dict[str, Judge]:
+    """The judge of the rarer role has seen less and is the more easily surprised, so its evidence counts for less."""
+    most = max((each.blocks for kind, each in learned.items() if kind in ROLES), default=1)
+    return {
+        kind: train_judge(each, effort).scaled(min(each.blocks / most, 1) ** DOUBT)
+        for kind, each in learned.items()
+        if len(each.changed) and len(each.unchanged)
+    }
 
 
 def _familiar(history: History, encoder: Encoder, clusters: Clusters, rng: np.random.Generator) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What the judges learn from: comparisons in the recorded flow, and in the same flow with changes planted in it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
@@ -26,7 +26,9 @@ from offline.watching import activity_of
 _SPANS = np.array(SPANS)
 _FEWEST_ORDERS, _MOST_ORDERS = 30, 8000  # before a change
 _CASES_AT_ONCE = 250
-_MOST_RECORDED = 50_000  # blocks of one kind
+_MOST_RECORDED = 18_000  # blocks of one kind
+_HABITS = 0.08  # of the changed blocks
+_SHORT_LIFE = 40  # blocks, on average
 
 
 class Lesson(NamedTuple):
@@ -38,24 +40,24 @@ class Lesson(NamedTuple):
 
 
 LESSONS = (
-    Lesson(planting.swap, 0.2, ROLES),
-    Lesson(planting.maker, 0.1, (MAKING,)),
-    Lesson(planting.intruder, 0.17, ROLES),
-    Lesson(planting.partial, 0.1, ROLES),
-    Lesson(planting.any_size, 0.2, ROLES),
-    Lesson(planting.pace, 0.07, ROLES),
-    Lesson(planting.instruments, 0.06, ROLES),
+    Lesson(planting.swap, 0.18, ROLES),
+    Lesson(planting.maker, 0.13, (MAKING,)),
+    Lesson(planting.intruder, 0.15, ROLES),
+    Lesson(planting.partial, 0.08, ROLES),
+    Lesson(planting.any_size, 0.15, ROLES),
+    Lesson(planting.pace, 0.1, ROLES),
+    Lesson(planting.instruments, 0.1, ROLES),
     Lesson(planting.loop, 0.06, ROLES),
-    Lesson(planting.role, 0.07, (Roles.name,), shortest=5),  # Any agent may keep to one role for 30 orders.
-    Lesson(planting.split, 0.09, ROLES, is_change=False),
+    Lesson(planting.role, 0.1, (Roles.name,), shortest=5),  # Any agent may keep to one role for 30 orders.
+    Lesson(planting.split, 0.07, ROLES, is_change=False),
 )
 
 
 class Examples(NamedTuple):
-    """(examples, features) each."""
-
-    changed: Array
+    changed: Array  # (examples, features), as is the next
     unchanged: Array
+    dimensions: int  # of the embeddings that were compared
+    blocks: int  # on the whole tape
 
 
 def gather(
@@ -63,11 +65,13 @@ def gather(
 ) -> dict[str, Examples]:
     """By kind of evidence, from about `count` cases and from the tape's open times. `recorded` is the whole tape."""
     found: dict[str, dict[bool, list[Array]]] = defaultdict(lambda: {True: [], False: []})
-    history = dict.fromkeys(ROLES, rules.history) | {Roles.name: Roles.rules(rules).history}
     with_roles = not tape.fills["aggressor"].all()
-    for kind, blocks in _blocks(recorded, tape.agents, with_roles).items():
-        wanted = tape.is_open(blocks["time"]) & (rng.random(len(blocks)) * len(blocks) < _MOST_RECORDED)
-        found[kind][False].append(_known(_compare(blocks, wanted, history[kind])))
+    own = _blocks(recorded, tape.agents, with_roles)
+    for kind, blocks in own.items():
+        # Agents are also cut into short lives, so that the judge knows how little a short history proves.
+        for births in (np.zeros(len(blocks), bool), rng.random(len(blocks)) < 1 / _SHORT_LIFE):
+            wanted = tape.is_open(blocks["time"]) & (rng.random(len(blocks)) * len(blocks) < _MOST_RECORDED)
+            found[kind][False].append(_known(_compare(blocks, wanted, rules.memory, np.flatnonzero(births))))
     for lesson in LESSONS:
         if found.keys().isdisjoint(lesson.kinds):
             continue
@@ -77,13 +81,31 @@ def gather(
             activity = activity_of(Tape.of([_at_any_scale(case.fills, lesson, rng) for case in cases]), encoders)
             for kind, blocks in _blocks(activity, len(cases), with_roles).items():
                 if kind in lesson.kinds:
-                    early, planted_ones = _learn(
-                        blocks, _old_orders(activity, kind, cases), history[kind], lesson.shortest, rng
-                    )
-                    found[kind][False].append(early)
-                    found[kind][lesson.is_change].append(planted_ones)
-    joined = {kind: [np.concatenate(parts) for parts in both.values() if parts] for kind, both in found.items()}
-    return {kind: Examples(*both) for kind, both in joined.items() if len(both) == 2 and all(map(len, both))}
+                    slots = np.ascontiguousarray(blocks["slot"])
+                    number = 1 + np.arange(len(blocks)) - np.searchsorted(slots, slots)
+                    changed = number - _old_orders(activity, kind, cases)[slots] / BLOCK_ORDERS
+                    found[kind][lesson.is_change].append(_at_onsets(blocks, changed, rules.memory, lesson.shortest))
+                    found[kind][False].append(_as_habits(blocks[changed >= 1], rules.memory, rng))
+    return {
+        kind: Examples(
+            np.concatenate([both[False][0][:0], *both[True]]),
+            np.concatenate(both[False]),
+            own[kind]["embedding"].shape[1],
+            len(own[kind]),
+        )
+        for kind, both in found.items()
+    }
+
+
+def joined(parts: Sequence[dict[str, Examples]]) -> dict[str, Examples]:
+    """Of several `gather`s with the same encoders."""
+    return {
+        kind: first._replace(
+            changed=np.concatenate([part[kind].changed for part in parts]),
+            unchanged=np.concatenate([part[kind].unchanged for part in parts]),
+        )
+        for kind, first in parts[0].items()
+    }
 
 
 def _cases(tape: Tape, plant: Plant, roles: list[str], count: int, rng: Random) -> Iterator[Case]:
@@ -120,22 +142,23 @@ def _old_orders(activity: Activity, kind: str, cases: list[Case]) -> Array:
     return counts
 
 
-def _learn(blocks: Array, old_orders: Array, history: int, shortest: int, rng: Random) -> tuple[Array, Array]:
-    """Some comparisons from early in the cases, and those whose span begins about where the change does."""
-    slots = np.ascontiguousarray(blocks["slot"])
-    number = 1 + np.arange(len(blocks)) - np.searchsorted(slots, slots)
-    changed = number - old_orders[slots] / BLOCK_ORDERS
+def _at_onsets(blocks: Array, changed: Array, memory: int, shortest: int) -> Array:
+    """The comparisons whose span begins about where its case's change does. `changed` counts blocks from there."""
     fits = (np.abs(changed[:, None] - _SPANS) <= np.maximum(0.6, 0.1 * _SPANS)) & (shortest <= _SPANS)
-    early = (changed <= 0) & (number <= 40) & (rng.random(len(blocks)) < 0.15)
-    wanted = early | fits.any(axis=1)
-    features = _compare(blocks, wanted, history)
-    return _known(features[early[wanted]]), _known(features[fits[wanted]])
+    wanted = fits.any(axis=1)
+    return _known(_compare(blocks, wanted, memory)[fits[wanted]])
 
 
-def _compare(blocks: Array, wanted: Array, history: int) -> Array:
+def _as_habits(blocks: Array, memory: int, rng: Random) -> Array:
+    """Some comparisons within the new behaviours. However odd those are, an agent that keeps to one has not changed."""
+    return _known(_compare(blocks, rng.random(len(blocks)) < _HABITS, memory))
+
+
+def _compare(blocks: Array, wanted: Array, memory: int, births: Array | None = None) -> Array:
+    """`births` are blocks at which an agent begins afresh."""
     bounds = np.searchsorted(blocks["slot"], np.arange(blocks["slot"].max(initial=0) + 2))
-    desk = Desk.for_blocks(as_kept(blocks, "UTC"), np.diff(bounds).max(), blocks["embedding"].shape[1])
-    return comparisons(desk, bounds, wanted, history)
+    desk = Desk.for_blocks(as_kept(blocks, "UTC"), blocks["embedding"].shape[1])
+    return comparisons(desk, bounds if births is None else np.union1d(bounds, births), wanted, memory)
 
 
 def _known(features: Array) -> Array:

@@ -120,9 +120,6 @@ class PooledRecipe(Recipe):
     def new_network(self, features: int) -> Pooled:
         return Pooled(features)
 
-    def ranking_loss(self, embeddings: Tensor, negatives: Tensor) -> Tensor:
-        return ranking_loss(embeddings, negatives, self.temperature)
-
     def default_steps(self, windows: int) -> int:
         return min(max(windows, 500), 10_000)
 
@@ -144,7 +141,7 @@ class PooledRecipe(Recipe):
         # Mixup: blending each pair with up to half of the next one makes agents between the real ones.
         pairs = profiles.view(2, self.batch, -1)
         blends = pairs.lerp(pairs.roll(1, 1), torch.rand(self.batch, 1, device=device) / 2).flatten(0, 1)
-        return self.ranking_loss(pooled.learned(weights, blends), agents[:, None] != agents)
+        return ranking_loss(pooled.learned(weights, blends), agents[:, None] != agents, self.temperature)
 
     def finish(self, network: Network, rng: np.random.Generator) -> None:
         """Whiten by the differences within pairs, and join the two views along their main axes."""

@@ -48,7 +48,7 @@ def test_short_lived_accounts_are_watched_and_their_changes_caught(real_data, tm
     life = pl.lit(ends).search_sorted(pl.int_range(pl.len()).over("agent"))
     fills.with_columns(agent=pl.format("{}-{}", "agent", life)).write_parquet(path := tmp_path / "accounts.parquet")
     model = monitor.train(path, before="2016-12-21")
-    (_, ours), *_ = detectors(model, [path])
-    assert ours["newcomer"]["within_100_pct"] > 45
+    (rate, ours), *_ = detectors(model, [path])
+    assert rate <= 6 and ours["newcomer"]["within_100_pct"] > 45
     agents = model.replay(path).agents.filter(pl.col("orders") + pl.col("passive_fills") >= 100)
     assert len(agents) > 1500 and (agents["status"] == "watched").all()

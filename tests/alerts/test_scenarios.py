@@ -68,8 +68,8 @@ def counts(own):
     return [len(alerts) for _, alerts in own]
 
 
-def test_a_change_in_half_the_flow_mostly_gives_one_alert(cases):
-    assert counts(cases("partial")).count(1) >= 7 and max(counts(cases("partial"))) <= 2
+def test_a_change_in_half_the_flow_gives_one_alert(cases):
+    assert counts(cases("partial")) == [1] * 9
     assert pl.concat(alerts for _, alerts in cases("partial"))["time"].min() > time_of(3.5)
 
 
@@ -82,9 +82,7 @@ def test_going_back_is_a_return_of_low_severity(cases):
 def test_a_gradual_change_is_caught_mostly_once_and_as_a_drift(cases):
     assert counts(cases("gradual")).count(1) >= 7 and set(counts(cases("gradual"))) <= {1, 2}
     assert pl.concat(alerts for _, alerts in cases("gradual"))["time"].min() > time_of(3.5)
-    # Passive orders are few here, so among those a slide can look sudden.
-    firsts = pl.concat(alerts[:1] for _, alerts in cases("gradual")).filter(evidence="taking")
-    assert len(firsts) >= 3 and (firsts["kind"] == "drift").mean() > 0.5
+    assert (pl.concat(alerts[:1] for _, alerts in cases("gradual"))["kind"] == "drift").mean() > 0.7
 
 
 def test_a_gradual_change_within_a_day_is_caught_and_seldom_twice(model, tmp_path):
@@ -102,8 +100,8 @@ def test_a_dormant_agent_that_comes_back_changed_is_caught(cases):
 
 
 def test_a_routine_stops_alerting_after_a_few_days(cases):
-    times = pl.concat(alerts for _, alerts in cases("routine"))["time"]
-    assert len(times) and times.max() < time_of(3)
+    for _, alerts in cases("routine"):
+        assert len(alerts) and alerts["time"].max() < time_of(3)
 
 
 def test_steady_agents_raise_nothing_over_nights_and_weekends_and_rank_low(cases):
@@ -123,7 +121,7 @@ def test_being_busy_is_no_offence(model, tmp_path, seed):
     busy = {seed - 1: 100_000, seed + 2: 100_000}  # over the seeds, every kind of agent
     plan = {"agents": 6, "days": 5, "orders_per_day": 10, "activity": busy, "changes": [], "routines": []}
     _, windows, alerts = replayed(model, tmp_path, seed=seed, **plan)
-    assert len(windows) > 18_000 and len(alerts) <= 1
+    assert len(windows) > 18_000 and alerts.is_empty()
 
 
 def test_evaluation_agrees_with_the_engine_and_beats_rivers_detectors(model, tmp_path):

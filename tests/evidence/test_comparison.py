@@ -5,10 +5,10 @@ import pytest
 
 from monitor.behavior.blocks import block_type
 from monitor.evidence.comparison import GENERAL, SPANS
-from monitor.evidence.desk import LAGS, Desk, as_kept
+from monitor.evidence.desk import KEPT, Desk, as_kept
 from monitor.evidence.scan import comparisons
 
-HISTORY = 45
+MEMORY, BLOCKS = 40, 110
 
 
 def random_blocks(seed, count):
@@ -26,59 +26,71 @@ def unit(rows):
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 
-def plain_features(blocks, end, span):
-    embeddings, first, onset = blocks["embedding"].astype(float), max(end - HISTORY, 0), end - span
-    new, old = embeddings[onset:end], embeddings[first:onset]
-    stretches = [slice(at, at + 5) for at in range(0, onset - 4, 5) if at >= first]
+def apart(one, other):
+    return 2 * (1 - unit(one) @ unit(other))
 
-    def apart(one, other):
-        return 2 * (1 - unit(one.mean(0)) @ unit(other.mean(0)))
 
-    def from_nearest(row, least_lag):
-        oldest, lag = max(row + 1 - HISTORY, 0), min(lag for lag in LAGS if lag >= least_lag)
-        return 2 * (1 - (embeddings[oldest : max(row + 1 - lag, oldest + 1)] @ embeddings[row]).max())
+def notes(blocks):
+    """Of each block: its likeness to its stretch and to the blocks before that, and its orders in new instruments."""
+    embeddings, instruments, found = blocks["embedding"].astype(float), blocks["instruments"], [(0.5, 0.5, 0)]
+    for at in range(1, len(blocks)):
+        near, lag = max(at - 4, 0), min(max(at // 2, 1), 5)
+        to_stretch = embeddings[near:at].mean(0) @ embeddings[at]
+        to_earlier = embeddings[max(near - 20, 0) : near].mean(0) @ embeddings[at] if near else to_stretch
+        found.append((to_stretch, to_earlier, (~np.isin(instruments[at], instruments[: at + 1 - lag])).sum()))
+    return np.array(found)
 
-    nearest = [from_nearest(row, row - onset + 1) for row in range(onset, end)]
-    to_stretches = [apart(new, old[-5:]), *(apart(new, embeddings[part]) for part in stretches)]
-    found = {
+
+def plain_features(blocks, noted, end, span):
+    embeddings, measures, onset = blocks["embedding"].astype(float), blocks["measures"].astype(float), end - span
+    weights = (1 - 1 / MEMORY) ** np.maximum(end - KEPT - 1 - np.arange(onset), 0)
+
+    def usual(values):
+        return np.average(values[:onset], 0, weights)
+
+    def deviation(values):
+        return np.sqrt(usual(values**2) - usual(values) ** 2 + 0.02)
+
+    new, old, just_before = embeddings[onset:end].mean(0), usual(embeddings), embeddings[:onset][-5:].mean(0)
+    like_neighbours, like_lately, usually_new = usual(noted)
+    general = {
         "span": span,
-        "reference": len(old),
+        "reference": weights.sum(),
         "from_reference": apart(new, old),
-        "from_just_before": apart(new, old[-5:]),
-        "from_lately": apart(new, old[-20:]),
-        "just_before_from_reference": apart(old[-5:], old),
-        "reference_scatter": 2 * (1 - np.linalg.norm(old.mean(0))),
-        "span_scatter": 2 * (1 - np.linalg.norm(new.mean(0))),
-        "from_nearest_stretch": min(to_stretches),
-        "stretch_scatter": np.sqrt(np.var(to_stretches) + 4e-4),
-        "from_nearest": np.mean(nearest),
-        "least_from_nearest": min(nearest),
-        "most_from_nearest": max(nearest),
-        "first_from_nearest": nearest[0],
+        "from_lately": apart(new, embeddings[:onset][-20:].mean(0)),
+        "from_just_before": apart(new, just_before),
+        "just_before_from_reference": apart(just_before, old),
+        "first_half_from_reference": apart(embeddings[onset : onset + span // 2].mean(0), old),
+        "second_half_from_reference": apart(embeddings[onset + span // 2 : end].mean(0), old),
+        "reference_scatter": 2 * (1 - np.linalg.norm(old)),
+        "span_scatter": 2 * (1 - np.linalg.norm(new)),
+        "reference_wander": 4 * (like_neighbours - old @ old),
+        "reference_slow_wander": 4 * (like_lately - old @ old),
         "new_instruments": (~np.isin(blocks["instruments"][onset:end], blocks["instruments"][:onset])).sum() / span,
+        "usually_new_instruments": usually_new,
         "pause": np.log2(1 + blocks["pause"][onset:end].max() / 3600),
-        "usual_pace": blocks["measures"][first:onset, -1].mean() / 4,
+        "usual_pace": usual(measures)[-1] / 4,
     }
-    features = {GENERAL.index(name): value for name, value in found.items()}
-    for m, values in enumerate(blocks["measures"].T.astype(float)):
-        shift, was = values[onset:end].mean() - values[first:onset].mean(), values[first:onset]
-        means = np.array([was[-10:].mean(), *(values[part].mean() for part in stretches)])
-        beyond, deviation = (np.sign(shift) * (values[onset:end].mean() - means)).min(), np.sqrt(was.var() + 0.02)
-        features |= dict(enumerate([shift, shift / deviation, beyond / deviation], len(GENERAL) + 3 * m))
-    return features
+    stretches = np.array([measures[: at + 1][-5:].mean(0) for at in range(onset)])
+    shift, from_lately = (
+        measures[onset:end].mean(0) - was for was in (usual(measures), measures[:onset][-20:].mean(0))
+    )
+    shifts = [shift, shift / deviation(measures), shift / deviation(stretches), from_lately / deviation(measures)]
+    plain = np.append([general[name] for name in GENERAL], np.transpose(shifts))
+    return np.concatenate(
+        [np.sign(plain) * np.log2(1 + np.abs(plain)), 6 * np.linalg.norm(new - old) * np.append(new, old)]
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_compiled_comparison_equals_a_plain_one(seed):
-    blocks = random_blocks(seed, 70)
-    desk = Desk.for_blocks(as_kept(np.tile(blocks, 2), "UTC"), 70, 8)
-    found = comparisons(desk, np.array([0, 70, 140]), np.ones(140, bool), HISTORY)
-    np.testing.assert_allclose(found[70:], found[:70], atol=1e-3)  # One agent leaves nothing behind for the next.
-    for end in range(1, 71):
+    blocks = random_blocks(seed, BLOCKS)
+    desk, noted = Desk.for_blocks(as_kept(np.tile(blocks, 2), "UTC"), 8), notes(blocks)
+    found = comparisons(desk, np.array([0, BLOCKS, 2 * BLOCKS]), np.ones(2 * BLOCKS, bool), MEMORY)
+    np.testing.assert_array_equal(found[BLOCKS:], found[:BLOCKS])  # One agent leaves nothing behind for the next.
+    for end in range(1, BLOCKS + 1):
         for place, span in enumerate(SPANS):
-            if end - span < 3:
+            if end - span < max(3, span // 2):
                 assert np.isnan(found[end - 1, place]).all()
-                continue
-            places, values = map(np.array, zip(*plain_features(blocks, end, span).items(), strict=True))
-            expected = np.sign(values) * np.log2(1 + np.abs(values))
-            np.testing.assert_allclose(found[end - 1, place, places], expected, atol=0.015)
+            else:
+                np.testing.assert_allclose(found[end - 1, place], plain_features(blocks, noted, end, span), atol=0.01)

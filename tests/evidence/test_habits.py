@@ -12,7 +12,8 @@ from monitor.behavior.blocks import block_type
 from monitor.behavior.window_table import WINDOW
 from monitor.events import DAY, SECOND
 from monitor.evidence import Change, Context
-from monitor.evidence.comparison import GENERAL
+from monitor.evidence.comparison import GENERAL, feature_count
+from monitor.evidence.desk import KEPT
 from monitor.evidence.judge import Judge
 from monitor.evidence.rules import RULES
 from monitor.evidence.taking import Taking
@@ -35,8 +36,9 @@ def blocks(places, seed=0, a_day=200):
 
 class Rig:
     def __init__(self, longest_pause=1e9):
-        first = np.zeros((38, 1), np.float32)
-        first[[GENERAL.index(name) for name in ("from_nearest_stretch", "least_from_nearest", "span")], 0] = 6, 6, 2
+        first = np.zeros((feature_count(8, 6), 1), np.float32)
+        halves = [GENERAL.index(f"{half}_half_from_reference") for half in ("first", "second")]
+        first[[*halves, GENERAL.index("span_scatter"), GENERAL.index("span")], 0] = 6, 6, -12, 2
         judge = Judge(first, *(np.array(part, np.float32) for part in ([0], [[1]], [0], [[1]], [-12])))
         encoders = {"taking": SimpleNamespace(dimensions=8)}
         calibration = SimpleNamespace(
@@ -131,7 +133,7 @@ def test_a_pause_is_no_change_and_one_past_the_idle_limit_starts_afresh():
 def test_a_change_over_a_pause_longer_than_any_in_training_needs_more_evidence():
     made = blocks([HERE] * 60 + [THERE] * 5)
     made["pause"][60] = 12 * DAY / SECOND
-    known, unknown = (max(Rig(longest).observe(made).values[60:]) for longest in (1e9, 2 * DAY / SECOND))
+    known, unknown = (max(Rig(longest).observe(made).values[60:62]) for longest in (1e9, 2 * DAY / SECOND))
     assert 0.5 < unknown / known < 0.9
 
 
@@ -143,5 +145,5 @@ def test_a_slow_agent_that_never_pauses_for_long_is_not_idle():
 
 def test_state_is_bounded_and_its_changes_are_small():
     rig = Rig().observe(blocks([HERE] * 3000))
-    assert sum(map(len, rig.state.changes())) < 120 * RULES.history
-    assert sum(map(len, rig.observe(blocks([HERE])).state.changes())) < 2500
+    assert sum(map(len, rig.state.changes())) < 200 * KEPT
+    assert sum(map(len, rig.observe(blocks([HERE])).state.changes())) < 3000
