@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.alerts import moves, wording
+from monitor.alerts import moves, onsets, wording
 from monitor.alerts.periods import FIGURES, PERIOD, measure
-from monitor.alerts.recent import KEPT, MARKET, WINDOWS, Recent, later
+from monitor.alerts.recent import MARKET, WINDOWS, Recent, later
 from monitor.arrays import Array
 from monitor.behavior import BLOCK_ORDERS
 from monitor.behavior.clusters import Clusters
@@ -20,8 +20,6 @@ from monitor.evidence import Activity, Change, Finding
 from monitor.evidence.calibration import Calibration
 from monitor.state import State
 
-_LONG_PAUSE = 50  # times the usual time of a block, and at least four hours
-_DORMANT = 7 * DAY
 _MARKET_MOVE = 1.5
 
 
@@ -64,7 +62,7 @@ class Explainer:
         before = anchors[-1] if len(anchors) else self._before(evidence, event, finding.since, onset)
         after = self._period(evidence, event, onset, event["time"])
         pattern = 0.7 * min(finding.distance, 2) ** 0.5
-        if not (_orders(before, evidence) and _orders(after, evidence)):
+        if not (_count(before, evidence) and _count(after, evidence)):
             return Change(onset, wording.UNCOMPARED, "low" if finding.kind == "return" else "medium", finding.kind)
         embedding = self._place(after, event)
         found = moves.moves(before, after, evidence)
@@ -78,7 +76,7 @@ class Explainer:
         magnitude = max(pattern, 0.7 * bool(moved), *(move.magnitude for move in told))
         priority = moves.priority(magnitude, float(after["value"]), self._calibration.typical_notional)
         details = self._places(before, after) | {
-            "dormant_days": round(pause / DAY, 1) if pause >= _DORMANT else None,
+            "dormant_days": round(pause / DAY, 1) if pause >= onsets.DORMANT else None,
             "resembles": self._calibration.resembles(self._agent_names(np.array([event["slot"]])).item(), embedding),
             "magnitude": round(magnitude, 2),
             "value": None if np.isnan(after["figures"][-1]) else float(f"{after['value']:.4g}"),  # Of both roles.
@@ -97,31 +95,37 @@ class Explainer:
             priority=round(priority, 2),
         )
 
-    def _times(self, evidence: str, event: np.void, start: int, end: int) -> Array:
-        """Those of the orders that the evidence is about, or of both roles, from `start` until `end`."""
+    def _orders(self, evidence: str, event: np.void, start: int, end: int) -> tuple[Array, Array]:
+        """Those that the evidence is about, or those of both roles, from `start` until `end`; and which are passive."""
         roles = [evidence] if evidence in ROLES else ROLES
-        times = np.sort(np.concatenate([self.recent.as_of(role, event)["time"] for role in roles]))
-        return times[(start <= times) & (times < end)]
+        parts = [self.recent.as_of(role, event) for role in roles]
+        orders, passive = np.concatenate(parts), np.repeat([role == MAKING for role in roles], list(map(len, parts)))
+        inside = np.argsort(orders["time"], kind="stable")
+        inside = inside[slice(*np.searchsorted(orders["time"][inside], [start, end]))]
+        return orders[inside], passive[inside]
 
     def _onset(self, finding: Finding, event: np.void) -> tuple[int, int]:
-        """A block is only about where a change began, so a long pause early in the span is taken for the onset.
-
-        Also the longest part of that pause without an order of either role, or 0.
-        """
-        times = self._times(finding.evidence, event, finding.since, event["time"] + 1)
+        """And if it follows a long pause, the longest part of that without an order of either role; else 0."""
+        orders, passive = self._orders(finding.evidence, event, finding.since, event["time"] + 1)
+        times, either = orders["time"], self._orders("", event, finding.since, event["time"] + 1)[0]["time"]
         at = int(np.searchsorted(times, finding.onset))
-        for pause in _pauses(times)[::-1]:
-            near = abs(pause - at) <= BLOCK_ORDERS * (3 if times[pause] - times[pause - 1] >= _DORMANT else 1)
-            if len(times) - pause >= BLOCK_ORDERS / 2 and (near or at <= pause <= (at + 2 * len(times)) / 3):
-                either = self._times("", event, times[pause - 1], times[pause] + 1)
-                return int(times[pause]), int(np.diff(either).max())
+        if pause := onsets.after_pause(times, at):
+            silence = np.diff(either[(times[pause - 1] <= either) & (either <= times[pause])]).max()
+            return int(times[pause]), int(silence)
+        if finding.kind != "drift":
+            at = onsets.sharpest(orders, passive, np.setdiff1d(either, times), at)
         return int(times[at] if at < len(times) else event["time"]), 0
 
     def _before(self, evidence: str, event: np.void, since: int, until: int) -> np.void:
-        """The latest stretch without a long pause, so that a night does not count in its pace."""
-        times = self._times(evidence, event, since, until)
-        stretches = [part for part in np.split(times, _pauses(times)) if len(part) >= 2 * BLOCK_ORDERS]
+        """The latest stretch without a long pause, so that a night does not count in its pace.
+
+        If enough orders remain, it goes back only as far as those of both roles are known.
+        """
+        times = self._orders(evidence, event, since, until)[0]["time"]
+        stretches = [part for part in np.split(times, onsets.pauses(times)) if len(part) >= 2 * BLOCK_ORDERS]
         times = stretches[-1] if stretches else times
+        whole = times[times > max(self.recent.known_after(role, event) for role in ROLES)]
+        times = whole if len(whole) >= 2 * BLOCK_ORDERS else times
         period = self._period(evidence, event, *(times[[0, -1]] if len(times) else (min(since, until - 1), until - 1)))
         windows = self.recent.as_of(WINDOWS, event)
         windows = windows[windows["time"] <= period["end"]]
@@ -135,7 +139,7 @@ class Explainer:
         for role in ROLES:
             orders = self.recent.as_of(role, event)
             inside[role] = orders[(start <= orders["time"]) & (orders["time"] <= end)]
-            known.append(inside[role] if len(orders) < KEPT[role] or orders["time"][0] < start else None)
+            known.append(inside[role] if self.recent.known_after(role, event) < start else None)
         return measure(start, end, known, inside[evidence] if evidence in ROLES else np.concatenate([*inside.values()]))
 
     def _place(self, period: np.void, event: np.void) -> Array | None:
@@ -143,7 +147,7 @@ class Explainer:
         orders, new = self._activity.latest_orders(event["slot"])
         orders = orders[: len(orders) - later(new, event)]
         count = min(int((orders["time"][-self._length :] >= period["start"]).sum()), len(orders) - 1)
-        if count < min(BLOCK_ORDERS, self._length):
+        if count < min(onsets.FEWEST_AFTER, self._length):
             return None
         starts = np.array([len(orders) - count])
         window = describe(orders, starts, count, self._encoder.embed(orders, starts, count))
@@ -165,16 +169,9 @@ class Explainer:
         return self._state.instrument_names(period["instruments"][period["shares"] > 0][:3]).to_list()
 
 
-def _orders(period: np.void, evidence: str) -> int:
-    """Those that the evidence is about. It is 0 if they were too many to keep, as when a day has one time stamp."""
+def _count(period: np.void, evidence: str) -> int:
+    """Of the orders that the evidence is about; 0 if they were too many to keep, as when a day has one time stamp."""
     return int(period["orders"][ROLES.index(evidence)] if evidence in ROLES else period["orders"].sum())
-
-
-def _pauses(times: Array) -> Array:
-    """The indices of the orders that follow a long pause."""
-    blocks = np.sort(times[BLOCK_ORDERS:] - times[:-BLOCK_ORDERS])
-    usual = float(blocks[len(blocks) // 4]) if len(blocks) else 0
-    return 1 + np.flatnonzero(np.diff(times) > max(_LONG_PAUSE * usual, DAY / 6))
 
 
 def _put_place(period: np.void, windows: Array) -> None:

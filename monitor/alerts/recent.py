@@ -44,6 +44,11 @@ class Recent:
         own = sequence[slice(*np.searchsorted(slots, [event["slot"], event["slot"] + 1]))]
         return rows[: len(rows) - later(own, event)][-KEPT[name] :]
 
+    def known_after(self, role: str, event: np.void) -> int:
+        """All of the role's orders after this time are among those."""
+        orders = self.as_of(role, event)
+        return int(orders["time"][0]) if len(orders) == KEPT[role] else -1
+
     def _add(self, name: str, slots: Array, sequence: Array, rows: Array) -> None:
         self._new[name] = np.ascontiguousarray(slots), sequence
         if len(slots):

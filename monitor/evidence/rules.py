@@ -26,6 +26,8 @@ class Rules(NamedTuple):
     """At this distance, drift has the least threshold's worth of evidence. Training raises it if agents drift a lot."""
     rest: int
     """After a move, for this many times as long as it took, a drift is taken for the same move."""
+    wary: float
+    """Meanwhile, and for at least twice `anchor`, other evidence is multiplied by this."""
     plain_weight: float
     """Of the logs of pace and value in a distance, beside 1 for the embedding."""
 
@@ -44,5 +46,6 @@ RULES = Rules(
     anchor=100,
     drift_distance=0.45,
     rest=4,
+    wary=0.85,
     plain_weight=0.25,
 )

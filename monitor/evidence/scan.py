@@ -129,6 +129,7 @@ def _weigh(
     (first, onset, end), track, rules, weights = blocks, agents.tracks[slot], setting.rules, setting.weights
     centres = borrowed(centres)
     old, new, other, told, sliding = centres[0], centres[1], centres[2], True, False
+    verdict.evidence *= rules.wary if track.blocks <= track.rest else 1
     if verdict.evidence > 1:
         mean_until(desk, agents.pasts[slot], first, onset, old)
         mean_of(desk, onset, end, new)

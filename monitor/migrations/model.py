@@ -7,7 +7,7 @@ from monitor.migrations import Format
 Manifest = dict[str, Any]
 
 # In the order of `evidence.rules.Rules`.
-_RULES = [1000, 5.0, 0.9, 0.5, 12, 15, 0.65, 100, 2.0, 4, 0.25]
+_RULES = [1000, 5.0, 0.9, 0.5, 12, 15, 0.65, 100, 2.0, 4, 0.85, 0.25]
 # A weighted sum of some of a comparison's 120 features, by their places, and of the magnitude of the shift in value.
 # It was fitted to swaps, loops and changes of size and pace, planted in two real markets.
 _WEIGHTS = {0: 1.3, 2: 2.4, 3: 2.3, 4: 2.6, 8: -4.3, 9: -2.9, 10: -2.6}

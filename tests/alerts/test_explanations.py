@@ -81,6 +81,13 @@ def test_a_move_to_a_dear_instrument_is_named_and_not_called_smaller(model, fill
     assert alert["instruments"][0].startswith("DEAR-") and alert["market_changed"] is None
 
 
+@pytest.mark.parametrize("late", range(0, 10, 3))
+def test_the_onset_of_a_plain_change_is_its_first_order_wherever_a_block_ends(model, fills, late):
+    first = orders_of(fills).filter(LATER)["time"][late]
+    (alert,) = alerts_of(model, larger(fills, 1000, pl.col("time") >= first))
+    assert nanoseconds(alert["onset"]) == first
+
+
 def test_a_notional_column_gives_the_value(model, fills):
     valued = larger(fills, 20).with_columns(notional=pl.col("quantity") * 7)
     (alert,) = alerts_of(model, valued)

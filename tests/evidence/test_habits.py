@@ -131,9 +131,9 @@ def test_a_pause_is_no_change_and_one_past_the_idle_limit_starts_afresh():
 
 
 def test_a_change_over_a_pause_longer_than_any_in_training_needs_more_evidence():
-    made = blocks([HERE] * 60 + [THERE] * 5)
-    made["pause"][60] = 12 * DAY / SECOND
-    known, unknown = (max(Rig(longest).observe(made).values[60:62]) for longest in (1e9, 2 * DAY / SECOND))
+    made = blocks([HERE] * 61 + [THERE] * 2)
+    made["pause"][61] = 12 * DAY / SECOND
+    known, unknown = (Rig(longest).observe(made).values[-1] for longest in (1e9, 2 * DAY / SECOND))
     assert 0.5 < unknown / known < 0.9
 
 

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import monitor
+from monitor.evidence.rules import RULES
 from monitor.settings.config import Config
 from offline import planting, tape
 from offline.evaluation.detection import evaluate_detection
@@ -78,7 +79,7 @@ def test_the_expected_counts_fall_and_lie_above_those_seen():
 def test_very_little_data_still_gives_a_usable_calibration_and_an_honest_evaluation(tmp_path):
     history = support.history_of(support.fills(agents=2, days=1, daily=130), tmp_path)
     model = monitor.train(tmp_path / "orders.parquet", config=support.training())
-    assert 5 <= model.behavior.calibration.threshold(5) <= 40
+    assert RULES.least_threshold <= model.behavior.calibration.threshold(5) <= 40
     ours = evaluate_detection(model, history, None, CONFIG)["detectors"][0]
     assert (ours["alerts"], ours["changes"]) == (0, [])
 
