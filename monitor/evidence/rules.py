@@ -27,7 +27,7 @@ class Rules(NamedTuple):
     rest: int
     """After a move, for this many times as long as it took, a drift is taken for the same move."""
     wary: float
-    """Meanwhile, and for at least twice `anchor`, other evidence is multiplied by this."""
+    """Meanwhile, and for at least twice `anchor`, the evidence for any new behaviour is multiplied by this."""
     plain_weight: float
     """Of the logs of pace and value in a distance, beside 1 for the embedding."""
 

@@ -129,7 +129,6 @@ def _weigh(
     (first, onset, end), track, rules, weights = blocks, agents.tracks[slot], setting.rules, setting.weights
     centres = borrowed(centres)
     old, new, other, told, sliding = centres[0], centres[1], centres[2], True, False
-    verdict.evidence *= rules.wary if track.blocks <= track.rest else 1
     if verdict.evidence > 1:
         mean_until(desk, agents.pasts[slot], first, onset, old)
         mean_of(desk, onset, end, new)
@@ -147,6 +146,8 @@ def _weigh(
             # A change's first few blocks point only roughly, so at the hour of a routine they are taken for it.
             if heading > rules.heading * (0 < track.found <= track.blocks - SPANS[2]):
                 told &= not int(regime[-1]) & hours
+    if track.blocks <= track.rest and verdict.kind != RETURN:
+        verdict.evidence *= rules.wary
     if track.blocks >= rules.anchor + KEPT:
         mean_of(desk, first, end, other)
         verdict.drifted = _distance(other, agents.anchors.rows[agents.anchors.start[slot]], weights)
