@@ -141,10 +141,10 @@ def cases(
         changed = times[donor][np.searchsorted(times[donor], moment) :][:AFTER]
         before = tape.between(host, times[host][max(known - most, 0)], moment)[-_MOST_FILLS:]
         own, other = (tape.between(agent, moment, changed[-1] + 1)[:_MOST_FILLS] for agent in (host, donor))
-        if len(before) and (after := plant(own, other, rng)) is not None:
-            if plant in (pace, loop):
+        if len(before) and (after := plant(own, other, rng)) is not None and len(after):
+            if plant in (pace, loop, role):
                 changed = order_times(after)
-            yield Case(joined([before, after]), moment, changed)
+            yield Case(joined([before, after]), moment, changed[changed <= after["time"][-1]])
             if not (count := count - 1):
                 return
 

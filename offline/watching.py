@@ -1,6 +1,6 @@
 """Running the engine's own evidence and detector over a tape, as training and evaluation both do."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from monitor.alerts.detector import Detector
 from monitor.arrays import Array
 from monitor.behavior.duplicates import NEW
 from monitor.behavior.encoders import Encoder
-from monitor.behavior.flow import Flow
+from monitor.behavior.flow import MAKING, TAKING, Flow
 from monitor.behavior.intake import Taken
 from monitor.behavior.window_table import WINDOW
 from monitor.engine import EVIDENCE
@@ -21,6 +21,7 @@ from monitor.settings.config import Config
 from monitor.state import State
 from offline.tape import Tape
 
+PASSIVE_WINDOW = 150  # In a feed that is nearly all passive, so many passive orders count as a window.
 _NO_WINDOWS = np.zeros(0, WINDOW)
 
 
@@ -39,12 +40,10 @@ def activity_of(tape: Tape, encoders: Mapping[str, Encoder]) -> Activity:
 
 
 def kinds_of_evidence(agents: int, calibration: Calibration, config: Config, threshold: float) -> list[Evidence]:
-    """Those that the model has a judge for, with no history."""
+    """With no history."""
     state = _state(agents)
     return [
-        kind(Context(kind.name, state, config, calibration, threshold, state.agents.__getitem__))
-        for kind in EVIDENCE
-        if kind.name in calibration.judges
+        kind(Context(kind.name, state, config, calibration, threshold, state.agents.__getitem__)) for kind in EVIDENCE
     ]
 
 
@@ -52,6 +51,14 @@ def weigh(
     activity: Activity, agents: int, calibration: Calibration, config: Config, threshold: float
 ) -> dict[str, Scores]:
     return {kind.name: kind.observe(activity) for kind in kinds_of_evidence(agents, calibration, config, threshold)}
+
+
+def budget_windows(activity: Activity, length: int, counted: Callable[[Array], Array]) -> int:
+    """The windows that the budget is a share of, among those that end at `counted` times."""
+    taking, making = (activity.completed[role] for role in (TAKING, MAKING))
+    numbers = 1 + np.arange(len(taking.slots)) - np.searchsorted(taking.slots, taking.slots)
+    windows = counted(taking.rows["time"][numbers % length == 0]).sum()
+    return int(max(windows, counted(making.rows["time"]).sum() // PASSIVE_WINDOW))
 
 
 def alarms(scores: Mapping[str, Scores], agents: int, rules: Rules, scale: float = 1.0) -> Alarms:

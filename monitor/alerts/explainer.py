@@ -72,7 +72,9 @@ class Explainer:
         names, former = (self._instruments(period) for period in (after, before))
         moved = None
         if moves.new_instruments(before, after):
-            moved = wording.instrument_clause(names[0], after["shares"][0], former[0], before["shares"][0])
+            moved = wording.instrument_clause(
+                names[0], after["shares"][0], former[0], before["shares"][0], evidence == MAKING
+            )
         magnitude = max(pattern, 0.7 * bool(moved), *(move.magnitude for move in told))
         priority = moves.priority(magnitude, float(after["value"]), self._calibration.typical_notional)
         details = self._places(before, after) | {
@@ -110,7 +112,8 @@ class Explainer:
         times, either = orders["time"], self._orders("", event, finding.since, event["time"] + 1)[0]["time"]
         at = int(np.searchsorted(times, finding.onset))
         if pause := onsets.after_pause(times, at):
-            silence = np.diff(either[(times[pause - 1] <= either) & (either <= times[pause])]).max()
+            start = max(times[pause - 1], *(self.recent.known_after(role, event) for role in ROLES))
+            silence = np.diff(either[(start <= either) & (either <= times[pause])]).max(initial=0)
             return int(times[pause]), int(silence)
         if finding.kind != "drift":
             at = onsets.sharpest(orders, passive, np.setdiff1d(either, times), at)

@@ -23,9 +23,10 @@ def description(shifts: Sequence[Shift], instruments: str | None, passive: bool)
     return " and ".join(filter(None, [", ".join(clauses[:-1]), clauses[-1]]))
 
 
-def instrument_clause(now: str, share: float, before: str, share_before: float) -> str:
+def instrument_clause(now: str, share: float, before: str, share_before: float, passive: bool) -> str:
     now, before = (name or "unnamed ones" for name in (now, before))
-    return f"has moved to other instruments ({share:.0%} of orders in {now}, was {share_before:.0%} in {before})"
+    orders = "passive " * passive + "orders"
+    return f"has moved to other instruments ({share:.0%} of {orders} in {now}, was {share_before:.0%} in {before})"
 
 
 def number(value: float) -> str:

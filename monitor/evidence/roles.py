@@ -8,6 +8,7 @@ from monitor.behavior.blocks import block_type, middle
 from monitor.behavior.flow import MAKING, TAKING, Completed
 from monitor.events import DAY, SECOND
 from monitor.evidence.activity import Activity
+from monitor.evidence.desk import KEPT
 from monitor.evidence.habits import Habit
 from monitor.evidence.protocol import Context, Scores
 from monitor.evidence.rules import SHARPNESS
@@ -22,7 +23,7 @@ _BLOCK = block_type(2, 2, 1)  # Its one instrument is always the same.
 
 class Roles(Habit):
     name = "roles"
-    lead = 100  # Its blocks come fastest, and other changes move the share too, if later.
+    lead = KEPT  # Its blocks come fastest, and other changes move the share too, if later.
     in_distances = (False, False)  # The measures are the share and the duration.
 
     def __init__(self, context: Context) -> None:

@@ -1,4 +1,7 @@
-"""Every constant that decides an alert. A model stores them, so changing one here changes only new models."""
+"""The constants that turn evidence into alerts. A model stores `Rules`, so a change affects only new models.
+
+The shape of a comparison, such as its spans, belongs to the model's format instead.
+"""
 
 from typing import NamedTuple
 

@@ -18,7 +18,7 @@ from offline.evaluation.rivals import RIVALS, Stream, matched, stream_of
 from offline.history import History
 from offline.planting import Case, Plant
 from offline.tape import Tape
-from offline.watching import Alarms, activity_of, alarms, weigh
+from offline.watching import Alarms, activity_of, alarms, budget_windows, weigh
 
 CASES, AT_ONCE = 200, 100
 DEADLINES = (100, 300)  # changed orders
@@ -84,11 +84,12 @@ def evaluate_detection(model: Model, history: History, days: Collection[int] | N
             for name, each in raised.items():
                 delays[name].setdefault(change, []).append(_delays(each, cases))
 
-    windows = int(scored(stream.times).sum())
+    windows = budget_windows(recorded, length, scored)
     all_days = np.unique(history.orders["day"]) if days is None else list(days)
-    windows_a_day = np.isin(history.orders["day"], all_days).sum() / max(len(all_days), 1) / length
-    # Where the tape is all of the input, that is about `windows` over the days. Else it scales the sample up.
-    orders_a_window = scored(recorded.completed[TAKING].rows["time"]).sum() / max(windows, 1)
+    # The tape may be a sample of the input.
+    whole = np.isin(history.orders["day"], all_days).sum() / max(
+        scored(recorded.completed[TAKING].rows["time"]).sum(), 1
+    )
 
     def row(name: str) -> dict[str, Any]:
         count = int(scored(untouched[name].times).sum())
@@ -97,7 +98,7 @@ def evaluate_detection(model: Model, history: History, days: Collection[int] | N
             "name": name,
             "alerts": count,
             "alerts_per_1000": 1000 * rate,
-            "alerts_a_day": rate * windows_a_day * length / max(orders_a_window, 1),
+            "alerts_a_day": count * whole / max(len(all_days), 1),
             "changes": [{"change": change, **_caught(np.hstack(parts))} for change, parts in delays[name].items()],
         }
 
@@ -115,7 +116,7 @@ def _delays(raised: Alarms, cases: list[Case]) -> Array:
     delays = np.array([np.full(len(cases), np.inf), [len(case.changed) for case in cases]])
     for agent, time in zip(*raised, strict=True):
         case = cases[agent]
-        if case.moment <= time <= case.changed[-1]:
+        if case.moment <= time <= case.changed.max(initial=0):
             delays[0, agent] = min(delays[0, agent], np.searchsorted(case.changed, time) + 1)
     return delays
 

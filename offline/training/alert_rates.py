@@ -11,18 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.arrays import Array
-from monitor.behavior.flow import MAKING, ROLES, TAKING
+from monitor.behavior.flow import ROLES, TAKING
 from monitor.evidence import Activity
 from monitor.evidence.calibration import USUAL_BUDGET, Calibration
 from monitor.evidence.judge import Judge
 from monitor.evidence.taking import Taking
 from monitor.settings.config import Config
 from offline.tape import Tape
-from offline.watching import alarms, kinds_of_evidence, weigh
+from offline.watching import alarms, budget_windows, kinds_of_evidence, weigh
 
 THRESHOLDS = np.geomspace(1.5, 30, 44)  # nats, in steps of 7%
 ENOUGH_ALERTS = 20  # with fewer, a count is too noisy to use, and the tail is extended by a power law
-PASSIVE_WINDOW = 150  # In a feed that is nearly all passive, so many passive orders count as a window.
 # Real agents drift and change roles all the time. Those must not use up the budget, and so hide all other changes.
 MINOR_SHARE = 0.08
 _NEVER = 1e9
@@ -40,12 +39,12 @@ def with_budget(
 ) -> Calibration:
     """It gains its rates, and drift and the minor kinds are held to their share of the budget.
 
-    Where changes stand far above all noise, the budget would buy only false alerts, so each kind needs at least its
-    `plain` evidence. `recorded` is the whole tape.
+    Where changes stand far above all noise, the budget would buy only false alerts. So the threshold is at least the
+    `plain` evidence of taking, and a minor kind needs its own. `recorded` is the whole tape.
     """
-    taking, making = (recorded.completed[role].slots for role in (TAKING, MAKING))
-    windows = max((np.bincount(taking) // config.windows.length).sum(), len(making) / PASSIVE_WINDOW, 1)
-    minor_alerts, rules, tape = int(MINOR_SHARE * USUAL_BUDGET * windows / 1000), whole.rules, folds[0].tape
+    rules, tape = whole.rules, folds[0].tape
+    windows = max(budget_windows(recorded, config.windows.length, lambda times: np.ones(len(times), bool)), 1)
+    minor_alerts = int(MINOR_SHARE * USUAL_BUDGET * windows / 1000)
     undrifting = replace(whole, rules=rules._replace(drift_distance=_NEVER))
 
     def held_out(kinds: Collection[str], threshold: float) -> Array:
@@ -54,7 +53,7 @@ def with_budget(
         for part, judges in folds:
             detector = replace(undrifting, judges={kind: judges[kind] for kind in kinds if kind in judges})
             scores = weigh(recorded, tape.agents, detector, config, threshold)
-            for place, other in enumerate(THRESHOLDS if scores else ()):
+            for place, other in enumerate(THRESHOLDS):
                 times = alarms(scores, tape.agents, rules, threshold / other).times
                 if not len(times):
                     break
@@ -64,13 +63,13 @@ def with_budget(
 
     counts = held_out(ROLES, rules.least_threshold)
     # A few days do not show how far agents move from week to week.
-    margin = float(np.interp(len(np.unique(tape.fills["day"])), [2, 5], [1.25, 1]))
+    margin = float(np.interp(len(np.unique(tape.fills["day"])), [2, 5], [1.25, 1.03]))
     rated = replace(
         whole,
         thresholds=(THRESHOLDS * margin).tolist(),
         rates=(1000 * (1 + MINOR_SHARE) * with_smooth_tail(counts) / windows).tolist(),
         held_out_rates=(1000 * np.interp(THRESHOLDS * margin, THRESHOLDS, counts) / windows).tolist(),
-        held_out_windows=round(windows),
+        held_out_windows=windows,
     )
     furthest = np.sort(
         np.append(_furthest_drifts(undrifting, recorded, tape.agents, config), np.zeros(minor_alerts + 1))
@@ -91,7 +90,7 @@ def _furthest_drifts(calibration: Calibration, recorded: Activity, agents: int, 
     """Each agent's greatest distance from an anchor, if no change ever began a new regime."""
     furthest = np.zeros(agents)
     for kind in kinds_of_evidence(agents, calibration, config, _NEVER):
-        if isinstance(kind, Taking):
+        if isinstance(kind, Taking) and kind.name in calibration.judges:
             blocks = kind.blocks(recorded)
             np.maximum.at(furthest, blocks["slot"], kind.verdicts(blocks)["drifted"])
     return furthest

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from monitor.alerts.periods import PASSIVE
+from monitor.events import DAY
 
 
 def orders_of(fills):
@@ -39,7 +40,7 @@ def figure(name, orders, start, end):
 
 
 def assert_true_of_the_fills(alerts, fills):
-    """Every figure holds for the period that the alert names, and its sentence has no other figures."""
+    """Every figure holds for the period that the alert names."""
     by_agent = orders_of(fills).partition_by("agent", as_dict=True)
     for alert in alerts.to_dicts():
         orders = by_agent[(alert["agent"],)]
@@ -53,4 +54,6 @@ def assert_true_of_the_fills(alerts, fills):
             assert alert["value"] == pytest.approx(
                 orders.filter(pl.col("time").is_between(*times[2:]))["value"].sum(), rel=1e-3
             )
-        assert "silence" not in alert["summary"]
+        if alert["dormant_days"] is not None:
+            pause = orders.filter(pl.col("time") <= times[2])["time"].diff().max() / DAY
+            assert alert["dormant_days"] <= pause + 0.05, alert

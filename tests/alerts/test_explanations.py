@@ -102,6 +102,23 @@ def test_a_maker_that_turns_taker_is_named(model, market):
     assert "has turned from maker to taker" in alert["summary"] and orders_until(alert, own) <= 100
 
 
+def test_a_pause_in_one_role_is_no_dormancy(model, market):
+    own = larger(market.filter(agent=BROKER, aggressor=True), 100)
+    late = own.with_columns(time=pl.col("time") + 30 * DAY * LATER.cast(pl.Int64))
+    (alone,) = alerts_of(model, late)
+    ticks = own[[0] * 5000].with_columns(
+        time=own["time"][0] + pl.int_range(5000) * (DAY // 150), aggressor=False, trade_id=pl.lit(None, pl.String)
+    )
+    (busy,) = (a for a in alerts_of(model, pl.concat([late, ticks]).sort("time")) if a["evidence"] == "taking")
+    assert alone["dormant_days"] == 30 and busy["dormant_days"] is None
+
+
+def test_a_move_of_its_passive_orders_alone_says_so(model, market):
+    own = market.filter(~pl.col("aggressor"), agent=MAKER)
+    moved = own.with_columns(instrument=pl.when(LATER).then(pl.lit("NEW")).otherwise("instrument"))
+    assert "(100% of passive orders in NEW" in alerts_of(model, larger(moved, 30))[0]["summary"]
+
+
 def test_an_agent_that_only_makes_is_watched(model, market):
     passive = larger(market.filter(~pl.col("aggressor"), agent=MAKER), 30)
     (alert,) = alerts_of(model, passive)

@@ -89,7 +89,10 @@ def assert_same(got, expected, agents=True):
         (times, values), (their_times, their_values) = (zip(*s, strict=True) for s in (scores, expected.scores[key]))
         assert times == their_times
         np.testing.assert_allclose(values, their_values, rtol=1e-3, atol=1e-4)
-    for name, columns in (("windows", ["agent", "end_time", "drift", "watched"]), ("alerts", ["id", "summary"])):
+    for name, columns in (
+        ("windows", ["agent", "end_time", "drift", "watched"]),
+        ("alerts", ["id", "summary", "severity", "cluster_before", "cluster_after", "dormant_days"]),
+    ):
         assert_frame_equal(got.table(name)[columns], expected.table(name).filter(agents)[columns], abs_tol=1e-3)
 
 
@@ -102,6 +105,21 @@ def check_restarts(model, fills, kinds, seed):
     whole = Run(model, kinds).feed(fills).finish()
     assert_same(run.finish(), whole)
     assert_frame_equal(run.engine.agents().sort("agent"), whole.engine.agents().sort("agent"))
+
+
+def test_a_kind_is_given_each_order_of_either_role_once(model, fills):
+    given = defaultdict(list)
+
+    class Listener(Streak):
+        def observe(self, activity):
+            for name in ("orders", "passive_orders"):
+                given[name] += getattr(activity, name)["quantity"].tolist()
+            return super().observe(activity)
+
+    Run(model, [Listener]).feed(*fills.iter_slices(5000)).finish()
+    for name, aggressor in ("orders", True), ("passive_orders", False):
+        orders = fills.filter(aggressor=aggressor).group_by("agent", "time", "order_id").agg(pl.sum("quantity"))
+        assert len(orders) and sorted(given[name]) == pytest.approx(sorted(orders["quantity"]))
 
 
 @each_kind_and_all
