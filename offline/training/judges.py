@@ -56,9 +56,9 @@ def train_judge(examples: Examples, effort: float) -> Judge:
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         optimiser.step()
-    first, first_bias, *middle, last_bias = (p.detach().numpy().T.copy() for p in network.parameters())
+    first, first_bias, second, second_bias, third, bias = (p.detach().numpy().T.copy() for p in network.parameters())
     first /= deviation[:, None]
-    judge = Judge(first, first_bias - mean @ first, *middle, last_bias + math.log(_RARITY))
+    judge = Judge(first, first_bias - mean @ first, second, second_bias, third, bias + math.log(_RARITY))
     return judge.scaled(1 / _OVERCONFIDENCE)
 
 
