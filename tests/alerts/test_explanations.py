@@ -7,6 +7,7 @@ import pytest
 from monitor.analysis.export import orders_around
 from monitor.engine import Engine
 from monitor.events import DAY, SECOND
+from monitor.evidence.taking import Taking
 from monitor.settings.config import Config
 from offline.simulator import simulate, time_of
 from tests.alerts.raw import assert_true_of_the_fills, nanoseconds, orders_of
@@ -102,14 +103,15 @@ def test_a_maker_that_turns_taker_is_named(model, market):
     assert "has turned from maker to taker" in alert["summary"] and orders_until(alert, own) <= 100
 
 
-def test_a_pause_in_one_role_is_no_dormancy(model, market):
+def test_a_pause_in_one_role_is_no_dormancy(model, market, monkeypatch):
+    monkeypatch.setattr("monitor.engine.EVIDENCE", [Taking])
     own = larger(market.filter(agent=BROKER, aggressor=True), 100)
     late = own.with_columns(time=pl.col("time") + 30 * DAY * LATER.cast(pl.Int64))
     (alone,) = alerts_of(model, late)
     ticks = own[[0] * 5000].with_columns(
         time=own["time"][0] + pl.int_range(5000) * (DAY // 150), aggressor=False, trade_id=pl.lit(None, pl.String)
     )
-    (busy,) = (a for a in alerts_of(model, pl.concat([late, ticks]).sort("time")) if a["evidence"] == "taking")
+    (busy,) = alerts_of(model, pl.concat([late, ticks]).sort("time"))
     assert alone["dormant_days"] == 30 and busy["dormant_days"] is None
 
 
