@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BENCH := .cache/bench-venv
+UV := .cache/uv/bin/uv
 
 .PHONY: demo test lint kafka bench config
 
@@ -20,22 +21,26 @@ kafka: .venv/installed-dev
 	$(BIN)/python -m tests.kafka.broker
 
 # The peers pin their own dependencies, so they get an environment of their own.
-bench: | $(BIN)/uv
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(BENCH)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BENCH)/bin/python --editable '.[dev,bench]'
+bench: .venv/pyvenv.cfg
+	$(UV) venv --quiet --clear --python $(BIN)/python $(BENCH)
+	$(UV) pip install --quiet --compile-bytecode --python $(BENCH)/bin/python --editable '.[dev,bench]'
 	$(BENCH)/bin/python -m benchmarks $(ONLY)
 
 config: .venv/installed
 	$(BIN)/python -m monitor.settings.reference > config.yaml
 
-$(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet uv
+$(UV):
+	$(PYTHON) -m venv .cache/uv
+	.cache/uv/bin/pip install --quiet uv
 
-.venv/installed: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
+# uv finds the Python that .python-version names, or fetches it.
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv --quiet --clear .venv
+
+.venv/installed: pyproject.toml .venv/pyvenv.cfg
+	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[dev]'
+.venv/installed-dev: pyproject.toml .venv/pyvenv.cfg
+	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[dev]'
 	@touch $@

@@ -79,7 +79,7 @@ def _alerts(models, windows, rng):
 
     drawn = models[rng.integers(len(models), size=len(windows))].to_dicts()
     times = windows.select(time=as_iso(pl.col("end_time")), onset=as_iso(pl.col("start_time")))
-    return pl.DataFrame(list(map(noisy, drawn, windows["agent"])), ALERTS).with_columns(times)
+    return pl.DataFrame(list(map(noisy, drawn, windows["agent"], strict=True)), ALERTS).with_columns(times)
 
 
 def opening(browser, report):

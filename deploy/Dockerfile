@@ -6,7 +6,7 @@ USER root
 ENV PATH=/opt/conda/bin:$PATH
 
 # pip's torch for Linux brings gigabytes of CUDA. conda-forge's CPU build does not, and pip then leaves it alone.
-RUN micromamba install --yes --name base --channel conda-forge python=3.13 pip pytorch-cpu \
+RUN micromamba install --yes --name base --channel conda-forge python=3.14 pip pytorch-cpu \
     && micromamba clean --all --force-pkgs-dirs --yes
 
 COPY . /tmp/source

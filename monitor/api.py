@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from threadpoolctl import threadpool_limits
@@ -27,10 +27,10 @@ from monitor.settings.config import Config, load_config
 
 __all__ = ["Model", "Results", "Stream", "load", "load_results", "train"]
 
-Folder: TypeAlias = str | os.PathLike[str]
-Settings: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | Config | None
+type Folder = str | os.PathLike[str]
+type Settings = Mapping[str, Any] | str | os.PathLike[str] | Config | None
 """A settings file, or settings that beat ./config.yaml and the environment as flags do: `{"alerts": {"budget": 2}}`."""
-Moment: TypeAlias = date | datetime | str | None
+type Moment = date | datetime | str | None
 """A day or a time, on the market's clock unless it names a zone."""
 
 

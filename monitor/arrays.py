@@ -1,29 +1,28 @@
 """Array types, and the decorators for loops that arrays cannot express."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use and keep the result on disk. Division follows NumPy: it never raises."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def inlined(step: _Function) -> _Function:
+def inlined[Function: Callable[..., Any]](step: Function) -> Function:
     """For a small step of a compiled loop, where a call would cost more than the step does."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)(step))
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)(step))
 
 
-def summing(step: _Function) -> _Function:
+def summing[Function: Callable[..., Any]](step: Function) -> Function:
     """For a step that adds up many finite numbers. It may do so in any order, and so with vector instructions."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(step))
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(step))
 
 
 @numba.extending.intrinsic

@@ -78,7 +78,7 @@ class Engine:
         self,
         model: Model,
         config: Config,
-        warm: "Engine | None" = None,
+        warm: Engine | None = None,
         evidence: Sequence[type[Evidence]] = (),
         with_orders: bool = False,
     ) -> None:

@@ -51,7 +51,7 @@ def size(own: Array, other: Array, rng: Random, factor: float = 10) -> Array:
 
 
 def any_size(own: Array, other: Array, rng: Random) -> Array:
-    return size(own, other, rng, rng.choice([5, 10, 10, 10, 20, 100, 3000]) ** rng.choice([1.0, 1.0, -1.0]))
+    return size(own, other, rng, float(rng.choice([5, 10, 10, 10, 20, 100, 3000]) ** rng.choice([1.0, 1.0, -1.0])))
 
 
 def pace(own: Array, other: Array, rng: Random) -> Array:
@@ -91,7 +91,7 @@ def nothing(own: Array, other: Array, rng: Random) -> Array:
 
 def split(own: Array, other: Array, rng: Random) -> Array:
     """No change of behaviour: its instruments are split or merged, and it trades as much value as before."""
-    return _repriced(own, rng.choice([4, 5, 10, 10, 20]) ** rng.choice([1.0, -1.0, -1.0]))
+    return _repriced(own, float(rng.choice([4, 5, 10, 10, 20]) ** rng.choice([1.0, -1.0, -1.0])))
 
 
 _NEED_ANOTHER = (swap, intruder, partial, maker)

@@ -38,14 +38,14 @@ class Tape:
     """Whether a change may begin at each of some times."""
 
     @classmethod
-    def of(cls, agents: Sequence[Array]) -> "Tape":
+    def of(cls, agents: Sequence[Array]) -> Tape:
         return cls(joined(agents), np.cumsum([0, *map(len, agents)]))
 
     @property
     def agents(self) -> int:
         return len(self.bounds) - 1
 
-    def only(self, kept: Array) -> "Tape":
+    def only(self, kept: Array) -> Tape:
         positions = np.flatnonzero(kept)
         return replace(self, fills=self.fills.take(positions), bounds=np.searchsorted(positions, self.bounds))
 

@@ -35,7 +35,7 @@ class Clusters:
         points -= centres[cluster]
         return cluster.astype(np.int32), np.sqrt(np.einsum("ij,ij->i", points, points)).astype(np.float32)
 
-    def named(self, overrides: Mapping[int, str]) -> "Clusters":
+    def named(self, overrides: Mapping[int, str]) -> Clusters:
         """The same clusters, with a user's names in place of some of their own."""
         if unknown := sorted(set(overrides) - set(range(len(self.names)))):
             known = ", ".join(map(str, self.numbers))

@@ -17,7 +17,7 @@ class _Run(NamedTuple):
     times: Array
     values: Array
 
-    def take(self, rows: Array) -> "_Run":
+    def take(self, rows: Array) -> _Run:
         return _Run(*(column.take(rows, axis=0) for column in self))
 
 

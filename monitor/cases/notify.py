@@ -145,7 +145,7 @@ def _newest(store: Store, db: sa.Connection) -> int:
     return max(db.scalar(query) or 0 for query in last)
 
 
-def _receiver(url: str, number: int) -> tuple[str, "Apprise"]:
+def _receiver(url: str, number: int) -> tuple[str, Apprise]:
     """A name that is fit for a log, and the service."""
     from apprise import Apprise
 

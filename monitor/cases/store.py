@@ -144,7 +144,7 @@ def address_in(settings: CaseSettings) -> sa.URL:
     example = "write postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE"
     try:
         address = sa.make_url(settings.database.get_secret_value() if settings.database else "")
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise MonitorError(f"cases.database is not an address: {example}") from None
     if address.drivername in ("postgresql", "postgresql+psycopg"):
         if "@" in (address.host or ""):

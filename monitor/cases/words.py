@@ -19,5 +19,5 @@ def local_actor() -> Actor:
     """The account that runs this process. In a container it may have only a number."""
     try:
         return Actor(getpass.getuser(), "login")
-    except (KeyError, OSError):
+    except KeyError, OSError:
         return Actor(f"uid {os.getuid()}", "login")

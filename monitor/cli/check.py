@@ -50,7 +50,7 @@ def check(
             print(json.dumps(summaries[0] | {"inputs": every}, indent=2))
 
 
-def _check(findings: "Findings", paths: list[Path], topic: str | None, summaries: list[Any], quiet: bool) -> None:
+def _check(findings: Findings, paths: list[Path], topic: str | None, summaries: list[Any], quiet: bool) -> None:
     from monitor.formats import read_files, streaming_if_possible
     from monitor.formats.mapping.columns import MissingColumnsError
 

@@ -88,7 +88,7 @@ def run(
     log.info("stopped; committed %s", ", ".join(f"{name}={n}" for name, n in counts.items() if isinstance(n, int)))
 
 
-def _parse_start(start: str, time_zone: str) -> "Start":
+def _parse_start(start: str, time_zone: str) -> Start:
     if start == "earliest":
         return "earliest"
     if start == "latest":

@@ -75,7 +75,7 @@ class Desk(NamedTuple):
     last_seen: Array  # for each bucket of instruments: the position of its latest block, and of its first
 
     @classmethod
-    def for_blocks(cls, kept: Array, dimensions: int) -> "Desk":
+    def for_blocks(cls, kept: Array, dimensions: int) -> Desk:
         """`kept` has `kept_type`."""
         notes = kept["point"].shape[1] - len(NOTES)
         points, codes, starts = (kept.view(f).reshape(-1, kept.itemsize // int(f[1])) for f in ("f4", "i2", "i8"))

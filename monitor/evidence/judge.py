@@ -17,7 +17,7 @@ class Judge(NamedTuple):
     third: Array
     third_bias: Array
 
-    def scaled(self, factor: float = 1.0, less: float = 0.0) -> "Judge":
+    def scaled(self, factor: float = 1.0, less: float = 0.0) -> Judge:
         """Its log odds are multiplied by `factor`, and then `less` is taken off."""
         return self._replace(third=self.third * float(factor), third_bias=self.third_bias * float(factor) - float(less))
 

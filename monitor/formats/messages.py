@@ -84,7 +84,7 @@ class Decoder:
         return json.decode(records, rows, kind, self._mapping)
 
     @functools.cached_property
-    def _registry(self) -> "Registry":
+    def _registry(self) -> Registry:
         from monitor.formats.tables.avro import Registry  # Its libraries are slow to import.
 
         return Registry(self._settings.registry)

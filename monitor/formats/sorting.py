@@ -10,7 +10,6 @@ import mmap
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 import polars as pl
 import pyarrow as pa
@@ -21,14 +20,13 @@ _ROW_BYTES = 2000
 _SAMPLES = 64  # of each batch's times, from which the batches that go out are cut
 _Position = tuple[int, int, int]  # an event's time, its run, and its row there
 _HELD_BACK = 4  # One in so many rows of an unsorted batch waits, in case the next batch has earlier ones.
-_Result = TypeVar("_Result")
 
 
 class OutOfOrderError(Exception):
     """Events have gone out that should have followed some that were still to be read."""
 
 
-def streaming_if_possible(work: Callable[[bool], _Result]) -> _Result:
+def streaming_if_possible[Result](work: Callable[[bool], Result]) -> Result:
     """`work(True)` may presume that its files are in order. If they turn out not to be, `work(False)` starts over."""
     with contextlib.suppress(OutOfOrderError):
         return work(True)
@@ -102,7 +100,7 @@ def sort(batches: Iterable[Batch], batch_rows: int) -> Iterator[tuple[Batch, flo
             yield batch, done / rows if rows else 1
 
 
-def _merged(runs: "_Spill", samples: list[_Position]) -> Iterator[pl.DataFrame]:
+def _merged(runs: _Spill, samples: list[_Position]) -> Iterator[pl.DataFrame]:
     """Cut all the sorted runs at every so many samples, and sort what lies between two cuts."""
     taken: dict[int, int] = {}  # The rows given so far, of each run that has begun and not ended.
     for first in range(0, len(samples), _SAMPLES):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def write_results(
-    writer: Writer, topics: Topics, source: TopicPartition, results: Iterable["Output"], batches: Iterable[Batch]
+    writer: Writer, topics: Topics, source: TopicPartition, results: Iterable[Output], batches: Iterable[Batch]
 ) -> None:
     for result in results:
         write_rows(writer, topics.output("windows", source), result.windows, "agent")

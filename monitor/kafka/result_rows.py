@@ -22,7 +22,7 @@ def rows_of(suffix: str, lines: Sequence[bytes]) -> pl.DataFrame:
         rows = _PARSERS[suffix](b"\n".join(lines))
         if len(rows) == len(lines):
             return rows
-    except (pl.exceptions.PolarsError, ValueError):
+    except pl.exceptions.PolarsError, ValueError:
         pass
     if len(lines) == 1:
         return _EMPTY[suffix]

@@ -5,7 +5,7 @@ A record is one byte, which is 1 if it ends a piece of the engine's state, and u
 """
 
 from collections.abc import Callable, Iterable
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import msgspec
 
@@ -105,15 +105,12 @@ class _Restorable(Protocol):
     def restore(self, piece: bytes) -> object: ...
 
 
-_Engine = TypeVar("_Engine", bound=_Restorable)
-
-
-class Restorer(Generic[_Engine]):
+class Restorer[Engine: _Restorable]:
     """Rebuilds an engine from a partition's records, in their order. Earlier snapshots may have holes."""
 
-    def __init__(self, new_engine: Callable[[], _Engine]) -> None:
+    def __init__(self, new_engine: Callable[[], Engine]) -> None:
         self._new_engine = new_engine
-        self._engine: _Engine | None = None
+        self._engine: Engine | None = None
         self._chunks: list[bytes] = []
         self._records = 0
         self.checkpoint: Checkpoint | None = None
@@ -128,7 +125,7 @@ class Restorer(Generic[_Engine]):
         except (MonitorError, msgspec.DecodeError) as error:
             raise MonitorError(f"{messages.tp}: {error}") from None
 
-    def engine(self) -> _Engine | None:
+    def engine(self) -> Engine | None:
         """None if records that the checkpoint counts are missing."""
         if not self.checkpoint or not self.checkpoint.records:
             return self._new_engine()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal, TypeVar
+from typing import Literal
 
 from monitor.errors import MonitorError, OutageError
 from monitor.events import Kind
@@ -21,7 +21,6 @@ from monitor.kafka.clients.protocol import (
 from monitor.kafka.messages import TopicPartition
 
 Start = Literal["earliest", "latest"] | datetime
-_Answer = TypeVar("_Answer")
 
 SETTLING_SECONDS = 30
 ASSUMED_MESSAGE_BYTES = 64 * 1024  # For a topic whose limit this user may not read.
@@ -121,7 +120,7 @@ def ensure_topic(client: Client, topic: str, partitions: int, options: dict[str,
     return patiently(served)
 
 
-def patiently(request: Callable[[], _Answer]) -> _Answer:
+def patiently[Answer](request: Callable[[], Answer]) -> Answer:
     """For a few moments, brokers refuse requests about a new topic or about a new cluster's first group."""
     deadline = time.monotonic() + SETTLING_SECONDS
     while time.monotonic() < deadline:

@@ -20,7 +20,7 @@ class _Chunk:
     arrived: float
     batch: Batch | None  # as they decode, where that is known
 
-    def split(self, count: int) -> tuple["_Chunk", "_Chunk"]:
+    def split(self, count: int) -> tuple[_Chunk, _Chunk]:
         """Only events say which message they came from, so a batch that has any other row cannot be split."""
         first = rest = None
         if self.batch is not None and self.batch.rows == len(events := self.batch.events):

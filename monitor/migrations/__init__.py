@@ -6,17 +6,14 @@ step works on plain data and imports nothing that a later release could change.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from monitor.errors import MonitorError
 
-_Stored = TypeVar("_Stored")
-
 
 @dataclass(frozen=True)
-class Format(Generic[_Stored]):
+class Format[Stored]:
     name: str
-    steps: Sequence[Callable[[_Stored], _Stored]]
+    steps: Sequence[Callable[[Stored], Stored]]
     """The first takes version 1 to version 2, and so on."""
 
     @property
@@ -31,7 +28,7 @@ class Format(Generic[_Stored]):
             raise MonitorError(f"{self.name} has format {version}, which needs a newer monitor")
         return version
 
-    def migrate(self, stored: _Stored, version: object) -> _Stored:
+    def migrate(self, stored: Stored, version: object) -> Stored:
         for step in self.steps[self.require_known(version) - 1 :]:
             stored = step(stored)
         return stored

@@ -12,7 +12,7 @@ from monitor.errors import MonitorError
 
 log = logging.getLogger(__name__)
 
-Work = Generator[str | None, None, None]
+Work = Generator[str | None]
 """Opens what it needs, and yields after each turn: a warning, if it has one."""
 
 RETRY_SECONDS = 3

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol, Self, TypeAlias
+from typing import Protocol, Self
 
 import polars as pl
 
@@ -24,8 +24,8 @@ class ArrowTable(Protocol):
     def __arrow_c_stream__(self, requested_schema: None = None) -> object: ...
 
 
-_One: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | ArrowTable
-Data: TypeAlias = _One | Sequence[_One] | Iterator[_One]
+type _One = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | ArrowTable
+type Data = _One | Sequence[_One] | Iterator[_One]
 """A path, folder or glob, a data frame, or several of these."""
 
 

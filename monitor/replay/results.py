@@ -29,7 +29,7 @@ class Results:
     """The counts, as in `summary.json`."""
 
     @classmethod
-    def of(cls, tables: Mapping[str, pl.DataFrame], summary: dict[str, Any]) -> "Results":
+    def of(cls, tables: Mapping[str, pl.DataFrame], summary: dict[str, Any]) -> Results:
         """Windows and alerts are put in order of time, so that batches leave no trace."""
         tables = {"windows": pl.DataFrame(), "agents": pl.DataFrame(), **_EMPTY, **tables}
         for name, time in (("windows", "end_time"), ("alerts", "time")):

@@ -45,7 +45,7 @@ def _known_encoding(name: str) -> str:
 def _known_zone(name: str) -> str:
     try:
         zoneinfo.ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f"{name!r} is not a time zone: use a name such as America/Sao_Paulo") from None
     return name
 

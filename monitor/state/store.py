@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,7 +18,6 @@ from monitor.state.tables import Columns, Log, Registers, Table
 
 # The most agents in one piece. An agent's whole state is up to 150 kB, and its changes are a few rows.
 WHOLE_AGENTS, CHANGED_AGENTS = 250, 10_000
-_Table = TypeVar("_Table", bound=Table)
 
 
 class State:
@@ -84,13 +83,13 @@ class State:
         self._saved_instruments = len(self.instruments)
         return str(header["model"])
 
-    def adopt(self, other: "State", theirs: Array, ours: Array, of_model: bool) -> None:
+    def adopt(self, other: State, theirs: Array, ours: Array, of_model: bool) -> None:
         """Copy one kind of table from `other`'s slots into ours. A table that it lacks stays as it is."""
         for name, table in self._tables.items():
             if table.of_model == of_model and name in other._tables:
                 table.apply(ours, other._tables[name].export(theirs, whole=True))
 
-    def _added(self, name: str, table: _Table) -> _Table:
+    def _added[Kind: Table](self, name: str, table: Kind) -> Kind:
         if name in self._tables or "/" in name:
             raise ValueError(f"a table of state needs a name of its own, with no slash: {name}")
         table.grow(self._capacity)

@@ -1,7 +1,7 @@
 """Cases over HTTP."""
 
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from starlette.concurrency import run_in_threadpool
@@ -20,7 +20,6 @@ from monitor.web.page import packed
 
 MOST_LISTED = 5000
 LARGEST_BODY = 200_000
-_Query = TypeVar("_Query")
 
 
 class _Period(msgspec.Struct):
@@ -86,7 +85,7 @@ class CaseRoutes:
         return _download(as_csv(made), "decisions.csv", "text/csv")
 
 
-def _query(request: Request, kind: type[_Query]) -> _Query:
+def _query[Query](request: Request, kind: type[Query]) -> Query:
     try:
         return msgspec.convert(
             {name: value for name, value in request.query_params.items() if value}, kind, strict=False

@@ -47,7 +47,7 @@ def load_digest(path: Path, time_zone: str) -> Digest:
                     setattr(owner, attribute, pl.read_ipc(arrays[name].tobytes()))
                 else:
                     setattr(owner, attribute, arrays[name].copy() if name in arrays else type(empty)(plain[name]))
-    except (OSError, KeyError, ValueError, SafetensorError, pl.exceptions.PolarsError):
+    except OSError, KeyError, ValueError, SafetensorError, pl.exceptions.PolarsError:
         return Digest(time_zone)
     return digest
 

@@ -72,7 +72,7 @@ def calibrate(history: History, encoder: Encoder, clusters: Clusters, config: Co
         judges=judges,
         longest_pause=float(np.quantile(recorded.blocks[TAKING]["pause"], 0.999)),
     )
-    return with_budget(learned, plain, recorded, list(map(Fold, halves, of_halves)), config)
+    return with_budget(learned, plain, recorded, list(map(Fold, halves, of_halves, strict=True)), config)
 
 
 def _first_half(tape: Tape, time_zone: str) -> Callable[[Array], Array]:

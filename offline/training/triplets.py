@@ -56,7 +56,7 @@ def pick_horizon(agents: Array, times: Array, starts: Array | None = None, lengt
     order = np.lexsort((times, agents))
     agents, times = np.unique(agents[order], return_inverse=True)[1], times[order]
     starts, windows = np.arange(len(times)) if starts is None else starts[order], np.bincount(agents, minlength=1)
-    regular = windows >= max(min(_REGULAR_AGENT, windows.max()), 1)
+    regular = windows >= np.clip(windows.max(), 1, _REGULAR_AGENT)
     for horizon in HORIZONS if len(times) else ():
         usable = Triplets(agents, times, starts, length, horizon).usable
         if np.median((np.bincount(agents, usable) / windows)[regular]) >= 0.5:

@@ -7,7 +7,7 @@
   <version>1</version>
   <packaging>pom</packaging>
   <properties>
-    <kafka.version>4.1.1</kafka.version>
+    <kafka.version>4.4.0</kafka.version>
   </properties>
   <dependencies>
     <dependency>
@@ -26,6 +26,7 @@
         </exclusion>
       </exclusions>
     </dependency>
+    <!-- Must match the slf4j-api that Kafka brings. -->
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>

@@ -27,7 +27,7 @@ Until = Annotated[datetime | None, Option(formats=DAY, help="The last day.")]
 
 
 @contextmanager
-def opened(folder: Path | None, name: str | None, config_file: Path | None) -> Iterator["Store"]:
+def opened(folder: Path | None, name: str | None, config_file: Path | None) -> Iterator[Store]:
     """A folder's new alerts are filed first. Those of topics are filed by `monitor serve`, so this needs no broker."""
     from monitor.cases.folder import file_folder, store_of
     from monitor.cases.store import Store

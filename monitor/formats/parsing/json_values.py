@@ -137,7 +137,7 @@ def paths_in(text: str | bytes) -> list[str]:
 
     try:
         return walk(json.loads(text), "")[:MAX_COLUMNS]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return []
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,7 @@ from monitor.texts import flattened
 ABSENT = -1
 SPACE, QUOTE, OPEN_OBJECT = b' "{'  # An opening square bracket differs from the last only in bit 32.
 IS_SPACE = np.array([bytes([byte]).isspace() for byte in range(256)])
-Values: TypeAlias = Sequence[bytes | None] | pa.ChunkedArray  # The latter of large binaries.
+type Values = Sequence[bytes | None] | pa.ChunkedArray  # The latter of large binaries.
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Spans:
     ends: Array
 
     @classmethod
-    def of(cls, values: Values) -> "Spans":
+    def of(cls, values: Values) -> Spans:
         array = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values], pa.large_binary())
         sizes, parts = [np.zeros(1, np.int64)], []
         for chunk in filter(len, array.chunks):
@@ -40,7 +39,7 @@ class Spans:
         return spans.only(array.is_valid().to_numpy()) if array.null_count else spans
 
     @classmethod
-    def of_text(cls, texts: pl.Series) -> "Spans":
+    def of_text(cls, texts: pl.Series) -> Spans:
         data, offsets = flattened(texts)
         spans = Spans(data, offsets[:-1], offsets[1:])
         return spans.only(texts.is_not_null().to_numpy()) if texts.has_nulls() else spans
@@ -48,7 +47,7 @@ class Spans:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, rows: Array | slice) -> "Spans":
+    def __getitem__(self, rows: Array | slice) -> Spans:
         return Spans(self.data, self.starts[rows], self.ends[rows])
 
     @property
@@ -59,15 +58,15 @@ class Spans:
     def present(self) -> Array:
         return np.asarray(self.starts != ABSENT)
 
-    def only(self, wanted: Array) -> "Spans":
+    def only(self, wanted: Array) -> Spans:
         """The same rows, with no value in those not wanted."""
         return Spans(self.data, np.where(wanted, self.starts, ABSENT), np.where(wanted, self.ends, ABSENT))
 
-    def otherwise(self, other: "Spans") -> "Spans":
+    def otherwise(self, other: Spans) -> Spans:
         mine = self.present
         return Spans(self.data, np.where(mine, self.starts, other.starts), np.where(mine, self.ends, other.ends))
 
-    def trimmed(self) -> "Spans":
+    def trimmed(self) -> Spans:
         return Spans(self.data, *_trim(self.array, self.starts, self.ends))
 
     def start_with(self, prefix: bytes) -> Array:

@@ -29,7 +29,7 @@ def texts(columns: Sequence[Spans], unquote: bool = True) -> list[Text]:
         arrays.append(pa.Array.from_buffers(pa.string_view(), len(column), buffers))
         bracketed.append(found)
     frame = pl.DataFrame(pa.RecordBatch.from_arrays(arrays, names=[str(index) for index in range(len(arrays))]))
-    return list(map(Text, frame.get_columns(), bracketed))
+    return list(map(Text, frame.get_columns(), bracketed, strict=True))
 
 
 @compiled

@@ -104,7 +104,7 @@ def _from_pandas(table: Any) -> pl.DataFrame:
     for name, cells in table.items():
         try:
             array = pa.array(cells, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             array = pa.array(cells.astype("string"), from_pandas=True)
         if pa.types.is_timestamp(array.type) and array.type.tz:  # polars knows no zone such as +05:30.
             array = array.cast(pa.timestamp(array.type.unit, "UTC"))
