@@ -37,6 +37,9 @@ OPTIONAL_FILL_COLUMNS = pl.Schema(
         "notional": pl.Float64,
         "order_quantity": pl.Float64,
         "modified": pl.Boolean,
+        "counterparty": pl.String,
+        "liquidation": pl.Boolean,  # A forced fill, which is no decision of the agent's.
+        "realized_pnl": pl.Float64,
         **dict.fromkeys(TOP_OF_BOOK, pl.Float64),
     }
 )

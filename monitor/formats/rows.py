@@ -42,6 +42,11 @@ class Rows:
         rows.reject(records.not_utf8(), "encoding", "not UTF-8: for a file or FIX, set input.encoding (such as cp1252)")
         return rows
 
+    @classmethod
+    def unaccounted(cls, count: int) -> Self:
+        """For trying cells out: nobody reads its verdicts."""
+        return cls(count, str, lambda _: [])
+
     def __len__(self) -> int:
         return len(self.record)
 

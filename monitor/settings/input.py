@@ -11,12 +11,12 @@ Format = Literal["table", "hyperliquid", "fix", "avro", "tardis", "lobster"]
 Column = str | int
 
 TIME_COLUMNS = ("time", "date", "clock")
-PARTY_COLUMNS = ("aggressor", "order_id", "order_quantity", "modified")
+PARTY_COLUMNS = ("aggressor", "order_id", "order_quantity", "modified", "liquidation", "realized_pnl")
 _TOP = ("bid", "ask", "bid_size", "ask_size")
 COLUMNS = {
     "fills": (
         *(*TIME_COLUMNS, "agent", "instrument", "side", "quantity", "price", "notional", "trade_id"),
-        *(*PARTY_COLUMNS, *_TOP),
+        *("counterparty", *PARTY_COLUMNS, *_TOP),
         *("buyer", "seller", *(f"{party}_{name}" for party in ("buyer", "seller") for name in PARTY_COLUMNS)),
     ),
     "quotes": (*TIME_COLUMNS, "instrument", *_TOP),

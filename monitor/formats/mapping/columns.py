@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from monitor.errors import MonitorError
 from monitor.events import Kind
@@ -22,6 +22,8 @@ _OTHER_NAMES = {
     "aggressor": "crossed istaker taker liquidity",
     "order_id": "oid clordid",
     "trade_id": "tid execid fillid",
+    "counterparty": "contrabroker contrafirm contraparty",
+    "realized_pnl": "realisedpnl closedpnl realizedprofit fifopnlrealized",
     "bid": "bidprice bidpx bestbid",
     "ask": "askprice askpx bestask offer",
     **{f"{side}_size": " ".join(side + word for word in _SIZES.split()) for side in ("bid", "ask")},
@@ -53,7 +55,7 @@ class MissingColumnsError(MonitorError):
 
 
 def positions(
-    place: str, wanted: Sequence[Column], names: Sequence[str], strict: bool = True
+    place: str, wanted: Sequence[Column], names: Sequence[str], lenient: Collection[Column] = ()
 ) -> dict[Column, list[int]]:
     """Where each wanted column is; one that has `{level}` in its name is in several places."""
     loosely: dict[str, list[int]] = {}
@@ -68,7 +70,7 @@ def positions(
         else:
             alike = loosely.get(folded(column), [])
             found[column] = [position for position in alike if names[position] == column] or alike
-            if strict and len(found[column]) > 1:
+            if len(found[column]) > 1 and column not in lenient:
                 raise MonitorError(f"{place}: columns {found[column]} are all called {column}: map one by position")
     return {column: places for column, places in found.items() if places}
 

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, SELL, TOP_OF_BOOK, Batch, Kind
-from monitor.formats.limits import MAX_NUMBER
 from monitor.formats.mapping import values
 from monitor.formats.mapping.levels import book_side
 from monitor.formats.mapping.reader import PARTIES, Reader, meanings_of
@@ -17,6 +16,8 @@ from monitor.settings.input import COLUMNS, PARTY_COLUMNS, BookMapping, Column, 
 
 Cells = dict[Column, pl.Series]
 _NUMBERS = {"quantity", "price", *TOP_OF_BOOK, *(f"{who}order_quantity" for who in ("", "buyer_", "seller_"))}
+# Files use these names for other things too, so a cell that cannot be read is a missing value and rejects no row.
+_LENIENT = ("notional", "counterparty", "liquidation", "realized_pnl")
 _BUY = ("buy", "b", "bid", "bought", "buyer", "bot", "long")
 _SELL = ("sell", "s", "ask", "a", "sold", "seller", "sld", "short", "sell short", "sell_short", "short sell", "ss")
 _NOBODY = ("auction", "cross", "unknown", "neither", "n", "0")
@@ -58,6 +59,14 @@ def number_columns(kind: Kind, mapping: Mapping) -> set[Column]:
         is_number = name in _NUMBERS and len(theirs) == 1 and mapping.decimal != ","
         (numbers if is_number else texts).update(theirs)
     return numbers - texts
+
+
+def lenient_columns(kind: Kind, mapping: Mapping) -> set[Column]:
+    """Their columns that may hold anything, even lists and objects."""
+    lenient, strict = set[Column](), {*mapping.keep, *mapping.drop}
+    for name, theirs in sources(kind, mapping).items():
+        (lenient if name.endswith(_LENIENT) and name not in mapping.columns else strict).update(theirs)
+    return lenient - strict
 
 
 def found(kind: Kind, mapping: Mapping, present: Collection[Column]) -> dict[str, list[Column]]:
@@ -125,9 +134,8 @@ _ORDER = {kind: [*schema, *(OPTIONAL_FILL_COLUMNS if kind == "fills" else ())] f
 def _fills(events: dict[str, pl.Series], read: Reader, mapping: FillMapping) -> dict[str, pl.Series]:
     events["quantity"], events["price"] = read.number("quantity", required=True), read.number("price", required=True)
     read.rows.reject(events["quantity"] <= 0, "bad_size", "quantity {} is not above zero", events["quantity"])
-    if "notional" in read.cells:  # Files may use this name for anything, so what is no value counts as none.
-        value = values.numbers(read.cell("notional"), mapping.decimal).abs()
-        events["notional"] = value.set(~value.is_between(0, MAX_NUMBER, "right").fill_null(False), None)
+    if "notional" in read.cells:
+        events["notional"] = read.leniently().number("notional").abs().replace(0.0, None)
     if "trade_id" in read.cells:
         events["trade_id"] = read.name("trade_id")
     sides = meanings_of(_BUY, _SELL, mapping.buy, mapping.sell, BUY, SELL)
@@ -135,6 +143,11 @@ def _fills(events: dict[str, pl.Series], read: Reader, mapping: FillMapping) -> 
         return _both_parties(events, read, mapping, sides)
     events["agent"] = read.required("agent", read.name("agent"))
     events["side"] = read.word("side", sides, "bad_side", _SIDE_HINT, required=True)
+    if "counterparty" in read.cells:
+        events["counterparty"] = read.agent_if_any("counterparty")
+    elif read.cells.keys() >= {*PARTIES}:
+        buyer, seller = map(read.agent_if_any, PARTIES)
+        events["counterparty"] = seller.zip_with((events["side"] == BUY).fill_null(False), buyer)
     return events | {name: _party_column(read, mapping, name) for name in PARTY_COLUMNS if name in read.cells}
 
 
@@ -144,6 +157,10 @@ _SIDE_HINT = "is neither buy nor sell: list it under input.fills.buy or input.fi
 def _party_column(read: Reader, mapping: FillMapping, name: str) -> pl.Series:
     if name.endswith("order_id"):
         return read.name(name)
+    if name.endswith("realized_pnl"):
+        return read.leniently().number(name)
+    if name.endswith("liquidation"):
+        return read.leniently().flag(name)
     if name.endswith("order_quantity"):
         sizes = read.size(name)
         return sizes.replace(0.0, None) if (sizes == 0).any() else sizes
@@ -156,12 +173,13 @@ def _both_parties(
     """One row a trade becomes the buyer's fill and then the seller's."""
     count = len(read.rows)
     pairs = {"agent": [read.required(party, read.name(party)) for party in PARTIES]}
+    pairs["counterparty"] = pairs["agent"][::-1]
     pairs["side"] = [pl.Series(np.full(count, side, np.int8)) for side in (BUY, SELL)]
     for name in PARTY_COLUMNS:
         own = [f"{party}_{name}" for party in PARTIES]
         if not read.cells.keys().isdisjoint(own):
             pairs[name] = [_party_column(read, mapping, column) for column in own]
-        elif name != "aggressor" and name in read.cells:
+        elif name in ("order_id", "order_quantity", "modified") and name in read.cells:
             pairs[name] = [_party_column(read, mapping, name)] * 2
     if "aggressor" in pairs:  # One party's flag tells the other's.
         buyer, seller = pairs["aggressor"]
@@ -171,6 +189,8 @@ def _both_parties(
         taker = read.word(name, sides | {w: 0 for w in _NOBODY if w not in sides}, "bad_side", _SIDE_HINT)
         pairs["aggressor"] = [taker == BUY, taker == SELL]
     pairs["aggressor"] = [flags.fill_null(False) for flags in pairs["aggressor"]]
+    if "liquidation" in read.cells and "liquidation" not in pairs:  # A forced order takes liquidity.
+        pairs["liquidation"] = [_party_column(read, mapping, "liquidation") & took for took in pairs["aggressor"]]
     read.rows.become(parents := np.arange(2 * count) // 2)
     order = parents + count * (np.arange(2 * count) % 2)
     both = {name: pl.concat(pair).gather(order) for name, pair in pairs.items()}

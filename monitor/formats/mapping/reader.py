@@ -33,6 +33,15 @@ class Reader:
     def cell(self, name: str) -> pl.Series:
         return self.cells[name] if name in self.cells else pl.Series(dtype=pl.String).clear(len(self.rows))
 
+    def leniently(self) -> Reader:
+        """The same cells, of which one that cannot be read is only a missing value."""
+        return Reader(self.cells, Rows.unaccounted(len(self.rows)), self.mapping)
+
+    def agent_if_any(self, name: str) -> pl.Series:
+        lenient = self.leniently()
+        names = lenient.name(name)
+        return names.set(pl.Series(lenient.rows.out), None) if lenient.rows.out.any() else names
+
     def required(self, name: str, cells: pl.Series | None = None) -> pl.Series:
         cells = self.cell(name) if cells is None else cells
         if cells.has_nulls():
@@ -77,7 +86,7 @@ class Reader:
         # pandas makes ids floats once one is missing.
         if name != "instrument" and _may_hold(data, ".0") and text.str.ends_with(".0").any():
             text = text.str.replace(r"^([1-9][0-9]*)\.0$", "$1")
-        ours = "agent" if name in PARTIES else name.removeprefix("buyer_").removeprefix("seller_")
+        ours = "agent" if name in (*PARTIES, "counterparty") else name.removeprefix("buyer_").removeprefix("seller_")
         if ours.endswith("_id"):
             text = self._id(name, text, data)
         if {name, ours} & set(self.mapping.strip_zeros):
@@ -117,7 +126,8 @@ class Reader:
     def flag(self, name: str, yes: Iterable[str] = (), no: Iterable[str] = ()) -> pl.Series:
         if self.cell(name).dtype == pl.Boolean and not (yes or no):
             return self.cells[name]
-        meanings = meanings_of((*_YES, "taker"), (*_NO, "maker"), yes, no, 1, 0)
+        taker, maker = (["taker"], ["maker"]) if "aggressor" in name else ([], [])
+        meanings = meanings_of((*_YES, *taker), (*_NO, *maker), yes, no, 1, 0)
         hint = "is neither yes nor no" + (": list it under aggressive or passive" if "aggressor" in name else "")
         return self.word(name, meanings, "bad_flag", hint).cast(pl.Boolean)
 

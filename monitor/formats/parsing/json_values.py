@@ -91,6 +91,11 @@ def every(values: Spans, paths: Sequence[str], rows: Rows | None = None) -> dict
     return dict.fromkeys(paths, values.only(np.zeros(len(values), bool))) | follow(values, paths, rows)
 
 
+def scalars(values: Spans) -> Spans:
+    """With no value in place of an array or an object."""
+    return values.only(~(values.start_with(b"{") | values.start_with(b"[")))
+
+
 def as_text(columns: dict[str, Spans], rows: Rows | None = None) -> dict[str, pl.Series]:
     """Strings without their quotes, and other values as written. With `rows`, arrays and objects are rejected."""
     found = dict(zip(columns, texts(list(columns.values())), strict=True))

@@ -13,7 +13,16 @@ from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
 from monitor.formats.limits import MAX_COLUMNS
 from monitor.formats.mapping.columns import MissingColumnsError, positions
-from monitor.formats.mapping.events import Cells, found, from_folders, lacking, repeated, to_events, wanted
+from monitor.formats.mapping.events import (
+    Cells,
+    found,
+    from_folders,
+    lacking,
+    lenient_columns,
+    repeated,
+    to_events,
+    wanted,
+)
 from monitor.formats.mapping.levels import side_by_side
 from monitor.formats.mapping.times import EITHER_ORDER, date_orders
 from monitor.formats.mapping.values import decimal_mark, folded
@@ -50,7 +59,7 @@ def find_layout(head: list[bytes], kind: Kind, mapping: Mapping) -> Layout:
     first = max((each for each in tables if each.skip == tables[0].skip), key=lambda each: len(each.names))
     if not mapping.header:
         return Layout(first.separator, [str(position) for position in range(len(first.names))], first.skip - 1)
-    named = (each for each in tables if len(positions("", columns, each.names, strict=False)) > 2)
+    named = (each for each in tables if len(positions("", columns, each.names, lenient=columns)) > 2)
     layout = next(named, first)
     while layout.names and not layout.names[-1]:
         layout.names.pop()
@@ -60,7 +69,7 @@ def find_layout(head: list[bytes], kind: Kind, mapping: Mapping) -> Layout:
 def read(source: Source, lines: Lines, layout: Layout, kind: Kind, mapping: Mapping) -> Iterator[Batch]:
     if len(layout.names) > MAX_COLUMNS:
         raise MonitorError(f"{source.name}: has over {MAX_COLUMNS:,} columns")
-    places = positions(source.name, wanted(kind, mapping), layout.names)
+    places = positions(source.name, wanted(kind, mapping), layout.names, lenient_columns(kind, mapping))
     if missing := lacking(kind, mapping, [*places, *from_folders(source.partitions, kind, mapping)]):
         raise MissingColumnsError(source.name, kind, missing, layout.names)
     return _batches(source, lines, layout, places, kind, mapping)

@@ -12,8 +12,18 @@ from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
 from monitor.formats.limits import MAX_NAME_BYTES, MAX_QUOTED_INPUT
 from monitor.formats.mapping.columns import MissingColumnsError, positions
-from monitor.formats.mapping.events import Cells, found, from_folders, lacking, repeated, to_events, wanted
+from monitor.formats.mapping.events import (
+    Cells,
+    found,
+    from_folders,
+    lacking,
+    lenient_columns,
+    repeated,
+    to_events,
+    wanted,
+)
 from monitor.formats.mapping.times import times
+from monitor.formats.mapping.values import folded
 from monitor.formats.parsing.spans import Spans
 from monitor.formats.rows import Rows, numbered
 from monitor.formats.sources import Source
@@ -30,8 +40,10 @@ class FrameTable:
     def __init__(self, source: Source, schema: pl.Schema, read: Read, kind: Kind, mapping: Mapping) -> None:
         self._source, self._schema, self._frames, self._kind, self._mapping = source, schema, read, kind, mapping
         self.names = self._schema.names()
-        columns = wanted(kind, mapping)
-        places = positions(source.name, columns, self.names)
+        lenient = lenient_columns(kind, mapping)
+        odd = {folded(name) for name, dtype in schema.items() if dtype.is_nested() or dtype == pl.Object}
+        columns = [c for c in wanted(kind, mapping) if not (c in lenient and folded(str(c)) in odd)]
+        places = positions(source.name, columns, self.names, lenient)
         self._flat = {column: [self.names[p] for p in several] for column, several in places.items()}
         self._constants = from_folders(source.partitions, kind, mapping)
         roots = [re.split(r"[.\[]", c)[0] for c in columns if isinstance(c, str) and c not in places]

@@ -6,7 +6,7 @@ import polars as pl
 
 from monitor.events import Batch, Kind
 from monitor.formats.limits import MAX_COLUMNS
-from monitor.formats.mapping.events import Cells, number_columns, to_events, wanted
+from monitor.formats.mapping.events import Cells, lenient_columns, number_columns, to_events, wanted
 from monitor.formats.mapping.levels import side_by_side
 from monitor.formats.parsing import json_values as json
 from monitor.formats.parsing.json_values import EACH, LEVEL
@@ -40,6 +40,8 @@ def find_cells(records: Spans, rows: Rows, kind: Kind, mapping: Mapping, also: I
     lists = {c for name, theirs in mapping.columns.items() if name.endswith(_LISTS) for c in theirs}
     lists |= {column for column in columns if str(column).endswith(_LISTS) and column not in mapping.columns}
     numeric = {paths[column] for column in number_columns(kind, mapping)}
+    for path in lenient_columns(kind, mapping) & found.keys():
+        found[str(path)] = json.scalars(found[str(path)])
     text = json.as_numbers({path: spans for path, spans in found.items() if path in numeric})
     plain = [paths[column] for column in columns if paths[column] in found and column not in lists]
     text |= json.as_text({path: found[path] for path in plain if path not in text}, rows)

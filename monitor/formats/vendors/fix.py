@@ -21,6 +21,7 @@ _TAGS = {
     **{"transact_time": 60, "orig_sending_time": 122, "sending_time": 52, "poss_dup": 43, "poss_resend": 97},
     **{"side": 54, "quantity": 32, "price": 31, "order_quantity": 38, "security_id": 48},
     **{"trade_id": 17, "order_id": 37, "client_order_id": 11, "aggressor": 1057, "liquidity": 851, "multileg": 442},
+    "counterparty": 375,
 }
 # Besides plain buys and sells: buy minus, sell plus, sell short and sell short exempt.
 _MAPPING = FillMapping(buy=["1", "3"], sell=["2", "4", "5", "6"])
@@ -47,7 +48,7 @@ def decode(records: Spans, rows: Rows, settings: FixSettings, is_log: bool) -> B
     fills = fields.with_columns(_ours(settings))
     _reject_incomplete(fills, rows, settings)
     names = ["time", "agent", "instrument", "side", "quantity", "price", "aggressor", "order_id", "trade_id"]
-    names += ["order_quantity"] * fills["order_quantity"].is_not_null().any()
+    names += [name for name in ("order_quantity", "counterparty") if fills[name].count()]
     return own_events({name: fills[name] for name in names}, rows, "fills", _MAPPING)
 
 
@@ -73,7 +74,9 @@ def _fields(messages: pl.Series, settings: FixSettings) -> pl.DataFrame:
     agent, is_party, role = _agent_tag(settings).partition("party:")
     tags = _TAGS | {"instrument": settings.instrument, "agent": fix_tags.PARTY if is_party else int(agent)}
     values = fix_tags.values_of(messages, tags.values(), int(role or 0))
-    return pl.DataFrame({name: values[tag] for name, tag in tags.items()})
+    fields = pl.DataFrame({name: values[tag] for name, tag in tags.items()})
+    contra_firm = fix_tags.values_of(messages, [fix_tags.PARTY], 17)[fix_tags.PARTY]
+    return fields.with_columns(pl.col("counterparty").fill_null(contra_firm))
 
 
 def _agent_tag(settings: FixSettings) -> str:

@@ -16,7 +16,8 @@ SIGNATURE = re.compile(rb'"block_number"|"channel": ?"(trades|l2Book|bbo|userFil
 _CHANNELS = {"fills": ["trades", "userFills"], "quotes": ["bbo", "l2Book"], "books": ["l2Book"]}
 # Any other direction is the venue's doing: deleveraging, settlement, dust conversion, netting of vaults, and so on.
 _CHOSEN = ["Open Long", "Open Short", "Close Long", "Close Short", "Long > Short", "Short > Long", "Buy", "Sell"]
-_PLAIN = ("time", "coin", "side", "px", "sz", "crossed", "oid", "tid", "hash", "dir", "trade_dir_override", "user")
+_PLAIN = ("time", "coin", "side", "px", "sz", "crossed", "oid", "tid", "hash", "user", "closedPnl")
+_DIRECTIONS = ("dir", "trade_dir_override")
 _LIQUIDATION = ("liquidation.liquidatedUser", "liquidation.method")
 _PARTIES = ("users[0]", "users[1]", "side_info[0].user", "side_info[1].user", "side_info[0].oid", "side_info[1].oid")
 
@@ -56,25 +57,41 @@ def _fills(payload: Spans, rows: Rows) -> dict[str, pl.Series]:
     entries, parents = json.spread(payload, rows, whole=payload.start_with(b"[") & inside.start_with(b'"'))
     pairs = entries.start_with(b"[")
     pair = json.every(entries.only(pairs), ["[0]", "[1]"])
-    found = json.every(pair["[1]"].otherwise(entries), [*_PLAIN, *_LIQUIDATION, *_PARTIES], rows)
+    found = json.every(pair["[1]"].otherwise(entries), [*_PLAIN, *_DIRECTIONS, *_LIQUIDATION, *_PARTIES], rows)
     found["user"] = pair["[0]"].otherwise(found["user"]).otherwise(own["user"][parents])
     fills = pl.DataFrame(json.as_text(found, rows))
     trades = (found["users[0]"].present | found["side_info[0].user"].present) & ~rows.out
     fills = _both_sides(fills, trades, rows)
-    liquidated, method = pl.col(_LIQUIDATION[0]).str.to_lowercase(), pl.col(_LIQUIDATION[1])
-    # The maker who met a liquidation's market order had chosen to be there.
-    met = (method == "market") & (liquidated != pl.col("user")).fill_null(True) & (pl.col("crossed") == "false")
-    named = pl.concat_str("dir", "trade_dir_override", ignore_nulls=True).str.contains("(?i)liquidat")
-    rules = fills.select(
-        liquidation=named | ((method.is_not_null() | liquidated.is_not_null()) & ~met.fill_null(False)),
-        automatic=~pl.col("dir").is_in(_CHOSEN) | (pl.col("trade_dir_override") != "Na"),
-    )
-    for rule in rules:
-        rows.skip(rule, rule.name)
+    fills = _with_causes(fills).with_columns(counterparty=_counterparty(pl.Series(rows.record)))
+    rows.skip(fills["automatic"], "automatic")
     rows.reject(fills["crossed"].is_null(), "missing_field", "neither a fill with crossed nor a trade with users")
     names = {"agent": "user", "instrument": "coin", "quantity": "sz", "price": "px", "aggressor": "crossed"}
-    names |= {"time": "time", "side": "side", "order_id": "oid", "trade_id": "tid"}
-    return {ours: fills[theirs] for ours, theirs in names.items()}
+    names |= {"time": "time", "side": "side", "order_id": "oid", "trade_id": "tid", "realized_pnl": "closedPnl"}
+    return {ours: fills[theirs] for ours, theirs in names.items()} | fills["counterparty", "liquidation"].to_dict()
+
+
+def _with_causes(fills: pl.DataFrame) -> pl.DataFrame:
+    """Adds whether each fill is that of a liquidated party, and whether it is some other doing of the venue's."""
+    user, method = pl.col(_LIQUIDATION[0]).str.to_lowercase(), pl.col(_LIQUIDATION[1])
+    direction, took = pl.concat_str(_DIRECTIONS, ignore_nulls=True), pl.col("crossed") == "true"
+    named = direction.str.contains("(?i)liquidat")
+    involved = named | method.is_not_null() | user.is_not_null()
+    by_market = (method == "market").fill_null(False) | direction.str.contains("(?i)market")
+    liquidated = involved & pl.coalesce(user == pl.col("user"), pl.when(by_market | pl.col("trade")).then(took), True)
+    # The maker who met a liquidation's market order had chosen to be there. A backstop had not.
+    unusual = ~pl.col("dir").is_in(_CHOSEN) | (pl.col("trade_dir_override") != "Na")
+    automatic = pl.when(involved).then(~liquidated & (took | ~by_market)).otherwise(unusual)
+    return fills.with_columns(liquidation=liquidated, automatic=automatic)
+
+
+def _counterparty(records: pl.Series) -> pl.Expr:
+    """A trade's two fills are neighbours in one message."""
+
+    def neighbour(step: int) -> pl.Expr:
+        same = [column == column.shift(step) for column in (pl.lit(records), pl.col("tid"), pl.col("coin"))]
+        return pl.when(*same, pl.col("side") != pl.col("side").shift(step)).then(pl.col("user").shift(step))
+
+    return pl.coalesce("other", neighbour(1), neighbour(-1))
 
 
 def _both_sides(entries: pl.DataFrame, trades: Array, rows: Rows) -> pl.DataFrame:
@@ -83,13 +100,14 @@ def _both_sides(entries: pl.DataFrame, trades: Array, rows: Rows) -> pl.DataFram
     rows.become(parents)
     entries = entries[parents].with_columns(trade=trades[parents], seller=np.diff(parents, prepend=-1) == 0)
 
-    def of_party(path: str) -> pl.Expr:
-        return pl.when("seller").then(path.format(1)).otherwise(path.format(0))
+    def of_party(path: str, own: int = 0) -> pl.Expr:
+        return pl.when("seller").then(path.format(1 - own)).otherwise(path.format(own))
 
     side = pl.when("seller").then(pl.lit("A")).otherwise(pl.lit("B"))
     traded = pl.col("trade") & pl.col("side").is_in(["A", "B"])
     return entries.with_columns(
         user=pl.coalesce(of_party("users[{}]"), of_party("side_info[{}].user"), "user").str.to_lowercase(),
+        other=pl.coalesce(of_party("users[{}]", 1), of_party("side_info[{}].user", 1)).str.to_lowercase(),
         crossed=pl.when("trade").then((side == pl.col("side")).cast(pl.String)).otherwise("crossed"),
         side=pl.when(traded).then(side).otherwise("side"),
         # The websocket has no order ids; one transaction's trades share its hash.

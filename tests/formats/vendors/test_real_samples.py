@@ -2,6 +2,7 @@ from pathlib import Path
 
 import polars as pl
 
+from monitor.events import side_as_word
 from monitor.formats import read_files
 from monitor.ops.check import Findings
 from monitor.settings.config import Config, load_config
@@ -24,7 +25,8 @@ def test_the_raw_b3_day_gives_the_fills_of_the_prepared_one(real_data):
     raw = by_example("b3.yaml", real_data / "formats/b3/NEG_OPCOES_20161221.zip", "fills")
     prepared = read(real_data / "b3/test.parquet").events.filter(pl.col("time") < raw["time"][-1] + 3600 * 10**9)
     assert len(raw) == 94_454
-    assert raw.sort(raw.columns).equals(prepared.sort(raw.columns))
+    assert raw[prepared.columns].sort(prepared.columns).equals(prepared.sort(prepared.columns))
+    assert raw["counterparty"].sort().equals(raw["agent"].sort(), check_names=False)
 
 
 def test_wide_coinbase_books_are_the_prepared_ones(real_data):
@@ -35,8 +37,10 @@ def test_wide_coinbase_books_are_the_prepared_ones(real_data):
 
 
 def test_hyperliquid(real_data):
-    node = counted(real_data / "formats/hyperliquid/node_fills_20251027.jsonl.gz", format="hyperliquid")
-    assert [node[name] for name in ("rows", "used", "passive", "skipped", "orders")] == [7282, 3640, 3641, 1, 2451]
+    fills = read(real_data / "formats/hyperliquid/node_fills_20251027.jsonl.gz", format="hyperliquid").events
+    assert (len(fills), fills["liquidation"].sum(), fills["counterparty"].count()) == (7282, 1, 7282)
+    node = counted([fills.filter(~pl.col("liquidation")).with_columns(side_as_word())])
+    assert [node[name] for name in ("used", "passive", "orders")] == [3640, 3641, 2451]
     socket = real_data / "formats/hyperliquid/websocket_20250126.gz"
     once, twice = counted(socket, format="hyperliquid"), counted([socket, socket], format="hyperliquid")
     assert (twice["orders"], twice["duplicates"]) == (once["orders"], once["used"] + once["passive"])

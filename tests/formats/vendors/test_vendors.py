@@ -55,8 +55,20 @@ def test_hyperliquid_counts_apart_what_the_agent_did_not_decide(tmp_path):
     events += [["0xl", NODE | {"dir": "Liquidated Cross Long", "crossed": False}], ["0xt", NODE | {"twapId": 3}]]
     events += [["0xa", NODE | {"dir": way}] for way in ("Auto-Deleveraging", "Spot Dust Conversion", "Settlement")]
     batch = both_ways(tmp_path, [{"events": events}], format="hyperliquid")
-    assert columns(batch, "agent", "aggressor") == [("0xm", False), ("0xt", True)]
-    assert batch.skipped == {"liquidation": 3, "automatic": 3}
+    assert columns(batch, "agent", "aggressor", "liquidation") == [
+        *[("0xl", True, True), ("0xm", False, False), ("0xl", False, True), ("0xt", True, False)]
+    ]
+    assert batch.skipped == {"automatic": 4}
+
+
+def test_hyperliquid_names_the_counterparty_and_the_profit(tmp_path):
+    sold = NODE | {"side": "A", "crossed": False, "closedPnl": "-1.5"}
+    block = {"events": [["0xa", NODE], ["0xB", sold], ["0xc", NODE | {"tid": 7}]]}
+    messages = [block, ["0xd", sold | {"tid": 7}], {"channel": "trades", "data": [TRADE]}]
+    assert columns(both_ways(tmp_path, messages, format="hyperliquid"), "agent", "counterparty", "realized_pnl") == [
+        *[("0xa", "0xb", None), ("0xb", "0xa", -1.5), ("0xc", None, None), ("0xd", None, -1.5)],
+        *[("0xb", "0xs", None), ("0xs", "0xb", None)],
+    ]
 
 
 def test_hyperliquid_books_and_quotes(tmp_path):
@@ -114,6 +126,11 @@ def test_the_fix_aggressor_is_never_guessed(tmp_path):
 def test_the_fix_agent(agent, name):
     message = report(tail="453=3 448=F 452=1 448=T1 447=D 452=122 448=T2 447=D 452=12")
     assert columns(decode([message], format="fix", fix={"agent": agent}), "agent") == [(name,)]
+
+
+def test_the_fix_counterparty_is_the_contra_broker_or_firm():
+    messages = [report(tail="382=1 375=B"), report(tail="453=2 448=F 452=1 448=C 452=17"), report()]
+    assert decode(messages, format="fix").events["counterparty"].to_list() == ["B", "C", None]
 
 
 def test_tardis_files(tmp_path):
