@@ -18,6 +18,10 @@ def simulate(
     small_accounts: Annotated[
         bool, Option("--small-accounts", help="Short-lived accounts, and prices of many powers of ten.")
     ] = False,
+    incidents: Annotated[
+        bool,
+        Option("--incidents", help="Also plant gathered flow, a silence, linked accounts, liquidations and a loss."),
+    ] = False,
     config_file: ConfigFile = None,
 ) -> None:
     """Write a simulated market, with planted changes listed in truth.json."""
@@ -35,7 +39,12 @@ def simulate(
             instruments=instruments,
             orders_per_day=orders_per_day,
             small_accounts=small_accounts,
+            incidents="all" if incidents else (),
         )
-    out.print(f"{truth['orders']:,} orders in {truth['fills']:,} fills; agents: {agents:,}; days: {days:,}.")
+    out.print(
+        f"{truth['orders']:,} orders in {truth['fills']:,} fills; agents: {len(truth['agents']):,}; days: {days:,}."
+    )
     out.print(f"Planted changes: {len(truth['changes']):,}, none before {truth['calm_until']}.")
+    if incidents:
+        out.print(f"Planted incidents: {', '.join(incident['kind'] for incident in truth['incidents'])}.")
     out.print(f"Wrote orders.parquet, quotes.parquet, books.parquet and truth.json to {printable(str(folder))}")

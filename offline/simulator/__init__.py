@@ -1,7 +1,7 @@
-"""A seeded market with distinct kinds of agent, and planted changes whose truth is known."""
+"""A seeded market with distinct kinds of agent, and planted changes and incidents whose truth is known."""
 
 from offline.simulator.agents import KINDS
 from offline.simulator.run import simulate
-from offline.simulator.scenario import Change, Scenario, time_of
+from offline.simulator.scenario import Change, Incident, Scenario, time_of
 
-__all__ = ["KINDS", "Change", "Scenario", "simulate", "time_of"]
+__all__ = ["KINDS", "Change", "Incident", "Scenario", "simulate", "time_of"]

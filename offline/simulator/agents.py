@@ -53,7 +53,8 @@ class Population:
     def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
         count = scenario.agents
         self.kinds = [_NAMES[agent % len(_NAMES)] for agent in range(count)]
-        self.names = [f"A{agent:0{max(2, len(str(count - 1)))}}" for agent in range(count)]
+        self._digits = max(2, len(str(count - 1)))
+        self.names = [f"A{agent:0{self._digits}}" for agent in range(count)]
         self.changes = [
             replace(c, day=on_step(c.day), duration=on_step(c.duration), to=c.to or self._another_kind(c.agent, rng))
             for c in scenario.planned_changes(rng)
@@ -89,12 +90,18 @@ class Population:
     def most_orders_a_day(self) -> float:
         return float(self._orders_per_day @ np.exp(np.maximum(self._usual[:, 0], self._other[:, 0])))
 
+    def open_account(self, owner: int) -> int:
+        """The number of a new name, under which some of that agent's trades can go."""
+        self.names.append(f"A{len(self.names):0{self._digits}}")
+        self.kinds.append(self.kinds[owner])
+        return len(self.names) - 1
+
     def start_day(self, rng: np.random.Generator) -> None:
-        self._mood = rng.lognormal(0, _DAILY_SPREAD, len(self.names))
+        self._mood = rng.lognormal(0, _DAILY_SPREAD, len(self._usual))
 
     def traits(self, day: float) -> Traits:
         """Each flow's traits at that moment, with `rate` in orders a day."""
-        count, partial = len(self.names), self._change_kinds == "partial"
+        count, partial = len(self._usual), self._change_kinds == "partial"
         since = day - self._onsets
         started = since >= 0
         moved, share = np.zeros(len(self.agent_of_flow)), np.ones(len(self.agent_of_flow))

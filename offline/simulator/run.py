@@ -14,7 +14,9 @@ import polars as pl
 from monitor.events import SECOND, as_datetime
 from monitor.formats.tables.parquet_writer import ParquetFile
 from offline.simulator.agents import Population
+from offline.simulator.incidents import Incidents
 from offline.simulator.scenario import SESSION, STEPS_A_DAY, Change, Scenario, on_step, time_of
+from offline.simulator.sides import Sides
 from offline.simulator.trading import Trading
 from offline.simulator.venue import Venue
 
@@ -33,9 +35,11 @@ def simulate(
 ) -> dict[str, Any]:
     """Write orders.parquet, quotes.parquet, books.parquet and truth.json, and return the truth."""
     scenario = Scenario(agents, days, seed, **scenario_fields)
-    cast_rng, venue_rng, trading_rng = np.random.default_rng(seed).spawn(3)
+    cast_rng, venue_rng, trading_rng, sides_rng, incidents_rng = np.random.default_rng(seed).spawn(5)
     population, venue = Population(scenario, cast_rng), Venue(scenario, venue_rng)
-    trading = Trading(population, venue.names, scenario.small_accounts, trading_rng)
+    trading = Trading(population, scenario.instruments, scenario.small_accounts, trading_rng)
+    incidents = Incidents(scenario, population, incidents_rng)
+    sides, orders = Sides(population.names, venue.names, sides_rng), 0
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "truth.json").unlink(missing_ok=True)  # Written last, it marks a complete simulation.
     with ExitStack() as stack:
@@ -47,13 +51,15 @@ def simulate(
             shocked = scenario.shock_day is not None and day >= on_step(scenario.shock_day)
             tape = venue.advance(time_of(day), length, shocked)
             bustle = 1 + 0.2 * math.cos(2 * math.pi * day)  # Busiest at the open and the close.
-            fills = trading.fills(population.traits(day), tape, length, bustle)
+            trades = incidents.plant(trading.trades(population.traits(day), tape, length, bustle), day, tape, length)
+            orders += trades["order_id"].n_unique()
+            fills = sides.named(incidents.with_pnl(sides.fills(trades), day))
             for file, table in zip(files, (fills, venue.quotes(tape), venue.books(tape)), strict=True):
                 file.add(venue.in_units(table).with_columns(as_datetime(pl.col("time"))))
             if on_progress:
                 on_progress(day / days)
-    counts = {"orders": trading.orders, "fills": files[0].rows, "quotes": files[1].rows, "books": files[2].rows}
-    truth = {"version": TRUTH_VERSION, "seed": seed, **counts, **_truth(scenario, population)}
+    counts = {"orders": orders, "fills": files[0].rows, "quotes": files[1].rows, "books": files[2].rows}
+    truth = {"version": TRUTH_VERSION, "seed": seed, **counts, **_truth(scenario, population, incidents)}
     (folder / "truth.json").write_text(json.dumps(truth, indent=2) + "\n")
     return truth
 
@@ -66,10 +72,13 @@ def _stretches(scenario: Scenario, population: Population) -> Iterator[tuple[flo
     return ((i / count, SESSION // count) for i in range(scenario.days * count))
 
 
-def _truth(scenario: Scenario, population: Population) -> dict[str, Any]:
+def _truth(scenario: Scenario, population: Population, incidents: Incidents) -> dict[str, Any]:
+    names, planted = population.names, sorted(incidents.planted, key=lambda incident: incident.day)
+    # An account that is there from the start changes nothing.
+    upsets = [incident.day for incident in planted if incident.day or not incident.opens_an_account]
     return {
         "opens": [_iso(day) for day in range(scenario.days)],
-        "calm_until": _iso(min([scenario.calm_days, *map(_first_sign, population.changes)])),
+        "calm_until": _iso(min([scenario.calm_days, *map(_first_sign, population.changes), *upsets])),
         "shock": None if scenario.shock_day is None else _iso(on_step(scenario.shock_day)),
         "changes": [
             {
@@ -87,6 +96,16 @@ def _truth(scenario: Scenario, population: Population) -> dict[str, Any]:
         "routines": [
             {"agent": population.names[agent], "morning": population.kinds[agent], "afternoon": kind}
             for agent, kind in population.routines.items()
+        ],
+        "incidents": [
+            {
+                "kind": incident.kind,
+                "time": _iso(incident.day),
+                "agent": None if incident.agent is None else names[incident.agent],
+                "other": None if incident.other is None else names[incident.other],
+                "liquidated": [names[agent] for agent in incidents.crashed] if incident.kind == "crash" else None,
+            }
+            for incident in planted
         ],
         "agents": dict(zip(population.names, population.kinds, strict=True)),
     }

@@ -11,6 +11,10 @@ from monitor.errors import MonitorError
 from monitor.events import DAY, SECOND
 
 ChangeKind = Literal["abrupt", "partial", "returning", "gradual", "dormant"]
+IncidentKind = Literal[
+    "counterparty", "self", "instrument", "silence", "successor", "second_account", "liquidation", "loss", "crash"
+]
+GATHERINGS = ("counterparty", "self", "instrument")
 
 FIRST_OPEN = 1_736_150_400 * SECOND  # Monday 2025-01-06, 08:00 UTC.
 SESSION = 8 * 3600 * SECOND
@@ -36,6 +40,25 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Incident:
+    """What befalls agent number `agent` from `day` on. A crash needs no agent.
+
+    counterparty, self, instrument: its orders grow, and gather on the agent `other`, on itself, or on one instrument.
+    silence: it stops. successor: it goes on under a new name. second_account: half of its orders do.
+    liquidation: it is sold out. crash: most agents are. loss: it loses on every fill until that day's close.
+    """
+
+    kind: IncidentKind
+    day: float
+    agent: int | None = None
+    other: int | None = None
+
+    @property
+    def opens_an_account(self) -> bool:
+        return self.kind in ("successor", "second_account")
+
+
+@dataclass(frozen=True)
 class Scenario:
     agents: int = 30
     days: int = 10
@@ -49,6 +72,8 @@ class Scenario:
     """Without it, one agent in five changes in the last 40% of the days. Empty for no change at all."""
     routines: Sequence[int] | None = None
     """Agents that act as another kind every afternoon. Without it, one in fifteen."""
+    incidents: Sequence[Incident] | Literal["all"] = ()
+    """With "all", one of each kind, among the agents that have no change or routine."""
     shock_day: float | None = None
     """From then on every spread and queue is doubled, and the agents carry on."""
     levels: int = 10
@@ -62,12 +87,21 @@ class Scenario:
         changing = [change.agent for change in self.changes or ()] + list(self.routines or ())
         if len(set(changing)) < len(changing):
             raise MonitorError("an agent can have one change or one routine, not more")
-        if any(not 0 <= agent < self.agents for agent in [*changing, *self.activity]):
+        incidents = () if self.incidents == "all" else self.incidents
+        involved = [agent for each in incidents for agent in (each.agent, each.other) if agent is not None]
+        if any(not 0 <= agent < self.agents for agent in [*changing, *self.activity, *involved]):
             raise MonitorError(f"agents are numbered from 0 to {self.agents - 1}")
         for change in self.changes or ():
             if change.kind not in get_args(ChangeKind) or not 0 <= change.day < self.days:
                 kinds = ", ".join(get_args(ChangeKind))
                 raise MonitorError(f"{change}: a change is one of {kinds}, on a day from 0 to under {self.days}")
+        for incident in incidents:
+            if incident.kind not in get_args(IncidentKind) or not 0 <= on_step(incident.day) < self.days:
+                kinds = ", ".join(get_args(IncidentKind))
+                raise MonitorError(f"{incident}: an incident is one of {kinds}, on a day from 0 to under {self.days}")
+            needed = incident.kind != "crash", incident.kind == "counterparty"
+            if (incident.agent is not None, incident.other is not None) != needed:
+                raise MonitorError(f"{incident}: all but a crash have an agent, and only a counterparty has another")
 
     @property
     def calm_days(self) -> float:
@@ -89,6 +123,23 @@ class Scenario:
             return self.routines or ()
         free = np.setdiff1d(np.arange(self.agents), [change.agent for change in changes])
         return sorted(rng.permutation(free)[: self.agents // 15].tolist())
+
+    def planned_incidents(self, busy: Sequence[int], rng: np.random.Generator) -> Sequence[Incident]:
+        if self.incidents != "all":
+            return self.incidents
+        free = rng.permutation(np.setdiff1d(np.arange(self.agents), np.array(busy, dtype=int))).tolist()
+        kinds, span = get_args(IncidentKind), self.days - self.calm_days
+        if len(free) <= len(kinds) + 1 or self.instruments < 2:
+            raise MonitorError(f"incidents need two instruments, and {len(kinds) + 2} agents without a planted change")
+        return [
+            Incident(
+                kind,
+                day=0 if kind == "second_account" else self.calm_days + span * rng.uniform(0.1, 0.2),
+                agent=None if kind == "crash" else free.pop(),
+                other=free.pop() if kind == "counterparty" else None,
+            )
+            for kind in kinds
+        ]
 
 
 def on_step(day: float) -> float:

@@ -1,4 +1,4 @@
-"""From agents' traits to orders, and from orders to the fills of both sides."""
+"""From agents' traits to orders, and from orders to trades."""
 
 import math
 from dataclasses import dataclass
@@ -27,38 +27,33 @@ class _Orders:
 
 
 class Trading:
-    def __init__(self, population: Population, instruments: pl.Series, small: bool, rng: np.random.Generator) -> None:
-        self.orders = 0
-        self._trades = 0
+    def __init__(self, population: Population, instruments: int, small: bool, rng: np.random.Generator) -> None:
+        self._orders = self._trades = 0
         self._rng = rng
         self._agent_of_flow = population.agent_of_flow
-        self._agents = pl.Series("agent", population.names)
         self._instruments, self._homes = instruments, population.homes[self._agent_of_flow]
-        self._popularity = 1 / np.arange(1, len(instruments) + 1) ** (3 if small else 1)  # counted from an agent's home
+        self._popularity = 1 / np.arange(1, instruments + 1) ** (3 if small else 1)  # counted from an agent's home
         self._passive_share = 0.36 if small else _PASSIVE_SHARE
         self._timers = rng.random(len(self._agent_of_flow))
         self._views = self._coin(len(self._agent_of_flow))
 
-    def fills(self, traits: Traits, tape: Tape, length: int, bustle: float) -> pl.DataFrame:
-        """The fills of `length` nanoseconds from the tape's start. `bustle` scales what is not on a timer."""
+    def trades(self, traits: Traits, tape: Tape, length: int, bustle: float) -> pl.DataFrame:
+        """The aggressive fills of `length` nanoseconds from the tape's start, with the `maker` if that is an agent.
+
+        Agents and instruments are numbers. `bustle` scales what is not on a timer.
+        """
         flipping = self._rng.random(len(self._views)) < 1 - math.exp(-length / _VIEW_LIFE)
         self._views = np.where(flipping, -self._views, self._views)
         orders = self._burst(self._decide(traits, tape, length, bustle), traits, tape.times[0] + length)
         aggressive = self._execute(orders, traits, tape)
-        both = pl.concat([aggressive, self._counterparties(aggressive, traits)], how="diagonal")
-        return both.sort("trade_id", maintain_order=True).with_columns(
-            pl.lit(self._agents).gather(pl.col("agent")),
-            pl.lit(self._instruments).gather(pl.col("instrument")),
-            pl.col("order_id", "trade_id").cast(pl.String),
-            side=pl.when(pl.col("side") == BUY).then(pl.lit("buy")).otherwise(pl.lit("sell")),
-        )
+        return aggressive.with_columns(maker=self._makers(aggressive["agent"].to_numpy(), traits))
 
     def _decide(self, traits: Traits, tape: Tape, length: int, bustle: float) -> _Orders:
         """The first order of each burst."""
         flow, fraction = self._arrivals(traits.rate / traits.burst * length / SESSION, traits.clockwork, bustle)
         time = tape.times[0] + 1 + (fraction * (length - 2)).astype(np.int64)
         instrument = np.where(self._happens(traits.focus[flow]), 0, self._pick(self._popularity, len(flow)))
-        instrument = (instrument + self._homes[flow]) % len(self._instruments)
+        instrument = (instrument + self._homes[flow]) % self._instruments
         queues = tape.sizes[tape.before(time), instrument]
         side = np.select(
             [self._happens(traits.conviction[flow]), self._happens(traits.impatience[flow])],
@@ -105,22 +100,19 @@ class Trading:
             "quantity": np.where(level == 0, at_best[order], beyond[order]),
             "price": (best + side * level) / TICKS_A_UNIT,
             "aggressor": np.ones(len(order), dtype=bool),
-            "order_id": 2 * (self.orders + order) + 1,
+            "order_id": 2 * (self._orders + order) + 1,
             "trade_id": self._trades + 1 + np.arange(len(order)),
             "order_quantity": intended[order],
             "modified": modified[order],
         }
-        self.orders += len(flow)
+        self._orders += len(flow)
         self._trades += len(order)
         return pl.DataFrame(columns | top)
 
-    def _counterparties(self, aggressive: pl.DataFrame, traits: Traits) -> pl.DataFrame:
-        shared = aggressive.filter(self._rng.random(len(aggressive)) < self._passive_share)
-        maker = pl.Series(self._agent_of_flow[self._pick(traits.passive * traits.rate, len(shared))])
-        passive = shared.drop("order_quantity", "modified").with_columns(
-            agent=maker, side=-pl.col("side"), aggressor=False, order_id=2 * pl.col("trade_id")
-        )
-        return passive.filter(maker != shared["agent"])
+    def _makers(self, takers: Array, traits: Traits) -> pl.Series:
+        makers, shared = takers.copy(), self._rng.random(len(takers)) < self._passive_share
+        makers[shared] = self._agent_of_flow[self._pick(traits.passive * traits.rate, int(shared.sum()))]
+        return pl.Series(makers).scatter(np.flatnonzero(makers == takers), None)
 
     def _happens(self, chance: Array) -> Array:
         return np.asarray(self._rng.random(len(chance)) < chance)

@@ -41,7 +41,7 @@ def run_demo(folder: Path, seconds: float, seed: int, browser: bool, settings: C
     logs.setup(config.service, config)
     market, results = folder / "market", folder / "replay"
     out.print("1. Simulating a market", style="bold")
-    truth = simulate(market, seed=seed)
+    truth = simulate(market, seed=seed, incidents="all")
     calm_until = datetime.fromisoformat(truth["calm_until"])
     out.print(
         f"{truth['orders']:,} orders of {len(truth['agents'])} agents over {len(truth['opens'])} days; "

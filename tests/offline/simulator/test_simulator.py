@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 from monitor.errors import MonitorError
 from monitor.events import TOP_OF_BOOK
-from offline.simulator import KINDS, Change, simulate, time_of
+from offline.simulator import KINDS, Change, Incident, simulate, time_of
 from tests.support import monitor
 
 STEADY = {"changes": [], "routines": []}
@@ -72,6 +72,10 @@ def test_fills_make_sense(steady):
     trades = fills.filter(~pl.col("aggressor")).join(fills.filter("aggressor"), on=["trade_id", "time", "quantity"])
     assert len(trades) == (~fills["aggressor"]).sum() > 0
     assert ((trades["side"] != trades["side_right"]) & (trades["agent"] != trades["agent_right"])).all()
+    assert ((trades["counterparty"] == trades["agent_right"]) & (trades["counterparty_right"] == trades["agent"])).all()
+    alone = fills.filter(pl.col("trade_id").is_unique())["counterparty"]
+    assert alone.n_unique() == 20
+    assert not set(alone) & set(fills["agent"])
 
 
 def test_fills_carry_the_last_earlier_quote_and_books_agree(steady):
@@ -146,6 +150,12 @@ def test_one_agent_can_have_most_of_the_flow_among_many_instruments(tmp_path):
         {"changes": [Change(0, "abrupt", 1, to="whale")]},
         {"changes": [Change(0, "sudden", 1)]},
         {"changes": [Change(0, "abrupt", 10)]},
+        {"incidents": [Incident("fire", 1, 0)]},
+        {"incidents": [Incident("silence", 10, 0)]},
+        {"incidents": [Incident("silence", 1, 30)]},
+        {"incidents": [Incident("silence", 1)]},
+        {"incidents": [Incident("counterparty", 1, 0)]},
+        {"incidents": "all", "agents": 8},
     ],
     ids=str,
 )
