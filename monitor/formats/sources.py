@@ -95,9 +95,9 @@ class Source:
         with self.path.open("rb") as file:
             if not self.member and file.read(len(self.magic)) == self.magic:
                 return self.path
-        copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="monitor-"))  # noqa: SIM115
+        copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="monitor-", delete_on_close=False))  # noqa: SIM115
         copy.writelines(self.blocks())
-        copy.flush()
+        copy.close()  # Windows cannot open it by name before this.
         return Path(copy.name)
 
 
@@ -198,8 +198,8 @@ def _members(name: str, path: Path) -> list[Source]:
 @functools.cache
 def _piped(pipe: Path) -> IO[bytes]:
     """A copy that lasts as long as the process, since a pipe can be read only once."""
-    copy = tempfile.NamedTemporaryFile(prefix="monitor-")  # noqa: SIM115
+    copy = tempfile.NamedTemporaryFile(prefix="monitor-", delete_on_close=False)  # noqa: SIM115
     with contextlib.nullcontext(sys.stdin.buffer) if str(pipe) == "-" else pipe.open("rb") as stream:
         shutil.copyfileobj(stream, copy)
-    copy.flush()
+    copy.close()  # Windows cannot open it by name before this.
     return copy

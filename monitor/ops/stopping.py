@@ -1,5 +1,7 @@
 """Ctrl-C and SIGTERM as a request that a loop honours between its transactions."""
 
+import faulthandler
+import os
 import signal
 from typing import Self
 
@@ -16,7 +18,8 @@ class Stop:
             self.requested = True
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, signal.SIG_DFL)
-            signal.alarm(GRACE_SECONDS)
+            # Its watchdog works on every system, and while a library holds the interpreter's lock.
+            faulthandler.dump_traceback_later(GRACE_SECONDS, file=os.open(os.devnull, os.O_WRONLY), exit=True)
 
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, request)

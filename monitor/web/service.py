@@ -89,6 +89,7 @@ class Service:
         for port in self._ports:
             try:
                 family = socket.AF_INET6 if ":" in host else socket.AF_INET
+                # It sets SO_REUSEADDR only on POSIX. On Windows that would let two workers share the port.
                 return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
             except OSError as error:
                 if error.errno != errno.EADDRINUSE:
