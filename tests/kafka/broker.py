@@ -66,7 +66,7 @@ def jars():
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "complete").exists():
             options = ["-B", "-q", "-DincludeScope=runtime", f"-DoutputDirectory={folder}"]
-            subprocess.run(["mvn", "-f", POM, *options, COPY_JARS], check=True)
+            subprocess.run(["mvn", "-f", POM, *options, "validate", COPY_JARS], check=True)
             (folder / "complete").touch()
     return folder
 

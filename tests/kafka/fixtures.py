@@ -8,8 +8,8 @@ from tests.support import require
 
 
 def require_java():
-    require("java", "install a Java runtime, 17 or later")
-    require("mvn", "install Maven")
+    require("java", "install a JDK, 25 or later")
+    require("mvn", "install Maven, 3.10 or later")
 
 
 @pytest.fixture(scope="session")
