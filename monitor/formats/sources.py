@@ -1,6 +1,7 @@
 """Paths become streams of bytes, and those blocks of lines."""
 
 import codecs
+import atexit
 import contextlib
 import functools
 import glob
@@ -199,6 +200,7 @@ def _members(name: str, path: Path) -> list[Source]:
 def _piped(pipe: Path) -> IO[bytes]:
     """A copy that lasts as long as the process, since a pipe can be read only once."""
     copy = tempfile.NamedTemporaryFile(prefix="monitor-", delete_on_close=False)  # noqa: SIM115
+    atexit.register(Path(copy.name).unlink, missing_ok=True)
     with contextlib.nullcontext(sys.stdin.buffer) if str(pipe) == "-" else pipe.open("rb") as stream:
         shutil.copyfileobj(stream, copy)
     copy.close()  # Windows cannot open it by name before this.

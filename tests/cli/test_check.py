@@ -13,7 +13,8 @@ from tests.support import monitor
 THEIRS = "Timestamp,Account,Symbol,BuySell,Qty,Px\n1741944600,007,\x1b[2JX,B,5,2\n"
 
 
-def test_counts_from_standard_input_without_heavy_libraries():
+def test_counts_from_standard_input_without_heavy_libraries(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     fills = [FILL | {"time": T + i // 2, "order_id": "o", "trade_id": i} for i in range(210)]
     fills += [fills[-1], FILL | {"agent": "b"}, FILL | {"aggressor": False}, FILL | {"price": "?"}]
     command = [sys.executable, "-X", "importtime", "-m", "monitor", "check", "-", "--json"]
@@ -24,6 +25,7 @@ def test_counts_from_standard_input_without_heavy_libraries():
     assert {name: summary[name] for name in expected} == expected
     assert [summary["first"][0][name] for name in ("agent", "quantity", "fills")] == ["a", 4, 2]
     assert not {line.split("|")[-1].strip() for line in done.stderr.splitlines()} & {"torch", "sklearn", "river"}
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_suggested_lines_make_the_file_readable(tmp_path):
