@@ -259,7 +259,7 @@ kafka:
   certificate_file: null
   # The unencrypted private key (PEM) of `certificate_file`.
   key_file: null
-  # How to log in, under `SASL_SSL` and `SASL_PLAINTEXT`.
+  # How to log in, under `SASL_SSL` and `SASL_PLAINTEXT`. `AWS_MSK_IAM` needs the `msk` extra.
   sasl_mechanism: PLAIN
   # The user to log in as.
   username: null
@@ -267,6 +267,16 @@ kafka:
   password: null
   # A file that holds the password, read at each new connection where `password` is not set.
   password_file: null
+  # Where `OAUTHBEARER` gets tokens for the user and the password. Without it, the password is the token.
+  oauth_url: null
+  # The scope to ask `oauth_url` for.
+  oauth_scope: null
+  # Sent to the brokers with each token, such as Confluent Cloud's logicalCluster and identityPoolId.
+  oauth_extensions: {}
+  # The cluster's region for `AWS_MSK_IAM`, where the brokers' names do not tell it.
+  aws_region: null
+  # The client's own settings, such as `compression.type: zstd`. Those that exactly-once rests on are refused.
+  options: {}
   # How long to wait for a broker's answer. A command that is starting gives up; a running worker tries again.
   timeout: 5s
   # A worker restarted with the same id takes over at once. Without it, the host's name and the metrics port.

@@ -51,7 +51,7 @@ def publish(
         publishing.Upload(books or (), books_topic, "books"),
         publishing.Upload(quotes or (), quotes_topic, "quotes"),
     ]
-    with connect(config.kafka) as client:
+    with connect(config.kafka, bool(config.input.registry.url)) as client:
         if from_topic:
             tally = rekey(client, from_topic, topic, kind.value if kind else "fills", config, stop, stop_at_end)
         else:

@@ -74,7 +74,7 @@ def run(
         raise MonitorError(f"{config.model} has no book map: train it with --books")
     health = Health()
     metrics = Metrics(model, config, health)
-    with explaining_permissions(name, inputs), connect(config.kafka) as client:
+    with explaining_permissions(name, inputs), connect(config.kafka, bool(config.input.registry.url)) as client:
         topics = prepare(client, name, inputs)
         stops = patiently(lambda: client.offsets(topics.tps, "end")) if stop_at_end else None
         warm = load_warm_start(warm_start, model, config) if warm_start else None

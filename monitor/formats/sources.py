@@ -1,7 +1,7 @@
 """Paths become streams of bytes, and those blocks of lines."""
 
-import codecs
 import atexit
+import codecs
 import contextlib
 import functools
 import glob

@@ -13,6 +13,7 @@ from monitor.arrays import Array
 # A batch is gathered from small polls, so that each poll's records are freed while still in the processor's cache.
 MAX_POLL_RECORDS = 2000
 MAX_BATCH_BYTES = 48 << 20  # The poll that passes this size ends the batch.
+SCHEMA_HEADER = "__value_schema_id"
 _TIMESTAMP_SAMPLES = 8  # Reading a time stamp runs Python, so only this many are read from each poll.
 
 
@@ -31,6 +32,7 @@ class Fields(NamedTuple):
     value: Callable[[Any], bytes | None]
     offset: Callable[[Any], Any]
     milliseconds: Callable[[Any], int]
+    headers: Callable[[Any], Any] | None = None  # Only where they may name a schema, as reading them takes time.
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,9 @@ class Messages:
     @classmethod
     def of(cls, tp: TopicPartition, records: Sequence[Any], fields: Fields) -> Self:
         """From one record or more."""
-        keys, values = (
-            pa.chunked_array([pa.array(list(map(field, records)), pa.large_binary())])
-            for field in (fields.key, fields.value)
-        )
+        values = list(map(fields.value, records))
+        if fields.headers and any(headers := list(map(fields.headers, records))):
+            values = list(map(_after_schema_id, values, headers, strict=True))
         first, count = fields.offset(records[0]), len(records)
         if fields.offset(records[-1]) == first + count - 1:
             offsets = np.arange(first, first + count)
@@ -58,7 +59,9 @@ class Messages:
             offsets = np.fromiter(map(fields.offset, records), np.int64, count)
         step = 1 + count // _TIMESTAMP_SAMPLES
         timestamps = np.array(list(map(fields.milliseconds, records[::step]))) / 1000
-        return cls(tp, keys, values, offsets, timestamps.repeat(step)[:count])
+        return cls(
+            tp, _column(list(map(fields.key, records))), _column(values), offsets, timestamps.repeat(step)[:count]
+        )
 
     @classmethod
     def joined(cls, runs: Sequence[Self]) -> Self:
@@ -84,6 +87,16 @@ class Messages:
 
     def where(self, index: int) -> str:
         return f"{self.tp}, offset {self.offset(index)}"
+
+
+def _column(values: list[bytes | None]) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.array(values, pa.large_binary())])
+
+
+def _after_schema_id(value: bytes | None, headers: list[tuple[str, bytes | None]] | None) -> bytes | None:
+    """The header holds just the bytes that would otherwise open the value."""
+    schema_id = dict(headers).get(SCHEMA_HEADER) if headers else None
+    return schema_id + value if schema_id and value is not None else value
 
 
 def by_partition(polls: Iterable[Iterable[Messages]]) -> list[Messages]:

@@ -16,7 +16,7 @@ SAMPLE: dict[Kind, int] = {"fills": 1_000_000, "quotes": 1_000_000, "books": 50_
 def sample_topic(topic: str, kind: Kind, config: Config) -> Iterator[Batch]:
     """The oldest messages, as many from each partition. A batch is of one partition, in its order."""
     decoder = Decoder(kind, config)
-    with connect(config.kafka) as client:
+    with connect(config.kafka, bool(config.input.registry.url)) as client:
         tps = partitions_of(client, topic)
         starts, ends = client.offsets(tps, "earliest"), client.offsets(tps, "end")
         stops = {tp: min(ends[tp], starts[tp] + SAMPLE[kind] // len(tps)) for tp in tps}

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Literal
 
 from monitor.errors import MonitorError, OutageError
@@ -15,6 +15,7 @@ from monitor.kafka.clients.protocol import (
     Client,
     DeniedError,
     InterruptedKafkaError,
+    RefusedError,
     TopicInfo,
     milliseconds,
 )
@@ -25,14 +26,8 @@ Start = Literal["earliest", "latest"] | datetime
 SETTLING_SECONDS = 30
 ASSUMED_MESSAGE_BYTES = 64 * 1024  # For a topic whose limit this user may not read.
 
-# Small segments that roll often, since Kafka compacts only closed ones.
-STATE_OPTIONS = {
-    "cleanup.policy": "compact",
-    "segment.bytes": str(64 * 2**20),
-    "segment.ms": str(milliseconds(timedelta(minutes=10))),
-    "min.cleanable.dirty.ratio": "0.2",
-    "max.message.bytes": "1048588",
-}
+# Only what results depend on: managed services refuse tuning, such as segment.bytes.
+STATE_OPTIONS = {"cleanup.policy": "compact"}
 KEPT_FOR_GOOD = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 # What a worker does with the topics that it also reads. The others need Write alone.
 OPERATIONS = {"state": ("Read", "Write", "DescribeConfigs"), "agents": ("Read", "Write")}
@@ -108,8 +103,15 @@ def ensure_topic(client: Client, topic: str, partitions: int, options: dict[str,
     """Create the topic unless it exists, and return how many partitions it has."""
     if count := described(client, topic).partitions:
         return count
-    retention = {"cleanup.policy": "delete", "retention.ms": str(milliseconds(client.settings.retention))}
-    client.create_topic(topic, partitions, options or retention)
+    options = options or {"cleanup.policy": "delete", "retention.ms": str(milliseconds(client.settings.retention))}
+    try:
+        client.create_topic(topic, partitions, options)
+    except RefusedError as error:
+        asked = ", ".join(f"{name}={value}" for name, value in ({"partitions": partitions} | options).items())
+        raise MonitorError(
+            f"cannot create topic {topic} with {asked}: {error}. Change kafka.retention or kafka.replication_factor "
+            "if either is the cause, or create the topic yourself"
+        ) from None
 
     def served() -> int:
         tps = [TopicPartition(topic, number) for number in range(client.partitions(topic))]

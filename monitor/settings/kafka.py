@@ -1,10 +1,35 @@
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from monitor.settings.base import Duration, Section
+from monitor.settings.secrets import Options
+
+# The client options that exactly-once rests on, under each name that either client has for them.
+_REQUIRED = {
+    **dict.fromkeys(("acks", "request.required.acks"), ("all", "-1")),
+    **dict.fromkeys(("enable.idempotence", "enable.partition.eof", "delivery.report.only.error"), ("true",)),
+    **dict.fromkeys(("enable.auto.commit", "auto.commit.enable", "enable.auto.offset.store"), ("false",)),
+    "allow.auto.create.topics": ("false",),
+    "isolation.level": ("read_committed",),
+    "group.protocol": ("classic",),
+}
+_SET_ELSEWHERE = {
+    **dict.fromkeys(("group.id", "transactional.id"), "--name"),
+    "group.instance.id": "kafka.worker_id",
+    "auto.offset.reset": "--start",
+    "session.timeout.ms": "kafka.session_timeout",
+    **dict.fromkeys(
+        ("transaction.timeout.ms", "message.timeout.ms", "delivery.timeout.ms"), "kafka.transaction_timeout"
+    ),
+    **dict.fromkeys(("message.max.bytes", "max.request.size"), "the topics' max.message.bytes"),
+}
+_OURS = (
+    *("partitioner", "partition.assignment.strategy", "queue.buffering.max.messages", "queue.buffering.max.kbytes"),
+    *("key.serializer", "value.serializer", "key.deserializer", "value.deserializer", "kafka.client"),
+)
 
 
 class KafkaSettings(Section):
@@ -22,14 +47,24 @@ class KafkaSettings(Section):
     """The monitor's own certificate (PEM), for brokers that ask for one."""
     key_file: Path | None = None
     """The unencrypted private key (PEM) of `certificate_file`."""
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "GSSAPI"] = "PLAIN"
-    """How to log in, under `SASL_SSL` and `SASL_PLAINTEXT`."""
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "GSSAPI", "OAUTHBEARER", "AWS_MSK_IAM"] = "PLAIN"
+    """How to log in, under `SASL_SSL` and `SASL_PLAINTEXT`. `AWS_MSK_IAM` needs the `msk` extra."""
     username: str | None = None
     """The user to log in as."""
     password: SecretStr | None = None
     """Better set as MONITOR_KAFKA__PASSWORD, or by `password_file`."""
     password_file: Path | None = None
     """A file that holds the password, read at each new connection where `password` is not set."""
+    oauth_url: str | None = Field(None, pattern=r"^https?://")
+    """Where `OAUTHBEARER` gets tokens for the user and the password. Without it, the password is the token."""
+    oauth_scope: str | None = None
+    """The scope to ask `oauth_url` for."""
+    oauth_extensions: dict[str, str] = Field(default_factory=dict)
+    """Sent to the brokers with each token, such as Confluent Cloud's logicalCluster and identityPoolId."""
+    aws_region: str | None = None
+    """The cluster's region for `AWS_MSK_IAM`, where the brokers' names do not tell it."""
+    options: Options = Field(default_factory=dict)
+    """The client's own settings, such as `compression.type: zstd`. Those that exactly-once rests on are refused."""
     timeout: Duration = Field(timedelta(seconds=5), ge=timedelta(seconds=1), le=timedelta(minutes=5))
     """How long to wait for a broker's answer. A command that is starting gives up; a running worker tries again."""
     worker_id: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")
@@ -54,3 +89,24 @@ class KafkaSettings(Section):
     """Replicas of the topics that the monitor creates. Without it, the brokers' default."""
     retention: Duration = Field(timedelta(days=90), ge=timedelta(minutes=1))
     """How long the topics that the monitor creates keep their messages. State is kept for good."""
+
+    @field_validator("options")
+    @classmethod
+    def _exactly_once_is_kept(cls, options: Options) -> Options:
+        for given, value in options.items():
+            name = given.lower().replace("_", ".").removeprefix("topic.")  # librdkafka takes topic.acks for acks.
+            if name in _REQUIRED and str(value).lower() not in _REQUIRED[name]:
+                raise ValueError(f"{given} must be {_REQUIRED[name][0]}, or results would not be exactly once")
+            if name in _SET_ELSEWHERE:
+                raise ValueError(f"{given} cannot be set here: it follows {_SET_ELSEWHERE[name]}")
+            if name in _OURS:
+                raise ValueError(f"{given} cannot be set: the monitor's results depend on its own value")
+        return options
+
+    @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        uses = dict.fromkeys(("oauth_url", "oauth_scope", "oauth_extensions"), "OAUTHBEARER")
+        for name, mechanism in (uses | {"aws_region": "AWS_MSK_IAM"}).items():
+            if getattr(self, name) and self.sasl_mechanism != mechanism:
+                raise ValueError(f"{name} is set, but sasl_mechanism is not {mechanism}")
+        return self

@@ -134,6 +134,14 @@ class Broker:
     def thaw(self):
         self._process.send_signal(signal.SIGCONT)
 
+    def compile(self, source):
+        """Give the broker the classes of a Java file, for its properties to name."""
+        subprocess.run(["javac", "-cp", self._classes, "-d", self.folder / "classes", source], check=True)
+
+    @property
+    def _classes(self):
+        return f"{jars()}/*:{self.folder / 'classes'}"
+
     def wait(self):
         return self._process.wait()
 
@@ -143,7 +151,7 @@ class Broker:
             "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
         ]
         with self._log.open("w") as log:
-            return subprocess.Popen([*JAVA, *logging, "-cp", f"{jars()}/*", *arguments], stdout=log, stderr=log)
+            return subprocess.Popen([*JAVA, *logging, "-cp", self._classes, *arguments], stdout=log, stderr=log)
 
 
 class Cluster(ExitStack):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from monitor.engine import Engine
 from monitor.kafka import feeds, joins, outputs, rekey, restore, session, state, stream
-from monitor.kafka.clients import confluent
+from monitor.kafka.clients.confluent import handles as confluent
 from monitor.kafka.clients.protocol import InterruptedKafkaError
 
 
@@ -71,7 +71,7 @@ def refuse_results():
 
 def lose_answers_to_commits():
     """Each commit of fills lands, and then seems to have failed."""
-    written, commit = [], confluent._Writer.commit
+    written, commit = [], confluent.Writer.commit
 
     def unanswered(*arguments):
         commit(*arguments)
@@ -80,7 +80,7 @@ def lose_answers_to_commits():
             raise InterruptedKafkaError("no answer, on purpose")
 
     _before(outputs, "write_results", lambda *arguments: written.extend(arguments[-1]))
-    confluent._Writer.commit = unanswered
+    confluent.Writer.commit = unanswered
 
 
 def refuse_every_other_copy():

@@ -28,6 +28,10 @@ class DeniedError(MonitorError):
     """The brokers' access rules forbid it."""
 
 
+class RefusedError(MonitorError):
+    """The brokers, or the client, do not accept a setting."""
+
+
 class ReplacedError(MonitorError):
     """The group knows another member by this one's id."""
 
@@ -124,7 +128,8 @@ class Client(Protocol):
     def create_topic(self, topic: str, partitions: int, options: Mapping[str, str]) -> None:
         """It is no error if the topic exists."""
 
-    def topic_option(self, topic: str, name: str) -> str: ...
+    def topic_option(self, topic: str, name: str) -> str:
+        """It is denied, too, where the brokers keep that setting to themselves."""
 
     def offsets(self, tps: Collection[TopicPartition], moment: Moment) -> dict[TopicPartition, int]:
         """For a time, the first message stamped at or after it; -1 if there is none."""
@@ -174,29 +179,20 @@ def tidy_up(seconds: float, step: Callable[[], object]) -> None:
         within(seconds, step)
 
 
-def password_of(settings: KafkaSettings) -> str | None:
-    """The file is read at each call, so a new connection has a rotated password."""
-    if not settings.security_protocol.startswith("SASL"):
-        if settings.username:
-            raise MonitorError("kafka.username is set, but kafka.security_protocol is not SASL_SSL or SASL_PLAINTEXT")
-        return None
-    if settings.sasl_mechanism == "GSSAPI":
-        return None
-    if settings.username and settings.password:
-        return settings.password.get_secret_value()
-    if settings.username and settings.password_file:
-        return settings.password_file.read_text("utf-8").rstrip("\r\n")
-    raise MonitorError(
-        f"{settings.security_protocol} needs kafka.username, and MONITOR_KAFKA__PASSWORD or kafka.password_file"
-    )
-
-
 def unreachable(settings: KafkaSettings, cause: str) -> InterruptedKafkaError:
-    login = "the user, the password, " if settings.security_protocol.startswith("SASL") else ""
+    login = "the credentials, " if settings.security_protocol.startswith("SASL") else ""
     return InterruptedKafkaError(
         f"cannot connect to Kafka at {settings.bootstrap_servers} ({cause or 'no answer'}): "
         f"check that a broker runs there, --bootstrap-servers, {login}and kafka.security_protocol"
     )
+
+
+def refused(cause: str) -> RefusedError:
+    return RefusedError(f"the Kafka client refuses its settings ({cause}): check the kafka section, and kafka.options")
+
+
+def hidden(topic: str, name: str) -> DeniedError:
+    return DeniedError(f"Kafka does not show this user {name} of topic {topic}")
 
 
 def expired(tp: TopicPartition, offset: int) -> MonitorError:

@@ -1,0 +1,1 @@
+"""The protocol on confluent-kafka (librdkafka)."""
