@@ -9,7 +9,7 @@ time_zone: UTC
 
 # How files and messages are read.
 input:
-  # table (Parquet, CSV, JSON), hyperliquid, fix, avro, tardis or lobster. A plain table is read under any.
+  # table (Parquet, CSV, JSON), hyperliquid, fix, avro, protobuf, tardis or lobster. Any reads a plain table.
   format: table
   # The encoding of text files and of FIX messages.
   encoding: utf-8
@@ -134,7 +134,7 @@ input:
     # What a fill is when neither tag 1057 nor tag 851 says whether it was the aggressor.
     unmarked: reject
 
-  # The Schema Registry of Avro topics.
+  # The Schema Registry of Avro, Protobuf and JSON Schema topics.
   registry:
     # Its address, such as https://registry.example.com:8081.
     url: null
@@ -142,6 +142,8 @@ input:
     user_info: null
     # The certificate of a private authority that signed the registry's.
     ca_file: null
+    # Other settings of confluent-kafka's SchemaRegistryClient, such as `bearer.auth.token`.
+    options: {}
 
 # How an agent's orders are cut into windows. One left at its default follows the model's training.
 windows:

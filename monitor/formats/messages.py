@@ -8,7 +8,7 @@ import polars as pl
 
 from monitor.arrays import Array
 from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind
-from monitor.formats.mapping.events import mapping_of, own_mapping
+from monitor.formats.mapping.events import mapping_of, own_mapping, wanted
 from monitor.formats.parsing.spans import Spans, Values
 from monitor.formats.rows import Where, open_records
 from monitor.formats.sampling import Sampler
@@ -18,7 +18,7 @@ from monitor.formats.vendors import fix, hyperliquid, tardis
 from monitor.settings.config import Config
 
 if TYPE_CHECKING:
-    from monitor.formats.tables.avro import Registry
+    from monitor.formats.registry.framing import Registry
 
 # Opens every message that we write, and is its version. Such a message is read as ours whatever the format and the
 # mapping, so one configuration serves `publish` and the `run` behind it.
@@ -40,7 +40,11 @@ class Decoder:
 
     def __init__(self, kind: Kind, config: Config) -> None:
         self._kind, self._settings, self._mapping = kind, config.input, mapping_of(kind, config)
-        self._is_own = self._mapping.model_dump() == own_mapping(kind).model_dump()
+        self._must_be_framed = self._mapping.format in ("avro", "protobuf")
+        self._may_be_framed = self._must_be_framed or bool(
+            self._mapping.format == "table" and config.input.registry.url
+        )
+        self._is_own = not self._may_be_framed and self._mapping.model_dump() == own_mapping(kind).model_dump()
         self._sampler = Sampler(config.input.books.every if kind == "books" else None)
 
     def decode(self, values: Values, where: Where) -> Batch:
@@ -62,8 +66,8 @@ class Decoder:
         batch.events = batch.events.sort("message", maintain_order=True)
         return batch
 
-    def _decode_some(self, records: Spans, wanted: Array, where: Where) -> Batch:
-        chosen = np.flatnonzero(wanted)
+    def _decode_some(self, records: Spans, some: Array, where: Where) -> Batch:
+        chosen = np.flatnonzero(some)
         batch = self._decode(records[chosen], lambda index: where(int(chosen[index])))
         batch.events = batch.events.with_columns(message=pl.Series(chosen[batch.events["message"].to_numpy()]))
         return batch
@@ -74,7 +78,10 @@ class Decoder:
         if name == "fix" and kind == "fills" and encoding != "utf-8":
             values = (records.data[start:end] for start, end in zip(records.starts, records.ends, strict=True))
             records = Spans.of([value.decode(encoding, "replace").encode() for value in values])
-        rows, records = self._registry.open(records, where) if name == "avro" else open_records(records, where)
+        if self._may_be_framed:
+            rows, records = self._registry.open(records, where, self._must_be_framed)
+        else:
+            rows, records = open_records(records, where)
         if name == "hyperliquid":
             return hyperliquid.decode(records, rows, kind)
         if name == "fix" and kind == "fills":
@@ -85,6 +92,6 @@ class Decoder:
 
     @functools.cached_property
     def _registry(self) -> Registry:
-        from monitor.formats.tables.avro import Registry  # Its libraries are slow to import.
+        from monitor.formats.registry.framing import Registry  # Its libraries are slow to import.
 
-        return Registry(self._settings.registry)
+        return Registry(self._settings.registry, [*wanted(self._kind, self._mapping), self._mapping.rows or ""])

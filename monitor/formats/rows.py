@@ -38,7 +38,8 @@ class Rows:
     @classmethod
     def of_text(cls, records: Spans, where: Where) -> Self:
         rows = cls.of(records, where)
-        rows.reject(records.start_with(b"\0"), "malformed", "not text: for Schema Registry framing, use --format avro")
+        framed = records.start_with(b"\0") | records.start_with(b"\1")
+        rows.reject(framed, "malformed", "not text: for Schema Registry framing, set input.registry.url")
         rows.reject(records.not_utf8(), "encoding", "not UTF-8: for a file or FIX, set input.encoding (such as cp1252)")
         return rows
 

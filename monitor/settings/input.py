@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from monitor.settings.base import Duration, Section
+from monitor.settings.secrets import Options
 
-Format = Literal["table", "hyperliquid", "fix", "avro", "tardis", "lobster"]
+Format = Literal["table", "hyperliquid", "fix", "avro", "protobuf", "tardis", "lobster"]
 Column = str | int
 
 TIME_COLUMNS = ("time", "date", "clock")
@@ -26,8 +27,6 @@ COLUMNS = {
 
 def _known_format(name: object) -> object:
     name = str(name).strip().lower()
-    if name in ("protobuf", "proto"):
-        raise ValueError("Protobuf is not supported: publish the topic as Avro or JSON")
     if name not in get_args(Format):
         choices = ", ".join(get_args(Format))
         raise ValueError(f"{name!r} is not a format: use one of {choices} (table reads Parquet, CSV and JSON Lines)")
@@ -132,7 +131,7 @@ class FixSettings(Section):
 
 
 class RegistrySettings(Section):
-    """The Schema Registry of Avro topics."""
+    """The Schema Registry of Avro, Protobuf and JSON Schema topics."""
 
     url: str | None = None
     """Its address, such as https://registry.example.com:8081."""
@@ -140,13 +139,15 @@ class RegistrySettings(Section):
     """`user:password` for basic authentication. Prefer MONITOR_INPUT__REGISTRY__USER_INFO to a file."""
     ca_file: str | None = None
     """The certificate of a private authority that signed the registry's."""
+    options: Options = Field(default_factory=dict)
+    """Other settings of confluent-kafka's SchemaRegistryClient, such as `bearer.auth.token`."""
 
 
 class InputSettings(Section):
     """How files and messages are read."""
 
     format: KnownFormat = "table"
-    """table (Parquet, CSV, JSON), hyperliquid, fix, avro, tardis or lobster. A plain table is read under any."""
+    """table (Parquet, CSV, JSON), hyperliquid, fix, avro, protobuf, tardis or lobster. Any reads a plain table."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
     """The encoding of text files and of FIX messages."""
     fills: FillMapping = Field(default_factory=FillMapping)

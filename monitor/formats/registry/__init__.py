@@ -1,0 +1,1 @@
+"""Kafka messages whose schemas a Schema Registry keeps. They become JSON, and take the mapping of a table."""
