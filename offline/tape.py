@@ -80,7 +80,8 @@ class Tape:
         count = len(self.fills)
         columns = {name: self.fills[name] for name in FILL.names or ()}
         columns["slot"] = np.repeat(np.arange(self.agents), np.diff(self.bounds))
-        columns["trade_id"], columns["neuron"] = np.zeros(count, np.uint64), np.full(count, -1, np.int16)
+        columns["trade_id"] = columns["counterparty"] = np.zeros(count, np.uint64)
+        columns["neuron"] = np.full(count, -1, np.int16)
         return Fills(**{name: read_only(column) for name, column in columns.items()})
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from monitor.alerts import moves, onsets, wording
+from monitor.alerts.dealings import Dealings
 from monitor.alerts.periods import FIGURES, PERIOD, measure
 from monitor.alerts.recent import MARKET, WINDOWS, Recent, later
 from monitor.arrays import Array
@@ -37,6 +38,7 @@ class Explainer:
     ) -> None:
         self._state, self._encoder, self._clusters, self._calibration = state, encoder, clusters, calibration
         self._length, self._agent_names, self.recent = length, agent_names, Recent(state)
+        self._dealings = Dealings(state, self.recent)
         self._anchors = {name: state.log(f"anchors:{name}", PERIOD) for name in calibration.judges}
         self._anchored: list[tuple[str, int]] = []
 
@@ -51,8 +53,10 @@ class Explainer:
             self._anchors[name].keep_last(np.array([slot]), 1)
 
     def remember(self, evidence: str, event: np.void, since: int) -> None:
+        anchor = self._before(evidence, event, since, event["time"] + 1)
+        self._dealings.store(evidence, event, anchor)
         # An alert earlier in this batch may still need the anchor before this one.
-        self._anchors[evidence].push(event["slot"], self._before(evidence, event, since, event["time"] + 1))
+        self._anchors[evidence].push(event["slot"], anchor)
         self._anchored.append((evidence, event["slot"]))
 
     def change(self, event: np.void, finding: Finding) -> Change:
@@ -75,11 +79,15 @@ class Explainer:
             moved = wording.instrument_clause(
                 names[0], after["shares"][0], former[0], before["shares"][0], evidence == MAKING
             )
-        magnitude = max(pattern, 0.7 * bool(moved), *(move.magnitude for move in told))
+        agent = self._agent_names(np.array([event["slot"]])).item()
+        dealt = self._dealings.compare(agent, evidence, event, (before, after), len(anchors) > 0, bool(moved))
+        magnitude = max(pattern, 0.7 * bool(moved), dealt.magnitude, *(move.magnitude for move in told))
         priority = moves.priority(magnitude, float(after["value"]), self._calibration.typical_notional)
-        details = self._places(before, after) | {
+        details = {
+            **self._places(before, after),
+            **dealt.fields,
             "dormant_days": round(pause / DAY, 1) if pause >= onsets.DORMANT else None,
-            "resembles": self._calibration.resembles(self._agent_names(np.array([event["slot"]])).item(), embedding),
+            "resembles": self._calibration.resembles(agent, embedding),
             "magnitude": round(magnitude, 2),
             "value": None if np.isnan(after["figures"][-1]) else float(f"{after['value']:.4g}"),  # Of both roles.
             "trend": _trend(shown[0].shift.name, before, after) if shown else None,
@@ -95,6 +103,7 @@ class Explainer:
             before=(int(before["start"]), int(before["end"])),
             ended=bool(told) and all(move.ended for move in told),
             priority=round(priority, 2),
+            remark=dealt.remark,
         )
 
     def _orders(self, evidence: str, event: np.void, start: int, end: int) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from monitor.alerts.breakdown import ANCHOR_FIELDS
 from monitor.arrays import Array, compiled, inlined
 from monitor.behavior.indicators import SHORTEST_SPAN
 from monitor.events import SECOND
@@ -48,6 +49,7 @@ PERIOD = np.dtype(
         ("market", "f4", 3),  # the spread, the queue that it hits and the opposite one
         ("cluster", "i2"),  # this and the next are -1 if unknown
         ("neuron", "i2"),
+        *ANCHOR_FIELDS,  # filled only in an anchor, whose orders will be gone when it is needed
     ]
 )
 

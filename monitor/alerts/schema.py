@@ -8,6 +8,16 @@ MOVED_INDICATOR = pl.Struct(
     {"name": pl.String(), "label": pl.String(), "unit": pl.String(), "before": pl.Float64(), "after": pl.Float64()}
 )
 TREND = pl.Struct({"before": pl.List(pl.Float64()), "after": pl.List(pl.Float64())})
+GATHERING = pl.Struct({"on": pl.String(), "name": pl.String(), "before": pl.Float64(), "after": pl.Float64()})
+VALUES = pl.Struct(
+    {
+        "name": pl.String(),
+        "before": pl.Float64(),
+        "after": pl.Float64(),
+        "count_before": pl.Int64(),
+        "count_after": pl.Int64(),
+    }
+)
 ALERTS = pl.Schema(
     {
         "id": pl.String(),
@@ -38,5 +48,8 @@ ALERTS = pl.Schema(
         "value": pl.Float64(),  # of the agent's orders since the onset
         "priority": pl.Float64(),  # from those two
         "trend": TREND,  # the first indicator in equal parts of each period's orders
+        "gathered": pl.List(GATHERING),  # on a counterparty, self or an instrument: its share of fills or orders
+        "by_instrument": pl.List(VALUES),  # the largest of each period; a last row with no name has the rest
+        "by_counterparty": pl.List(VALUES),
     }
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from monitor.alerts.breakdown import ANCHORED, Gathering
 from monitor.alerts.periods import PASSIVE
 from monitor.evidence import Shift
 
@@ -27,6 +28,13 @@ def instrument_clause(now: str, share: float, before: str, share_before: float, 
     now, before = (name or "unnamed ones" for name in (now, before))
     orders = "passive " * passive + "orders"
     return f"has moved to other instruments ({share:.0%} of {orders} in {now}, was {share_before:.0%} in {before})"
+
+
+def gathering_clause(gathering: Gathering, among: int, counted: str) -> str:
+    on, name, before, after = gathering
+    was = f"not among the {ANCHORED} largest" if before is None else f"{before:.0%}"
+    whom = "itself" if on == "self" else f"{on} {name}"
+    return f"on {whom} ({round(after * among):,} of {among:,} {counted}, was {was})"
 
 
 def number(value: float) -> str:

@@ -49,10 +49,11 @@ class AlertWriter:
 def sentence(agent: str, change: Change, onset: datetime, now: datetime, before: list[datetime]) -> str:
     """Times are on the market's clock, with their date unless it is the alert's."""
     does = f"agent {agent} {_OPENINGS[change.kind]}{change.description}"
+    more = f" {change.remark}".rstrip()
     if not before:
-        return f"Since {_moment(onset, now, 'minutes')}, {does}."
-    burst = " It was a burst, and has ended." * change.ended
-    return f"From {_period(onset, now, now)}, {does}, compared with {_period(before[0], before[1], now)}.{burst}"
+        return f"Since {_moment(onset, now, 'minutes')}, {does}.{more}"
+    more += " It was a burst, and has ended." * change.ended
+    return f"From {_period(onset, now, now)}, {does}, compared with {_period(before[0], before[1], now)}.{more}"
 
 
 def _period(start: datetime, end: datetime, now: datetime) -> str:

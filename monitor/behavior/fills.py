@@ -22,6 +22,7 @@ class Fills(NamedTuple):
     instrument: Array
     order_id: Array
     trade_id: Array
+    counterparty: Array
     aggressor: Array
     side: Array
     quantity: Array
@@ -49,6 +50,9 @@ def as_arrays(fills: pl.DataFrame, slots: Array, state: State, time_zone: str) -
     time, notional = numbers("time", np.int64), numbers("quantity") * np.abs(numbers("price"))
     if "notional" in fills.columns:
         notional = np.where(np.isnan(given := numbers("notional")), notional, given)
+    counterparty = hashes_of(fills, "counterparty")
+    if "counterparty" in fills.columns:
+        state.counterparties.add(fills["counterparty"], counterparty)
     arrays = Fills(
         slot=slots,
         time=time,
@@ -56,6 +60,7 @@ def as_arrays(fills: pl.DataFrame, slots: Array, state: State, time_zone: str) -
         instrument=state.instruments.add(fills["instrument"], hashes_of(fills, "instrument"))[1],
         order_id=hashes_of(fills, "order_id"),
         trade_id=hashes_of(fills, "trade_id"),
+        counterparty=counterparty,
         aggressor=numbers("aggressor", np.bool_, True),
         side=numbers("side", np.int8),
         notional=notional,

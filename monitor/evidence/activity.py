@@ -18,6 +18,7 @@ FILL = np.dtype(
         ("day", "i4"),  # in the market's time zone, from 1970
         ("instrument", "u8"),  # hash of its name
         ("order_id", "u8"),  # hash, or 0
+        ("counterparty", "u8"),  # likewise
         ("aggressor", "?"),
         ("side", "i1"),  # 1 buys, -1 sells
         *((name, "f8") for name in ("quantity", "price", "notional")),
@@ -54,7 +55,7 @@ class Activity:
         latest: Latest | None = None,
     ) -> None:
         self.completed, self.blocks, self.windows = completed, blocks, windows
-        self._taken, self._latest = taken, latest
+        self.taken, self._latest = taken, latest
 
     @cached_property
     def orders(self) -> Array:
@@ -70,10 +71,10 @@ class Activity:
     def fills(self) -> Array:
         """Aggressive and passive fills, less duplicates, with the fields of FILL."""
         names = FILL.names or ()
-        if self._taken is None:
+        if self.taken is None:
             none = np.zeros(0, np.int64)
             return _table(none, none, {name: np.zeros(0, FILL[name]) for name in names})
-        fills, new = self._taken.fills, np.flatnonzero(self._taken.verdicts == NEW)
+        fills, new = self.taken.fills, np.flatnonzero(self.taken.verdicts == NEW)
         columns = {name: getattr(fills, name)[new] for name in names}
         return _table(fills.slot[new], (new + 1) * SEQUENCE_STEP - 1, columns)
 

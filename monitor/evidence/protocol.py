@@ -48,6 +48,8 @@ class Change:
     """It was a burst, which is over."""
     priority: float | None = None
     """Ranks alerts of one severity."""
+    remark: str = ""
+    """A further sentence, after the one that tells the change."""
 
 
 class Scores(NamedTuple):

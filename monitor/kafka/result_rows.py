@@ -43,6 +43,10 @@ def _alerts(text: bytes) -> pl.DataFrame:
         pl.col("indicators")
         .list.eval(moved.field("label").is_not_null() & moved.field("unit").is_not_null())
         .list.all(),
+        pl.col("gathered", "by_instrument", "by_counterparty")
+        .list.eval(pl.element().is_not_null())
+        .list.all()
+        .fill_null(True),
         _is_a_time(_as_time(pl.col("time", "onset", "before_start", "before_end"))).fill_null(True),
     )
 

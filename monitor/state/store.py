@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from monitor.arrays import Array
 from monitor.errors import MonitorError
 from monitor.migrations.state import STATE
+from monitor.state.counterparties import Counterparties
 from monitor.state.names import Names
 from monitor.state.tables import Columns, Log, Registers, Table
 
@@ -25,7 +26,7 @@ class State:
 
     def __init__(self, model_id: str = "") -> None:
         self.model_id = model_id
-        self.agents, self.instruments = Names(), Names()
+        self.agents, self.instruments, self.counterparties = Names(), Names(), Counterparties()
         self._tables: dict[str, Table] = {}
         self._capacity = self._saved_instruments = 0
 
@@ -59,7 +60,9 @@ class State:
     def snapshot(self, slots: Array) -> Iterator[bytes]:
         """These agents in full. The pieces replace all earlier ones."""
         self._saved_instruments = 0
+        self.counterparties.mark_unsaved()
         yield from self._pieces(slots, whole=True)
+        self.counterparties.forget_unsaved()
         for table in self._tables.values():
             table.mark_saved(np.arange(self._capacity))
 
@@ -70,6 +73,7 @@ class State:
             header = json.loads(columns["header"].tobytes())
             columns = STATE.migrate(columns, header["format"])
             self.instruments.add(pl.Series(header["instruments"], dtype=pl.String))
+            self.counterparties.add(pl.Series(header.get("counterparties", []), dtype=pl.String), saved=True)
             slots = self.slots(pl.Series(header["agents"], dtype=pl.String))
             for name, table in self._tables.items():
                 own = {key.removeprefix(f"{name}/"): c for key, c in columns.items() if key.startswith(f"{name}/")}
@@ -87,7 +91,9 @@ class State:
         """Copy one kind of table from `other`'s slots into ours. A table that it lacks stays as it is."""
         for name, table in self._tables.items():
             if table.of_model == of_model and name in other._tables:
-                table.apply(ours, other._tables[name].export(theirs, whole=True))
+                columns = other._tables[name].export(theirs, whole=True)
+                self.counterparties.add(other.counterparties.mentioned(columns))
+                table.apply(ours, columns)
 
     def _added[Kind: Table](self, name: str, table: Kind) -> Kind:
         if name in self._tables or "/" in name:
@@ -109,11 +115,12 @@ class State:
             "instruments": self.instruments.listed(slice(self._saved_instruments, None)),
         }
         self._saved_instruments = len(self.instruments)
-        columns: Columns = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)}
+        columns: Columns = {}
         for name, table in self._tables.items():
             chosen = np.flatnonzero(table.changed[slots] | whole)
             if len(chosen):
                 own = {"_agents": chosen.astype(np.int16), **table.export(slots[chosen], whole)}
                 columns |= {f"{name}/{key}": column for key, column in own.items()}
                 table.mark_saved(slots[chosen])
-        return safetensors.numpy.save(columns)
+        header["counterparties"] = self.counterparties.save(columns)
+        return safetensors.numpy.save(columns | {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)})

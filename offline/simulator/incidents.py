@@ -116,5 +116,5 @@ def _moved(trades: pl.DataFrame, chosen: pl.Expr, instrument: int, tape: Tape) -
     top = pl.DataFrame(tape.top_of_book(tape.before(trades["time"].to_numpy()), np.full(len(trades), instrument)))
     shift = pl.when(side=BUY).then(top["ask"] - pl.col("ask")).otherwise(top["bid"] - pl.col("bid"))
     price = ((pl.col("price") + shift) * TICKS_A_UNIT).round() / TICKS_A_UNIT
-    new = {"instrument": pl.lit(instrument), "price": price, **top.to_dict()}
-    return trades.with_columns(_put(name, value, chosen) for name, value in new.items())
+    quotes = (_put(column.name, column, chosen) for column in top)
+    return trades.with_columns(_put("instrument", instrument, chosen), _put("price", price, chosen), *quotes)

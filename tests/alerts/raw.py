@@ -39,9 +39,44 @@ def figure(name, orders, start, end):
     }[name.removeprefix(PASSIVE)]()
 
 
+def _dealt(rows, alert, by, first, last):
+    """Value and count by name, over the orders or fills that the alert is about."""
+    rows = rows.filter(pl.col("time").is_between(nanoseconds(alert[first]), nanoseconds(alert[last])))
+    if alert["evidence"] != "roles":
+        rows = rows.filter(aggressor=alert["evidence"] == "taking")
+    return {name: sums for name, *sums in rows.group_by(by).agg(pl.sum("value"), count=pl.count(by)).rows()}
+
+
+def assert_dealings_are_true(alerts, fills):
+    """The tables by instrument and by counterparty, and what is said to have gathered."""
+    for alert in alerts.to_dicts():
+        own = fills.filter(agent=alert["agent"])
+        valued = own.with_columns(value=pl.col("quantity") * pl.col("price").abs())
+        for by, rows in ("instrument", orders_of(own)), ("counterparty", valued):
+            if by not in own.columns:
+                assert alert[f"by_{by}"] is None
+                continue
+            told = [each for each in alert["gathered"] if (each["on"] == "instrument") == (by == "instrument")]
+            for when, period in ("before", ("before_start", "before_end")), ("after", ("onset", "time")):
+                sums = _dealt(rows, alert, by, *period)
+                among, rest = sum(count for _, count in sums.values()), dict(sums)
+                for row in alert[f"by_{by}"] or ():
+                    parts = [rest.pop(row["name"], (0, 0))] if row["name"] else [(0, 0), *rest.values()]
+                    value, count = map(sum, zip(*parts, strict=True))
+                    if row[when] is not None:
+                        total = sum(value for value, _ in sums.values())
+                        assert row[when] == pytest.approx(value, rel=1e-3, abs=2e-6 * total), alert
+                        assert row[f"count_{when}"] == count, alert
+                for each in told:
+                    count = sums.get(each["name"], (0, 0))[1]
+                    assert each[when] == pytest.approx(count / among, rel=1e-3) or each[when] is None, alert
+                    assert when == "before" or f"({count:,} of {among:,} " in alert["summary"]
+
+
 def assert_true_of_the_fills(alerts, fills):
     """Every figure holds for the period that the alert names."""
     by_agent = orders_of(fills).partition_by("agent", as_dict=True)
+    assert_dealings_are_true(alerts, fills)
     for alert in alerts.to_dicts():
         orders = by_agent[(alert["agent"],)]
         times = [nanoseconds(alert[name]) for name in ("before_start", "before_end", "onset", "time")]

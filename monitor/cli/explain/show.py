@@ -1,20 +1,22 @@
 """An agent or an alert, in the terminal."""
 
-from datetime import datetime
-from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from monitor.alerts.schema import ALERTS
 from monitor.alerts.wording import number
 from monitor.analysis.bursts import went_back
 from monitor.analysis.profile import gather_profile, regimes, usual_behaviour
 from monitor.behavior.indicators import MEASURES
+from monitor.cli.explain.dealings import minute, show_dealings
 from monitor.cli.explain.source import Source
 from monitor.cli.printing.common import explain_abbreviations
 from monitor.errors import MonitorError
 from monitor.ops.terminal import out, print_table, printable
+
+_IN_FULL = 3  # The latest alerts, whose instruments and counterparties an agent's story shows.
 
 
 def show_agent(agent: str, source: Source) -> None:
@@ -23,13 +25,11 @@ def show_agent(agent: str, source: Source) -> None:
     if windows.is_empty():
         _show_quiet(agent, source)
         if len(alerts):  # Raised by another kind of evidence, or by an earlier model.
-            _show_alerts(alerts, windows, zone)
+            _show_alerts(alerts, windows, source)
         return
 
-    minute = partial(_minute, zone=zone)
-
     status = f"watched, latest drift {windows['drift'][-1]:.2f}" if windows["watched"][-1] else "still warming up"
-    period = f"{minute(windows['start_time'][0])} to {minute(windows['end_time'][-1])} ({zone})"
+    period = f"{minute(windows['start_time'][0], zone)} to {minute(windows['end_time'][-1], zone)} ({zone})"
     out.print(printable(f"Agent {agent}: {len(windows):,} windows from {period}; {status}.") + "\n")
     _show_usual(windows, source)
     print_table(
@@ -37,47 +37,52 @@ def show_agent(agent: str, source: Source) -> None:
         ["from", "alert", "windows", "main cluster", "a minute", "size", "buys"],
         [
             (
-                *(minute(row["start"]), row["began_with"], f"{row['windows']:,}"),
+                *(minute(row["start"], zone), row["began_with"], f"{row['windows']:,}"),
                 f"{_cluster(row['cluster'], source)} ({row['share']:.0%})",
                 *(number(row["frequency"]), number(row["trade_size"]), f"{row['buy_share']:.0%}"),
             )
             for row in regimes(windows, alerts).iter_rows(named=True)
         ],
     )
-    _show_alerts(alerts, windows, zone)
-    out.print()
+    _show_alerts(alerts, windows, source)
     alike = [(name, f"{distance:.2f}") for _, name, distance in profile.look_alikes.rows()]
     print_table("Look-alikes", ["agent", "distance (the median agent's is 1)"], alike)
 
 
 def show_alert(alert: dict[str, Any], source: Source) -> None:
     windows = gather_profile(alert["agent"], source.windows()).windows
-    out.print(_told(alert, windows, ZoneInfo(source.config.time_zone)) + "\n")
-    fields = {name: value for name, value in alert.items() if name not in ("summary", "indicators", "trend")}
+    zone = ZoneInfo(source.config.time_zone)
+    out.print(_told(alert, windows, zone) + "\n")
+    fields = {name: value for name, value in alert.items() if name != "summary" and not ALERTS[name].is_nested()}
     fields["instruments"] = ", ".join(alert["instruments"]) or None
     print_table("Alert", ["field", "value"], [field for field in fields.items() if field[1] is not None])
     moved = [(i["label"], number(i["before"]), number(i["after"]), i["unit"]) for i in alert["indicators"]]
     print_table("What moved most", ["indicator", "before", "after", "unit"], moved)
+    show_dealings(alert, source.alerts, zone)
 
 
-def _show_alerts(alerts: pl.DataFrame, windows: pl.DataFrame, zone: ZoneInfo) -> None:
+def _show_alerts(alerts: pl.DataFrame, windows: pl.DataFrame, source: Source) -> None:
+    zone = ZoneInfo(source.config.time_zone)
     out.print("Alerts" if len(alerts) else "No alerts.")
     for alert in alerts.iter_rows(named=True):
         tags = ", ".join([alert["kind"], alert["severity"], *["muted"] * alert["muted"]])
-        out.print(printable(f"  {alert['id']}  {_minute(datetime.fromisoformat(alert['time']), zone)}  {tags}"))
+        out.print(printable(f"  {alert['id']}  {minute(alert['time'], zone)}  {tags}"))
         out.print(f"    {_told(alert, windows, zone)}")
+    out.print()
+    for alert in alerts.tail(_IN_FULL).iter_rows(named=True):
+        if alert["by_instrument"] or alert["by_counterparty"] or alert["instruments"]:
+            out.print(printable(f"Around alert {alert['id']} of {minute(alert['time'], zone)}:") + "\n")
+            show_dealings(alert, source.alerts, zone)
+    if len(alerts) > _IN_FULL:
+        out.print("`monitor explain ID` shows the same for an earlier alert.\n")
 
 
 def _told(alert: dict[str, Any], windows: pl.DataFrame, zone: ZoneInfo) -> str:
     back = went_back(alert, windows)
     since = (
-        f" Later windows show a burst: it was back to its earlier behaviour by {_minute(back, zone)}." if back else ""
+        f" Later windows show a burst: it was back to its earlier behaviour by {minute(back, zone)}." if back else ""
     )
     return printable(alert["summary"]) + since
-
-
-def _minute(time: datetime, zone: ZoneInfo) -> str:
-    return f"{time.astimezone(zone):%Y-%m-%d %H:%M}"
 
 
 def _show_usual(windows: pl.DataFrame, source: Source) -> None:

@@ -13,6 +13,7 @@ function alertCard(alert, { key = "trend", more = [], controls, history }, ...co
     h("p.sentence", sentence(alert)),
     back && h("p", `Later windows show a burst: it was back to its earlier behaviour by ${timeText(back)}.`),
     h(".halves", alertFacts(alert, more), h(".stack", alert.indicators.map(beforeAndAfter), trendChart(key, alert))),
+    dealings(alert),
     content,
     note("An alert says that behaviour changed. It is not evidence of abuse."),
   );

@@ -107,10 +107,15 @@ function exportButton(alerts) {
 
 function alertCells(alert) {
   const move = ({ label, unit, before, after }) => `${label} ${before} to ${after} ${unit}`.trim();
+  const moves = (rows) =>
+    rows?.map(({ name, before, after }) => `${name ?? "all others"} ${before ?? "?"} to ${after ?? "?"}`);
   const flat = {
     ...alert,
     indicators: alert.indicators.map(move).join("; "),
     instruments: alert.instruments.join("; "),
+    gathered: moves(alert.gathered?.map((each) => ({ ...each, name: `${each.on} ${each.name}` })))?.join("; "),
+    by_instrument: moves(alert.by_instrument)?.join("; "),
+    by_counterparty: moves(alert.by_counterparty)?.join("; "),
   };
   return core.alert_fields.map((name) => flat[name]);
 }
