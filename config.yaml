@@ -36,6 +36,8 @@ input:
     comments: []
     # The decimal mark. A CSV file's own numbers settle it, unless all are like 1,234.
     decimal: null
+    # Their columns that hold Kafka Connect's decimals, as Debezium writes them in JSON, each with its scale.
+    base64_decimals: {}
     # Those of our columns, such as `agent`, whose leading zeros are only padding.
     strip_zeros: []
     # The unit of numeric times. Epoch times show it by their size; a count since midnight in `clock` does not.
@@ -46,6 +48,10 @@ input:
     date_order: null
     # The zone of times that name none, if it is not the market's `time_zone`.
     time_zone: null
+    # Ours: an SQL expression over their columns, such as `price: px / 1e9`. It takes the place of that column.
+    derive: {}
+    # The agent of rows that name none. `{file}` stands for the file's name without its endings.
+    agent: null
     # Values of `side` that mean buy, besides buy, b, bid, bought and buyer.
     buy: []
     # Values of `side` that mean sell, besides sell, s, ask, a, sold, seller and short.
@@ -55,7 +61,7 @@ input:
     # Values of `aggressor` that mean no, besides false, no, n, 0 and maker.
     passive: []
 
-  # How a table's columns become ours. docs/formats.md has worked examples.
+  # How a table's columns become quotes.
   quotes:
     # This input's format, where it differs from `input.format`.
     format: null
@@ -77,6 +83,8 @@ input:
     comments: []
     # The decimal mark. A CSV file's own numbers settle it, unless all are like 1,234.
     decimal: null
+    # Their columns that hold Kafka Connect's decimals, as Debezium writes them in JSON, each with its scale.
+    base64_decimals: {}
     # Those of our columns, such as `agent`, whose leading zeros are only padding.
     strip_zeros: []
     # The unit of numeric times. Epoch times show it by their size; a count since midnight in `clock` does not.
@@ -87,6 +95,10 @@ input:
     date_order: null
     # The zone of times that name none, if it is not the market's `time_zone`.
     time_zone: null
+    # Ours: an SQL expression over their columns, such as `price: px / 1e9`. It takes the place of that column.
+    derive: {}
+    # Whether a blank bid or ask is the instrument's previous one. By default, only in MetaTrader's `<BID>`.
+    blank_is_unchanged: null
 
   # How a table's columns become books.
   books:
@@ -110,6 +122,8 @@ input:
     comments: []
     # The decimal mark. A CSV file's own numbers settle it, unless all are like 1,234.
     decimal: null
+    # Their columns that hold Kafka Connect's decimals, as Debezium writes them in JSON, each with its scale.
+    base64_decimals: {}
     # Those of our columns, such as `agent`, whose leading zeros are only padding.
     strip_zeros: []
     # The unit of numeric times. Epoch times show it by their size; a count since midnight in `clock` does not.
@@ -129,9 +143,13 @@ input:
   fix:
     # `account` (tag 1), `party:ROLE` (448 where 452 is ROLE), `counterparty` (56), or any tag's number.
     agent: account
-    # The tag that names the instrument. Where a fill lacks it, tag 48 does.
-    instrument: 55
-    # What a fill is when neither tag 1057 nor tag 851 says whether it was the aggressor.
+    # The tag that names the instrument. By default 55, or 107 or 48 where 55 is only a derivative's product.
+    instrument: null
+    # A venue's own tag for the aggressor, such as `{tag: 9882, aggressive: [R], passive: [A]}`.
+    liquidity: null
+    # Which reports of a spread count. `auto` takes CME's summaries, and the legs of other venues.
+    multileg: auto
+    # What a fill is when no tag says whether it was the aggressor.
     unmarked: reject
 
   # The Schema Registry of Avro, Protobuf and JSON Schema topics.

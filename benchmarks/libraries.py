@@ -16,7 +16,7 @@ def json_scan():
     import numpy as np
     import polars as pl
 
-    from monitor.formats.mapping.events import number_columns, wanted
+    from monitor.formats.mapping.wanted import number_columns, wanted
     from monitor.formats.tables import json
 
     decode = msgspec.json.Decoder(msgspec.defstruct("AnyObject", [])).decode

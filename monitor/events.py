@@ -59,6 +59,8 @@ class Batch:
     events: pl.DataFrame
     rejected: pl.DataFrame = field(default_factory=REJECTED.to_frame)
     skipped: Counter[str] = field(default_factory=Counter)
+    lost: pl.DataFrame | None = None
+    """What could be read of the rejected rows. Only a batch that comes straight from a format has it."""
 
     @property
     def rows(self) -> int:

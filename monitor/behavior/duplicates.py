@@ -1,4 +1,4 @@
-"""Fills that must not count again: copies by their `trade_id`, and those that a warm start's replay has read."""
+"""Fills that must not count again: copies of one with a `trade_id`, and those that a warm start has read."""
 
 from typing import Any
 
@@ -87,12 +87,15 @@ def _mark_duplicates(
 ) -> None:
     """Each agent remembers its fills of the last `period`, and at least its last `count`."""
     (count, period), times = memory, recent["time"]
+    quantities, prices = fills.quantity.copy().view(np.uint64), (fills.price + 0.0).view(np.uint64)
     for i in range(len(verdicts)):
         if not fills.trade_id[i] or verdicts[i] != NEW:
             continue
         slot, time, key = fills.slot[i], fills.time[i], fills.trade_id[i]
         for part in (fills.instrument[i], np.uint64(time), np.uint64(fills.side[i] + 1)):
-            key = (key ^ (key >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + part
+            key = _mixed(key, part)
+        # An id may be a transaction's, and shared by its fills. State of format 1 has keys without size and price.
+        bare, key = key, _mixed(_mixed(key, quantities[i]), prices[i])
         first, at, past = start[slot], end[slot], forgotten[slot]
         is_late = at > first and time < times[at - 1]
         if is_late:
@@ -100,7 +103,7 @@ def _mark_duplicates(
         for row in range(at - 1, max(first, at - _MOST_COMPARED) - 1, -1):
             if times[row] < time:
                 break
-            if recent[row].key == key:
+            if recent[row].key in (key, bare):
                 verdicts[i] = DUPLICATE
         if verdicts[i] == NEW and is_late and time <= past.until and not past.gap_start < time < past.gap_end:
             verdicts[i] = TOO_OLD
@@ -114,6 +117,11 @@ def _mark_duplicates(
             _forget(past, times[first])
             first += 1
         start[slot] = first
+
+
+@inlined
+def _mixed(key: Any, part: Any) -> Any:
+    return (key ^ (key >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + part
 
 
 @inlined

@@ -66,8 +66,11 @@ class Market:
         """
         instruments, times = _keys(fills)
         found_times, found = np.full(len(fills), NEVER), np.full((len(TOP_OF_BOOK) + 1, len(fills)), np.nan)
-        self._books.look_up(instruments, times, self._max_age, found_times, found)
-        self._quotes.look_up(instruments, times, self._max_age, found_times, found)
+        self._look_up(instruments, times, found_times, found)
+        if len(rows := np.flatnonzero(found_times == NEVER)):  # Tardis and other vendors write names in upper case.
+            upper = found.take(rows, axis=1)
+            self._look_up(keys_of(fills["instrument"][rows].str.to_uppercase()), times[rows], found_times[rows], upper)
+            found[:, rows] = upper
         columns = fills.to_dict()
         for name, values in zip(TOP_OF_BOOK, found[:-1], strict=True):
             if name not in columns:
@@ -77,6 +80,10 @@ class Market:
                 columns[name] = pl.Series(np.where(np.isnan(own), values, own), nan_to_null=True)
         columns["neuron"] = pl.Series(found[-1], nan_to_null=True).cast(NEURONS["neuron"])
         return pl.DataFrame(columns)
+
+    def _look_up(self, instruments: Array, times: Array, found_times: Array, found: Array) -> None:
+        for timeline in self._books, self._quotes:
+            timeline.look_up(instruments, times, self._max_age, found_times, found)
 
     def forget(self, before: int) -> None:
         """Free what no fill at `before` or later can need. A later call may give an earlier time."""

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 import sqlalchemy as sa
 
+from monitor.agent_names import respelled_name
 from monitor.cases.filing import SEVERITIES
 from monitor.cases.reading import case_row
 from monitor.cases.store import Store, storable
@@ -127,6 +128,7 @@ def act(store: Store, case_id: str, action: Action, actor: Actor) -> None:
 
 def watch_agent(store: Store, agent: str, watched: bool, actor: Actor) -> None:
     """Put an agent on the watch list, or take it off, whether or not it has a case."""
+    agent = respelled_name(agent)
     with store.writing() as db:
         _set_agent(store, db, _name(agent), watched=watched)
         db.execute(log.insert(), store.entry(actor, "watched" if watched else "unwatched", None, _name(agent)))

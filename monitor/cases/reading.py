@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
+from monitor.agent_names import respelled_name
 from monitor.cases import times
 from monitor.cases.filing import SEVERITIES, Row
 from monitor.cases.store import Store, storable
@@ -54,7 +55,7 @@ class Filter(msgspec.Struct, kw_only=True):
         if self.owner:
             yield cases.c.owner == (None if self.owner == NOBODY else storable(self.owner))
         if self.agent:
-            yield cases.c.agent == storable(self.agent)
+            yield cases.c.agent == storable(respelled_name(self.agent))
         if self.alert:
             yield holds(findings.c.id == storable(self.alert))
         if self.watched:

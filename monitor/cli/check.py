@@ -1,6 +1,8 @@
 """`monitor check`"""
 
+import functools
 import json
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +16,8 @@ from monitor.settings.config import load_config
 
 if TYPE_CHECKING:
     from monitor.ops.check import Findings
+
+log = logging.getLogger(__name__)
 
 
 def check(
@@ -41,17 +45,23 @@ def check(
     elif topic:
         inputs = [(kind or ("books" if topic == "books" else "quotes" if topic == "quotes" else "fills"), [])]
     summaries: list[dict[str, Any]] = []
+    checked = [Findings(name, config) for name, _ in inputs]
     try:
-        for name, paths in inputs:
-            _check(Findings(name, config), paths, topic, summaries, as_json)
+        for findings, (_, paths) in zip(checked, inputs, strict=True):
+            _check(findings, paths, topic, summaries, as_json)
+            if findings.kind != "fills" and checked[0].kind == "fills":
+                findings.compare(checked[0])
     finally:
+        warnings = [warning for findings in checked for warning in findings.warnings]
+        for warning in warnings:
+            log.warning("%s", warning)
         if as_json and summaries:
             every = {name: counts for summary in summaries for name, counts in summary["inputs"].items()}
-            print(json.dumps(summaries[0] | {"inputs": every}, indent=2))
+            print(json.dumps(summaries[0] | {"inputs": every, "warnings": warnings}, indent=2))
 
 
 def _check(findings: Findings, paths: list[Path], topic: str | None, summaries: list[Any], quiet: bool) -> None:
-    from monitor.formats import read_files, streaming_if_possible
+    from monitor.formats import streaming_if_possible
     from monitor.formats.mapping.columns import MissingColumnsError
 
     kind, config = findings.kind, findings.config
@@ -60,7 +70,7 @@ def _check(findings: Findings, paths: list[Path], topic: str | None, summaries: 
             from monitor.kafka.sample import sample_topic
 
             findings.format = f"topic {topic}"
-            findings.read(sample_topic(topic, kind, config))
+            findings.read_messages(sample_topic(topic, kind, config))
         else:
             findings.look_at(paths)
             with terminal.progress() as bars:
@@ -69,21 +79,17 @@ def _check(findings: Findings, paths: list[Path], topic: str | None, summaries: 
                 def report(share: float) -> None:
                     bars.update(task, completed=share)
 
-                def read(presume_order: bool) -> None:
-                    findings.read(read_files(paths, kind, config, report, presume_order=presume_order))
-
-                streaming_if_possible(read)
+                streaming_if_possible(functools.partial(findings.read_files, paths, report))
         summaries.append(findings.summary())
         if not quiet:
             _show(summaries[-1], config.windows.length)
         findings.stop_if_unreadable(findings.format)
     except MissingColumnsError as error:
         if error.guesses and not quiet:
-            _say(f"Its columns: {', '.join(error.names[:40])}", f"Missing for {kind}: {', '.join(error.missing)}")
+            _say(f"Its columns: {', '.join(error.names)}", f"Missing for {kind}: {', '.join(error.missing)}")
             _suggest(kind, findings.suggestions(error), error.rows)
         raise
-    if not summaries[-1]["rows"]:
-        raise MonitorError(f"{topic or paths[0]}: holds no rows")
+    findings.stop_if_unused(topic or str(paths[0]), paths)
 
 
 def _show(summary: dict[str, Any], length: int) -> None:
@@ -91,6 +97,8 @@ def _show(summary: dict[str, Any], length: int) -> None:
 
     kind, columns = summary["kind"], summary["columns"]
     _say(f"Format: {summary['format']}", *summary_lines({"inputs": summary["inputs"], "agents": {}}))
+    if columns["input"]:
+        _say(f"Its columns: {', '.join(columns['input'])}")
     if summary["first"]:
         _say(f"Columns found: {', '.join(columns['found'])}")
         if columns["missing"]:

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import itertools
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -10,15 +11,20 @@ import polars as pl
 
 from monitor.events import LATEST, Batch, Kind
 from monitor.formats.mapping.columns import MissingColumnsError
+from monitor.formats.newest_first import oldest_first
 from monitor.formats.opening import BATCH_ROWS, open_source
 from monitor.formats.overlaps import whole_instants, without_copies
 from monitor.formats.sampling import Sampler
+from monitor.formats.skews import Skews
 from monitor.formats.sorting import OutOfOrderError, sort, streamed
 from monitor.formats.sources import Input, Source, find_sources
 from monitor.formats.tables.frames import FrameTable
 from monitor.formats.tally import Tally
+from monitor.formats.unchanged import Unchanged
 from monitor.formats.vendors import lobster
 from monitor.settings.config import Config
+
+log = logging.getLogger(__name__)
 
 # A large input that is mostly rejected is stopped here: sorting would let nothing out until all was parsed.
 _ROWS_TO_GIVE_UP = 200_000
@@ -32,6 +38,7 @@ def read_files(
     on_columns: Callable[[str, list[str]], None] | None = None,
     presume_order: bool = False,
     with_file: bool = False,
+    on_warning: Callable[[str], None] = log.warning,
 ) -> Iterator[Batch]:
     """The events of all files, stably sorted by time, in bounded memory. Where files overlap, each is given once.
 
@@ -40,12 +47,16 @@ def read_files(
     `with_file` adds the column `file`, the number of each event's source.
     """
     sampler = Sampler(config.input.books.every if kind == "books" else None)
+    unchanged = Unchanged(config.input.quotes)
     with contextlib.ExitStack() as stack:
         reading = _Reading(paths, kind, config, stack, on_progress or (lambda _: None), on_columns or (lambda *_: None))
         batches = streamed(reading.in_turn(), BATCH_ROWS[kind]) if presume_order else reading.sort()
         for batch in whole_instants(batches):
-            batch = batch if kind == "quotes" else without_copies(batch)  # A quote given twice changes nothing.
+            # A quote given twice changes nothing.
+            batch = unchanged.fill(batch) if kind == "quotes" else without_copies(batch)
             yield sampler.thin(batch if with_file else replace(batch, events=batch.events.drop("file")))
+        for warning in reading.skews.warnings():
+            on_warning(warning)
 
 
 def read_unsorted(inputs: Iterable[Input], kind: Kind, config: Config) -> Iterator[Batch]:
@@ -70,6 +81,7 @@ class _Reading:
         self._tables = ((source, open_source(source, kind, config, stack).batches) for source in sources)
         self._total, self._parsed = max(sum(source.size for source in sources), 1), 0
         self._tally, self._rows = Tally(), 0
+        self.skews = Skews(config.time_zone)
 
     def in_turn(self) -> Iterator[Batch]:
         """One file after another. Each next file is looked at early, to learn soon whether they overlap."""
@@ -96,24 +108,27 @@ class _Reading:
             self._report((1 + share) / 2)
 
     def _parse(self, source: Source, table: Iterable[Batch], share_of_work: float) -> Iterator[Batch]:
+        told = False
+        for batch in oldest_first(self._counted(source, table, share_of_work)):
+            batch.events.drop_in_place("message")
+            if len(batch.events) and not told:
+                self._tell(source.name, batch.events.columns)
+                told = True
+            events = batch.events.with_columns(file=pl.lit(source.number, pl.Int32))
+            yield Batch(events, batch.rejected, batch.skipped)
+
+    def _counted(self, source: Source, table: Iterable[Batch], share_of_work: float) -> Iterator[Batch]:
         counted = 0
-        for batch in self._of_file(source, table):
+        for batch in table:
             self._tally.read(batch, self._kind)
+            if self._kind == "fills":
+                self.skews.add(batch)
             self._rows += batch.rows
             if self._rows > _ROWS_TO_GIVE_UP:
                 self._tally.stop_if_mostly_rejected()
             self._parsed, counted = self._parsed + source.done - counted, source.done
             self._report(share_of_work * self._parsed / self._total)
             yield batch
-
-    def _of_file(self, source: Source, table: Iterable[Batch]) -> Iterator[Batch]:
-        told = False
-        for batch in table:
-            batch.events.drop_in_place("message")
-            if len(batch.events) and not told:
-                self._tell(source.name, batch.events.columns)
-                told = True
-            yield replace(batch, events=batch.events.with_columns(file=pl.lit(source.number, pl.Int32)))
 
 
 def kind_of(paths: Iterable[Input], config: Config) -> Kind:

@@ -8,13 +8,16 @@ import polars as pl
 
 from monitor.arrays import Array
 from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind
-from monitor.formats.mapping.events import mapping_of, own_mapping, wanted
+from monitor.formats.mapping.events import mapping_of, own_mapping
+from monitor.formats.mapping.wanted import wanted
 from monitor.formats.parsing.spans import Spans, Values
 from monitor.formats.rows import Where, open_records
 from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import joined
 from monitor.formats.tables import json
+from monitor.formats.unchanged import Unchanged
 from monitor.formats.vendors import fix, hyperliquid, tardis
+from monitor.formats.vendors.settings import vendor_mapping
 from monitor.settings.config import Config
 
 if TYPE_CHECKING:
@@ -45,14 +48,16 @@ class Decoder:
             self._mapping.format == "table" and config.input.registry.url
         )
         self._is_own = not self._may_be_framed and self._mapping.model_dump() == own_mapping(kind).model_dump()
-        self._sampler = Sampler(config.input.books.every if kind == "books" else None)
+        sampler = Sampler(config.input.books.every if kind == "books" else None)
+        self._in_turn = Unchanged(config.input.quotes).fill if kind == "quotes" else sampler.thin
+        self._of_vendor = functools.cache(lambda vendor: vendor_mapping(vendor, kind, config))
 
     def decode(self, values: Values, where: Where) -> Batch:
         """Events in the order given, each with `message`, its index in `values`. `where(i)` names a rejected one."""
         records = Spans.of(values)
         if (present := records.present).all():
-            return self._sampler.thin(self._decode(records, where))
-        batch = self._sampler.thin(self._decode_some(records, present, where))
+            return self._in_turn(self._decode(records, where))
+        batch = self._in_turn(self._decode_some(records, present, where))
         batch.skipped["tombstone"] += int((~present).sum())
         return batch
 
@@ -83,9 +88,9 @@ class Decoder:
         else:
             rows, records = open_records(records, where)
         if name == "hyperliquid":
-            return hyperliquid.decode(records, rows, kind)
+            return hyperliquid.decode(records, rows, kind, self._of_vendor(name))
         if name == "fix" and kind == "fills":
-            return fix.decode(records, rows, self._settings.fix, is_log=False)
+            return fix.decode(records, rows, self._settings.fix, self._of_vendor(name), is_log=False)
         if name == "tardis" and kind != "fills":
             return tardis.decode(records, rows, kind, self._mapping)
         return json.decode(records, rows, kind, self._mapping)

@@ -25,6 +25,7 @@ class Rows:
     def __init__(self, records: int, where: Where, shown: Callable[[Array], list[str]]) -> None:
         self.record = np.arange(records)
         self.out = np.zeros(records, bool)
+        self._faulty = np.zeros(records, bool)
         self._where, self._shown = where, shown
         self._rejected: list[tuple[Array, str, list[str]]] = []
         self._skipped: Counter[str] = Counter()
@@ -62,7 +63,7 @@ class Rows:
         if count := len(self.ignore(mask)):
             self._skipped[rule] += count
 
-    def reject(self, mask: Mask, reason: str, why: str, values: pl.Series | None = None) -> None:
+    def reject(self, mask: Mask, reason: str, why: str, values: pl.Series | None = None, quoted: bool = True) -> None:
         """With `values`, each row's own takes the place of `{}` in `why`."""
         if not mask.any() or not len(rows := self.ignore(mask)):
             return
@@ -71,16 +72,17 @@ class Rows:
         else:
             cells = values.gather(rows)
             cells = cells.to_physical() if cells.dtype.is_temporal() else cells  # Python's dates end in 9999.
-            sentences = [why.replace("{}", repr(value)[:80]) for value in cells]
+            sentences = [why.replace("{}", repr(value)[:80] if quoted else value[:200]) for value in cells]
+        self._faulty[rows] = True
         self._rejected.append((self.record[rows], reason, sentences))
 
     def become(self, parents: Array) -> None:
         """Replace the rows by new ones, each made from the row that `parents` names."""
-        self.record, self.out = self.record[parents], self.out[parents]
+        self.record, self.out, self._faulty = self.record[parents], self.out[parents], self._faulty[parents]
 
     def finish(self, columns: Mapping[str, pl.Series]) -> Batch:
         """The events carry `message`, the number of their record."""
-        events = pl.DataFrame([*(values.alias(name) for name, values in columns.items()), self._messages()])
+        events = every = pl.DataFrame([*(values.alias(name) for name, values in columns.items()), self._messages()])
         if self.out.any():
             events = events.filter(pl.Series(~self.out))
         if not self._rejected:
@@ -92,7 +94,8 @@ class Rows:
             "why": [why for _, _, sentences in self._rejected for why in sentences],
             "input": self._shown(records),
         }
-        return Batch(events, pl.DataFrame(rejected, schema=REJECTED)[np.argsort(records, kind="stable")], self._skipped)
+        in_order = pl.DataFrame(rejected, schema=REJECTED)[np.argsort(records, kind="stable")]
+        return Batch(events, in_order, self._skipped, lost=every.filter(pl.Series(self._faulty)))
 
     def _messages(self) -> pl.Series:
         return pl.Series("message", self.record)

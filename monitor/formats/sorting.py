@@ -83,7 +83,7 @@ class _Pile:
 
 def sort(batches: Iterable[Batch], batch_rows: int) -> Iterator[tuple[Batch, float]]:
     """The events of any input in order, each batch with the share of them that has gone out."""
-    with _Spill() as runs, _Spill() as rejected:
+    with Spill() as runs, Spill() as rejected:
         skipped, samples, rows = Counter[str](), list[_Position](), 0
         for run, batch in enumerate(_piled(batches, batch_rows)):
             runs.add(batch.events)
@@ -100,7 +100,7 @@ def sort(batches: Iterable[Batch], batch_rows: int) -> Iterator[tuple[Batch, flo
             yield batch, done / rows if rows else 1
 
 
-def _merged(runs: _Spill, samples: list[_Position]) -> Iterator[pl.DataFrame]:
+def _merged(runs: Spill, samples: list[_Position]) -> Iterator[pl.DataFrame]:
     """Cut all the sorted runs at every so many samples, and sort what lies between two cuts."""
     taken: dict[int, int] = {}  # The rows given so far, of each run that has begun and not ended.
     for first in range(0, len(samples), _SAMPLES):
@@ -129,7 +129,7 @@ def _piled(batches: Iterable[Batch], batch_rows: int) -> Iterator[Batch]:
         yield pile.take()[0]
 
 
-class _Spill(contextlib.ExitStack):
+class Spill(contextlib.ExitStack):
     """Frames that wait in a file without a name, which not even a crash leaves behind."""
 
     def __init__(self) -> None:

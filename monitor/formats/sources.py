@@ -5,6 +5,7 @@ import codecs
 import contextlib
 import functools
 import glob
+import re
 import shutil
 import sys
 import tempfile
@@ -21,6 +22,7 @@ import polars as pl
 import pyarrow as pa
 
 from monitor.errors import MonitorError
+from monitor.formats.lakehouses import Lakehouses, LiveFile
 from monitor.formats.limits import FREE_BYTES, MAX_EXPANSION, MAX_RECORD_BYTES
 from monitor.formats.parsing.spans import Spans
 
@@ -28,6 +30,8 @@ BLOCK_BYTES = 6 << 20  # Larger ones fall out of the processor's cache.
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"BZh91AY": "bz2"}
 _DAMAGE = (OSError, EOFError, KeyError, zlib.error, zipfile.BadZipFile, pa.ArrowException, pl.exceptions.PolarsError)
 _NOTES = (".md", ".pdf", ".crc")
+_TYPES = "csv|tsv|txt|dat|log|fix|json|jsonl|ndjson|parquet|avro|xlsx|gz|snappy|zstd?|lz4"
+_ENDINGS = re.compile(rf"(?<=.)(\.({_TYPES}))*\.[a-z]\w*$", re.IGNORECASE)
 
 
 @dataclass
@@ -41,6 +45,7 @@ class Source:
     done: int = 0
     frame: pl.DataFrame | None = None
     number: int = 0  # among the sources that are read together
+    in_table: LiveFile | None = None  # What the log of a Delta table says of it.
 
     def blocks(self, size: int = BLOCK_BYTES) -> Generator[bytes]:
         """Its bytes, decompressed."""
@@ -70,7 +75,14 @@ class Source:
     def partitions(self) -> dict[str, str]:
         """The values in folders such as `instrument=ES`, which Spark and pyarrow leave out of the files."""
         pairs = (folder.split("=", 1) for folder in Path(self.name).parent.parts if "=" in folder)
-        return {unquote(name): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in pairs}
+        found = {unquote(name): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in pairs}
+        return found | (self.in_table.partitions if self.in_table else {})
+
+    @property
+    def stem(self) -> str | None:
+        """The file's name without its endings. A frame or a pipe has none."""
+        is_file = self.member or self.name == str(self.path)
+        return _ENDINGS.sub("", Path(self.name).name) if is_file else None
 
     def text(self, encoding: str, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """Its text as UTF-8 with no byte-order mark. A file in UTF-8 is checked later, line by line."""
@@ -84,11 +96,11 @@ class Source:
             raise MonitorError(f"{self.name}: not {encoding} text ({error}); set input.encoding") from None
 
     @contextlib.contextmanager
-    def blamed(self) -> Iterator[None]:
+    def blamed(self, *others: type[Exception]) -> Iterator[None]:
         """Turns the libraries' errors for a damaged file into one line that names it."""
         try:
             yield
-        except (*_DAMAGE, NotImplementedError, pl.exceptions.PanicException) as error:
+        except (*_DAMAGE, *others, NotImplementedError, pl.exceptions.PanicException) as error:
             raise MonitorError(f"{self.name}: cannot be read: {(str(error) or 'cut short').splitlines()[0]}") from None
 
     def unpacked(self, stack: contextlib.ExitStack) -> Path:
@@ -107,7 +119,7 @@ Input = Path | pl.DataFrame | Source
 
 def find_sources(inputs: Iterable[Input]) -> list[Source]:
     """Globs and folders in the order of their names."""
-    found: list[Source] = []
+    found, lakehouses = list[Source](), Lakehouses()
     for number, given in enumerate(inputs, 1):
         if isinstance(given, Source):
             found.append(given)
@@ -116,7 +128,8 @@ def find_sources(inputs: Iterable[Input]) -> list[Source]:
         elif str(given) == "-" or given.is_fifo():
             found += _members("standard input" if str(given) == "-" else str(given), Path(_piped(given).name))
         else:
-            found += [source for path in _files(given) for source in _members(str(path), path)]
+            for path, in_table in _files(given, lakehouses).items():
+                found += [replace(source, in_table=in_table) for source in _members(str(path), path)]
     return [source if source.number else replace(source, number=n) for n, source in enumerate(found, 1)]
 
 
@@ -163,7 +176,7 @@ def head(source: Source, encoding: str) -> list[bytes]:
     return next(source.text(encoding, 1 << 20)).splitlines()[:1000]
 
 
-def _files(given: Path) -> list[Path]:
+def _files(given: Path, lakehouses: Lakehouses) -> dict[Path, LiveFile | None]:
     matches = [given] if given.exists() else sorted(map(Path, glob.glob(str(given), recursive=True)))  # noqa: PTH207
     if not matches:
         raise MonitorError(f"{given}: no such file")
@@ -173,12 +186,12 @@ def _files(given: Path) -> list[Path]:
         files += inside if match.is_dir() else [match]
     if not files:
         raise MonitorError(f"{given}: holds no files")
-    return list(dict.fromkeys(files))
+    return lakehouses.live(list(dict.fromkeys(files)), [match for match in matches if match.is_dir()])
 
 
 def _is_data(path: Path) -> bool:
     """Folders and archives also hold notes and the markers that other programs leave."""
-    hidden = any(part.startswith((".", "_")) for part in path.parts)
+    hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
     return not hidden and path.suffix.lower() not in _NOTES and "readme" not in path.name.lower()
 
 
@@ -189,7 +202,7 @@ def _members(name: str, path: Path) -> list[Source]:
     with whole.blamed(), zipfile.ZipFile(path) as archive:
         members = [info for info in archive.infolist() if not info.is_dir() and _is_data(Path(info.filename))]
     if any(info.filename == "[Content_Types].xml" for info in members):
-        raise MonitorError(f"{name}: is a workbook; save the sheet as CSV")
+        return [whole]  # A workbook.
     if any(info.flag_bits & 1 for info in members):
         raise MonitorError(f"{name}: is encrypted; unpack it first")
     members.sort(key=lambda info: info.filename)

@@ -12,7 +12,7 @@ from monitor.events import Batch, Kind, as_iso
 # A stream is not stopped for its rejects before this many rows show that they are the rule.
 ROWS_TO_JUDGE = 1000
 # Heartbeats and the like can outnumber the fills, and say nothing of whether those can be read.
-_CHATTER = ("not_execution_report", "not_fill", "log_line", "other_channel")
+_CHATTER = ("not_execution_report", "not_fill", "log_line", "other_channel", "other_section")
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from monitor.agent_names import respelled
 from monitor.events import REJECTED, Batch, Kind
 from monitor.formats import Decoder
 from monitor.formats.parsing.spans import Spans
@@ -22,6 +23,9 @@ class TopicDecoder:
             return batch
         keys = pl.Series(messages.keys).gather(fills["message"])
         wrong = keys.ne_missing(fills["agent"].cast(pl.Binary)) if self._key_is_agent else keys.is_null()
+        if self._key_is_agent and wrong.any():  # A key may spell its agent as the message does.
+            not_text = pl.Series(Spans.of(messages.keys).not_utf8()).gather(fills["message"])
+            wrong &= respelled(keys.set(not_text, None).cast(pl.String)).ne_missing(fills["agent"])
         if not wrong.any():
             return batch
         # The whole message goes, so that a topic with both parties in each message is not taken for half right.

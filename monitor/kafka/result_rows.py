@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from monitor.agent_names import respelled
 from monitor.alerts.schema import ALERTS, SEVERITIES
 from monitor.behavior.indicators import MEASURES
 from monitor.books.market import NEURONS
@@ -20,8 +21,8 @@ def rows_of(suffix: str, lines: Sequence[bytes]) -> pl.DataFrame:
         return _EMPTY[suffix]
     try:
         rows = _PARSERS[suffix](b"\n".join(lines))
-        if len(rows) == len(lines):
-            return rows
+        if len(rows) == len(lines):  # Release 0.1.0 wrote agents as their input spelled them.
+            return rows.with_columns(respelled(rows["agent"])) if "agent" in rows else rows
     except pl.exceptions.PolarsError, ValueError:
         pass
     if len(lines) == 1:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,18 @@ import polars as pl
 from monitor.arrays import ranges
 from monitor.behavior.intake import Intake
 from monitor.behavior.orders import Orders
+from monitor.errors import MonitorError
 from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind, as_iso
+from monitor.formats import read_files
 from monitor.formats.mapping.columns import MissingColumnsError, likely
 from monitor.formats.mapping.events import mapping_of
 from monitor.formats.mapping.values import folded
 from monitor.formats.opening import open_source
 from monitor.formats.parsing.json_values import paths_in
+from monitor.formats.skews import Skews
 from monitor.formats.sources import find_sources
 from monitor.formats.tally import Tally
+from monitor.formats.vendors.lobster import books_only
 from monitor.replay.feeds import filled_columns
 from monitor.settings.config import Config
 from monitor.state import State
@@ -42,6 +46,9 @@ class Findings:
     rejected: list[dict[str, str]] = field(default_factory=list)
     instruments: set[str] = field(default_factory=set)
     agents: dict[str, int] = field(default_factory=dict)
+    unused: list[str] = field(default_factory=list)
+    """The files that gave no event."""
+    warnings: list[str] = field(default_factory=list)
 
     def look_at(self, paths: Sequence[Path]) -> None:
         """Learn the format and the columns from the first file."""
@@ -49,6 +56,40 @@ class Findings:
             for source in find_sources(paths)[:1]:
                 opened = open_source(source, self.kind, self.config, stack)
                 self.format, self.names = opened.format, opened.names
+
+    def read_files(self, paths: Sequence[Path], on_progress: Callable[[float], None], presume_order: bool) -> None:
+        sources, used = find_sources(paths), set[str]()
+        batches = read_files(
+            sources,
+            self.kind,
+            self.config,
+            on_progress,
+            on_columns=lambda name, _: used.add(name),
+            presume_order=presume_order,
+            on_warning=self.warnings.append,
+        )
+        self.read(batches)
+        self.unused = [source.name for source in books_only(sources) if source.name not in used]
+
+    def read_messages(self, batches: Iterable[Batch]) -> None:
+        skews = Skews(self.config.time_zone)
+
+        def watched(batch: Batch) -> Batch:
+            skews.add(batch)
+            return batch
+
+        self.read(map(watched, batches) if self.kind == "fills" else batches)
+        self.warnings += skews.warnings()
+
+    def compare(self, fills: Findings) -> None:
+        """Warn if these quotes or books can be joined to none of the fills."""
+        named = fills.instruments | {name.upper() for name in fills.instruments}
+        if named and self.instruments and named.isdisjoint(self.instruments):
+            ours, theirs = (", ".join(map(repr, sorted(each.instruments)[:SHOWN])) for each in (fills, self))
+            self.warnings.append(
+                f"fills and {self.kind} share no instrument: fills have {ours}, and {self.kind} have {theirs}. "
+                f"See the settings instrument, columns and derive under input.fills and input.{self.kind}"
+            )
 
     def read(self, batches: Iterable[Batch]) -> None:
         """In place of whatever was read before."""
@@ -81,10 +122,27 @@ class Findings:
                 raise MissingColumnsError(place, self.kind, missing, names)
         self.tally.stop_if_mostly_rejected(at_end=True)
 
+    def stop_if_unused(self, place: str, paths: Sequence[Path]) -> None:
+        """In a folder, one file may well have nothing, as the log of a holiday does."""
+        counts = self.tally.summary()
+        if not counts["rows"]:
+            raise MonitorError(f"{place}: holds no rows")
+        if not self.instruments:
+            causes = counts["skipped_by_rule"] | counts["rejected_by_reason"]
+            listed = ", ".join(f"{count:,} {cause}" for cause, count in causes.items())
+            raise MonitorError(f"{place}: none of its rows is used as {self.kind} ({listed})")
+        if named := [name for name in self.unused if Path(name) in paths]:
+            raise MonitorError(f"{named[0]}: none of its rows is used as {self.kind}: check it alone to see why")
+
     def columns(self) -> dict[str, Any]:
         missing = [name for name in self._known() if name not in self.found]
         found = [name for name in self._known() if name in self.found]
-        return {"found": found, "missing": missing, "likely": self._likely(missing, self.names, {})}
+        return {
+            "found": found,
+            "missing": missing,
+            "likely": self._likely(missing, self.names, {}),
+            "input": self.names,
+        }
 
     def suggestions(self, error: MissingColumnsError) -> dict[str, str]:
         """For the required columns, and for the optional ones while the user is at it."""
@@ -111,7 +169,7 @@ class Findings:
     def _likely(self, missing: list[str], names: Sequence[str], guessed: dict[str, str]) -> dict[str, str]:
         mapped = [name for theirs in mapping_of(self.kind, self.config).columns.values() for name in theirs]
         used = {folded(str(name)) for name in (*self._known(), *mapped, *guessed.values())}
-        return likely(missing, [name for name in names if folded(name) not in used])
+        return likely(missing, names, used)
 
     def _count_agents(self, orders: Orders, names: pl.Series) -> None:
         windows = self.config.windows

@@ -9,6 +9,7 @@ from monitor.formats.files import read_unsorted
 from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import joined
 from monitor.formats.tally import Tally
+from monitor.formats.unchanged import Unchanged
 from monitor.model import Model
 from monitor.replay.feeds import Data, Files, filled_columns
 from monitor.replay.results import Collector, Results
@@ -23,6 +24,7 @@ class Stream:
         self._model, self._config, self._engine = model, config, engine
         self._market, self._has_feed = Market(model.maps, config.books), False
         self._sampler, self._tally = Sampler(config.input.books.every), Tally()
+        self._unchanged = Unchanged(config.input.quotes)
         self._columns: set[str] = set()  # Those in which any fill has had a value.
         self._updates = 0
 
@@ -39,7 +41,7 @@ class Stream:
             self._model.require_columns([*events.columns, *TOP_OF_BOOK] if has_feed else events.columns)
         self._has_feed, self._updates = has_feed, self._updates + 1
         if "quotes" in batches and len(batches["quotes"].events):
-            self._market.add_quotes(batches["quotes"].events)
+            self._market.add_quotes(self._unchanged.fill(batches["quotes"]).events)
         if "books" in batches and len(batches["books"].events):
             batches["books"] = self._sampler.thin(batches["books"])
             placed = self._market.add_books(batches["books"].events)

@@ -1,5 +1,6 @@
 import codecs
 import difflib
+import re
 import zoneinfo
 from typing import Annotated, Literal, Self, get_args
 
@@ -11,6 +12,8 @@ from monitor.settings.secrets import Options
 Format = Literal["table", "hyperliquid", "fix", "avro", "protobuf", "tardis", "lobster"]
 Column = str | int
 
+FILE = "{file}"
+PARTIES = ("buyer", "seller")
 TIME_COLUMNS = ("time", "date", "clock")
 PARTY_COLUMNS = ("aggressor", "order_id", "order_quantity", "modified", "liquidation", "realized_pnl")
 _TOP = ("bid", "ask", "bid_size", "ask_size")
@@ -18,7 +21,7 @@ COLUMNS = {
     "fills": (
         *(*TIME_COLUMNS, "agent", "instrument", "side", "quantity", "price", "notional", "trade_id"),
         *("counterparty", *PARTY_COLUMNS, *_TOP),
-        *("buyer", "seller", *(f"{party}_{name}" for party in ("buyer", "seller") for name in PARTY_COLUMNS)),
+        *(*PARTIES, *(f"{party}_{name}" for party in PARTIES for name in PARTY_COLUMNS)),
     ),
     "quotes": (*TIME_COLUMNS, "instrument", *_TOP),
     "books": (*TIME_COLUMNS, "instrument", "bid_prices", "bid_sizes", "ask_prices", "ask_sizes"),
@@ -55,6 +58,23 @@ def _listed(value: object) -> list[object]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
+def _row_expression(sql: object) -> str:
+    import polars as pl
+
+    try:
+        meta = pl.sql_expr(str(sql)).meta
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"not an SQL expression: {str(error).splitlines()[0]}") from None
+    try:
+        is_of_one_row = meta.is_row_separable()
+    except pl.exceptions.PolarsError:  # With IN, polars cannot tell until it has the columns.
+        is_of_one_row = not re.search(r'\{"(Agg|Over|Window)":|"Len"', meta.serialize(format="json"))
+    if not is_of_one_row:
+        raise ValueError("may use one row's cells only, with no aggregate or window function")
+    return str(sql)
+
+
+Expression = Annotated[str, BeforeValidator(_row_expression)]
 TimeZone = Annotated[str, AfterValidator(_known_zone)]
 KnownFormat = Annotated[Format, BeforeValidator(_known_format)]
 Words = Annotated[list[str], BeforeValidator(lambda value: [str(word) for word in _listed(value)])]
@@ -85,6 +105,8 @@ class Mapping(Section):
     """Lines that start with one of these, such as a trailer, are not rows."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. A CSV file's own numbers settle it, unless all are like 1,234."""
+    base64_decimals: dict[str, Annotated[int, Field(ge=-38, le=38)]] = Field(default_factory=dict)
+    """Their columns that hold Kafka Connect's decimals, as Debezium writes them in JSON, each with its scale."""
     strip_zeros: Words = Field(default_factory=list)
     """Those of our columns, such as `agent`, whose leading zeros are only padding."""
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
@@ -97,9 +119,20 @@ class Mapping(Section):
     """The zone of times that name none, if it is not the market's `time_zone`."""
 
 
-class FillMapping(Mapping):
+class DerivingMapping(Mapping):
+    derive: dict[str, Expression] = Field(default_factory=dict)
+    """Ours: an SQL expression over their columns, such as `price: px / 1e9`. It takes the place of that column."""
+
+
+def derivations(mapping: Mapping) -> dict[str, str]:
+    return mapping.derive if isinstance(mapping, DerivingMapping) else {}
+
+
+class FillMapping(DerivingMapping):
     """How a table's columns become fills."""
 
+    agent: str | None = Field(default=None, coerce_numbers_to_str=True)
+    """The agent of rows that name none. `{file}` stands for the file's name without its endings."""
     buy: Words = Field(default_factory=list)
     """Values of `side` that mean buy, besides buy, b, bid, bought and buyer."""
     sell: Words = Field(default_factory=list)
@@ -108,6 +141,18 @@ class FillMapping(Mapping):
     """Values of `aggressor` that mean yes, besides true, yes, y, 1 and taker."""
     passive: Words = Field(default_factory=list)
     """Values of `aggressor` that mean no, besides false, no, n, 0 and maker."""
+
+
+class QuoteMapping(DerivingMapping):
+    """How a table's columns become quotes."""
+
+    blank_is_unchanged: bool | None = None
+    """Whether a blank bid or ask is the instrument's previous one. By default, only in MetaTrader's `<BID>`."""
+
+    @property
+    def carries_blanks(self) -> bool:
+        is_metatrader = self.columns.get("bid") == ["<BID>"]
+        return is_metatrader if self.blank_is_unchanged is None else self.blank_is_unchanged
 
 
 class BookMapping(Mapping):
@@ -119,15 +164,33 @@ class BookMapping(Mapping):
     """Keep only an instrument's first book in each such interval, such as 1m. It applies to every format."""
 
 
+class LiquidityTag(Section):
+    """A venue's own FIX tag for who took liquidity."""
+
+    tag: int = Field(ge=1, le=999_999)
+    aggressive: Words = Field(default_factory=list)
+    passive: Words = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _tells_something(self) -> Self:
+        if {*self.aggressive} & {*self.passive} or not (self.aggressive or self.passive):
+            raise ValueError("list the tag's values under aggressive and passive, each once")
+        return self
+
+
 class FixSettings(Section):
     """How a FIX drop copy is read."""
 
     agent: str = Field("account", pattern=r"^(account|counterparty|party:\d{1,4}|\d{1,6})$", coerce_numbers_to_str=True)
     """`account` (tag 1), `party:ROLE` (448 where 452 is ROLE), `counterparty` (56), or any tag's number."""
-    instrument: int = Field(55, ge=1, le=999_999)
-    """The tag that names the instrument. Where a fill lacks it, tag 48 does."""
+    instrument: int | None = Field(None, ge=1, le=999_999)
+    """The tag that names the instrument. By default 55, or 107 or 48 where 55 is only a derivative's product."""
+    liquidity: LiquidityTag | None = None
+    """A venue's own tag for the aggressor, such as `{tag: 9882, aggressive: [R], passive: [A]}`."""
+    multileg: Literal["auto", "legs", "summary"] = "auto"
+    """Which reports of a spread count. `auto` takes CME's summaries, and the legs of other venues."""
     unmarked: Literal["reject", "aggressive", "passive"] = "reject"
-    """What a fill is when neither tag 1057 nor tag 851 says whether it was the aggressor."""
+    """What a fill is when no tag says whether it was the aggressor."""
 
 
 class RegistrySettings(Section):
@@ -151,7 +214,7 @@ class InputSettings(Section):
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
     """The encoding of text files and of FIX messages."""
     fills: FillMapping = Field(default_factory=FillMapping)
-    quotes: Mapping = Field(default_factory=Mapping)
+    quotes: QuoteMapping = Field(default_factory=QuoteMapping)
     books: BookMapping = Field(default_factory=BookMapping)
     fix: FixSettings = Field(default_factory=FixSettings)
     registry: RegistrySettings = Field(default_factory=RegistrySettings)
@@ -167,7 +230,7 @@ class InputSettings(Section):
     def _known_columns(self) -> Self:
         for kind, known in COLUMNS.items():
             mapping = getattr(self, kind)
-            for name in (*mapping.columns, *mapping.strip_zeros):
+            for name in (*mapping.columns, *mapping.strip_zeros, *derivations(mapping)):
                 if name not in known:
                     likely = difflib.get_close_matches(name, known, n=1) or known
                     raise ValueError(f"{kind} have no column {name!r}: write ours on the left ({', '.join(likely)})")

@@ -15,6 +15,7 @@ from monitor.errors import MonitorError
 from monitor.migrations.state import STATE
 from monitor.state.counterparties import Counterparties
 from monitor.state.names import Names
+from monitor.state.spellings import Spellings
 from monitor.state.tables import Columns, Log, Registers, Table
 
 # The most agents in one piece. An agent's whole state is up to 150 kB, and its changes are a few rows.
@@ -28,6 +29,7 @@ class State:
         self.model_id = model_id
         self.agents, self.instruments, self.counterparties = Names(), Names(), Counterparties()
         self._tables: dict[str, Table] = {}
+        self._spellings = Spellings()
         self._capacity = self._saved_instruments = 0
 
     def registers(self, name: str, dtype: np.dtype[Any], of_model: bool = True) -> Registers:
@@ -74,7 +76,8 @@ class State:
             columns = STATE.migrate(columns, header["format"])
             self.instruments.add(pl.Series(header["instruments"], dtype=pl.String))
             self.counterparties.add(pl.Series(header.get("counterparties", []), dtype=pl.String), saved=True)
-            slots = self.slots(pl.Series(header["agents"], dtype=pl.String))
+            agents = self._spellings.of(header["agents"]) if header["format"] == 1 else header["agents"]
+            slots = self.slots(pl.Series(agents, dtype=pl.String))
             for name, table in self._tables.items():
                 own = {key.removeprefix(f"{name}/"): c for key, c in columns.items() if key.startswith(f"{name}/")}
                 if table.of_model and header["model"] != self.model_id:

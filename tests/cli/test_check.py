@@ -7,7 +7,8 @@ import yaml
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from tests.formats.support import FILL, T, json_lines, read, written
+from monitor.formats.mapping.columns import likely
+from tests.formats.support import FILL, T, checked, json_lines, read, written
 from tests.support import monitor
 
 THEIRS = "Timestamp,Account,Symbol,BuySell,Qty,Px\n1741944600,007,\x1b[2JX,B,5,2\n"
@@ -60,3 +61,29 @@ def test_a_topic(broker):
         "quantity": "trade.qty",
         "price": "trade.px",
     }
+
+
+def test_every_column_is_listed_and_no_hash_or_deep_level_is_suggested(tmp_path):
+    names = [*(f"note_{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"), "transaction_hash", "maker_wallet"]
+    path = written(tmp_path / "a", ",".join(["time", "size", "price", *names]) + "\n")
+    _, error = checked(tmp_path, path)
+    assert ", ".join(names) in error
+    assert "perhaps to {agent: 'maker_wallet', quantity: 'size'}" in error
+    levels = [f"{side}{part}{level}" for level in (10, 2, 1) for side in ("Bid", "Ask") for part in ("Price", "Size")]
+    assert likely(["bid", "ask_size"], levels) == {"bid": "BidPrice1", "ask_size": "AskSize1"}
+    assert likely(["bid", "ask_size"], levels[:8]) == likely(["ask_size"], levels, {"asksize1"}) == {}
+
+
+def test_fills_and_quotes_that_share_no_instrument(tmp_path):
+    fills = json_lines(tmp_path / "fills", [FILL | {"instrument": "kACME"}])
+    for name, count in {"ACME-USD": 1, "kACME": 0, "KACME": 0}.items():
+        quotes = json_lines(tmp_path / "quotes", [{"time": T, "instrument": name, "bid": 1, "ask": 2}])
+        summary, error = checked(tmp_path, fills, "--quotes", quotes)
+        assert (["share no instrument" in warning for warning in summary["warnings"]], error) == ([True] * count, None)
+
+
+def test_a_named_file_of_which_nothing_is_used_fails(tmp_path):
+    fills, log = json_lines(tmp_path / "a", [FILL]), written(tmp_path / "b", "8=FIX.4.4|35=0|10=000|\n")
+    assert checked(tmp_path, log)[1] == f"{log}: none of its rows is used as fills (1 not_execution_report)"
+    assert checked(tmp_path, fills, log)[1].startswith(f"{log}: none of its rows is used")
+    assert checked(tmp_path, tmp_path)[1] is None

@@ -1,7 +1,12 @@
+import contextlib
 import json
 
 import polars as pl
+from typer import Typer
+from typer.testing import CliRunner
 
+from monitor.cli.check import check
+from monitor.errors import MonitorError
 from monitor.formats import Decoder, read_files
 from monitor.formats.sorting import joined
 from monitor.settings.config import Config
@@ -39,3 +44,12 @@ def reasons(batch):
 
 def frame(rows):
     return pl.DataFrame(rows, infer_schema_length=None)
+
+
+def checked(folder, *arguments):
+    """What `monitor check --json` prints in that folder, and the error that it stops with."""
+    (app := Typer()).command()(check)
+    with contextlib.chdir(folder):
+        done = CliRunner().invoke(app, ["--json", *map(str, arguments)])
+    assert done.exception is None or isinstance(done.exception, MonitorError), done.exception
+    return json.loads(done.stdout or "null"), done.exception and str(done.exception)

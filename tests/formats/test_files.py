@@ -167,7 +167,7 @@ def test_any_files_give_the_stable_sort(tmp_path, monkeypatch, seed):
         paths.append(path := tmp_path / str(number))
         groups = rng.choice([100, 10_000])
         frame(part).write_parquet(path, row_group_size=groups) if rng.random() < 0.6 else frame(part).write_csv(path)
-        rows += part
+        rows += part[::-1] if times == sorted(times, reverse=True) != sorted(times) else part
     batches = list(read_files(paths, "fills", Config(), (shares := []).append))
     expected = [row["price"] for row in sorted(rows, key=lambda row: row["time"]) if row["quantity"]]
     assert [price for batch in batches for price in batch.events["price"]] == expected

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from monitor.agent_names import respelled_name
 from monitor.alerts.schema import ALERTS
 from monitor.errors import MonitorError
 from monitor.model import MANIFEST, Model
@@ -27,7 +28,7 @@ class Source:
 
     def completed(self, prefix: str) -> str:
         """The one agent or alert whose name begins so. A whole name, or one that nothing matches, stays as it is."""
-        agents = [self.alerts["agent"]]
+        agents, prefix = [self.alerts["agent"]], respelled_name(prefix)
         agents += (
             [self.agents["agent"]]
             if self.agents is not None

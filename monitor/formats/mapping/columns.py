@@ -1,6 +1,7 @@
 """Finding a mapping's columns among a table's, and saying what to write when some are missing."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Collection, Sequence
 
@@ -9,8 +10,11 @@ from monitor.events import Kind
 from monitor.formats.mapping.levels import level_columns
 from monitor.formats.mapping.values import folded
 from monitor.formats.parsing.json_values import LEVEL
-from monitor.settings.input import Column
+from monitor.settings.input import COLUMNS, Column
 
+_MOST_LISTED = 1000
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NAMES = ("agent", "instrument", "order_id", "trade_id", "counterparty")
 _SIZES = "size sz qty quantity amount volume vol shares"
 _OTHER_NAMES = {
     "time": "timestamp ts datetime tradetime transacttime exectime executiontime eventtime time date",
@@ -44,13 +48,16 @@ class MissingColumnsError(MonitorError):
         fix = f"set input.{kind}.columns" + (f", perhaps to {{{guesses}}}" if guesses else "")
         if self.rows:
             fix = f"set input.{kind}.rows to {self.rows!r}, the list that holds the rows"
-        if "agent" in missing and "agent" not in self.guesses:
-            fix = f"orders must name the agent who placed them; {fix}"
+        unguessed = [name for name in missing if name in COLUMNS[kind] and name not in self.guesses]
+        if kind != "books" and (derivable := [name for name in unguessed if name != "agent"]):
+            fix += f"; input.{kind}.derive can work out {', '.join(derivable)} from other columns"
+        if "agent" in unguessed:
+            fix = f"orders must name the agent who placed them; {fix}; for one account's export, set input.fills.agent"
         if 2 * sum(bool(re.fullmatch(r"[-+\d.:/ ]+", name)) for name in names) > len(names):
             fix = (
                 f"for a file with no header, set input.{kind}.header to false and give input.{kind}.columns by position"
             )
-        has = ", ".join(name[:40] for name in names[:16]) + (", ..." if len(names) > 16 else "")
+        has = ", ".join(name[:40] for name in names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
         super().__init__(f"{place}: " + (why or f"no column for {', '.join(missing)} (it has {has or 'none'}): {fix}"))
 
 
@@ -75,21 +82,45 @@ def positions(
     return {column: places for column, places in found.items() if places}
 
 
-def likely(missing: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+def likely(missing: Sequence[str], names: Sequence[str], used: Collection[str] = ()) -> dict[str, str]:
     """For each of our columns, the one of theirs that it probably is. This is only ever shown, never used."""
     guesses: dict[str, str] = {}
+    free = [name for name in _without_deep_levels(names) if folded(name) not in used]
     for ours in missing:
         if ours.endswith(("_prices", "_sizes")):
             guess = _likely_levels(ours, names)
         else:
-            last = {folded(name.rsplit(".")[-1]): name for name in reversed(names) if name not in guesses.values()}
-            known = [folded(ours), *_OTHER_NAMES.get(ours, "").split()]
-            close = [name for name in known if name in last] or difflib.get_close_matches(known[0], last, 1, 0.75)
-            close = close or [name for word in known for name in last if len(word) > 3 and word in name]
-            guess = last[close[0]] if close else None
+            guess = _likely_column(ours, [name for name in free if name not in guesses.values()])
         if guess:
             guesses[ours] = guess
     return guesses
+
+
+def _likely_column(ours: str, names: Sequence[str]) -> str | None:
+    """By a known name, a near miss of ours, or whole words of a longer name if only one column has them."""
+    words = {name: [word.lower() for word in _WORD.findall(name.rsplit(".")[-1])] for name in reversed(names)}
+    if ours not in _NAMES:
+        words = {name: own for name, own in words.items() if {"hash", "id", "signature"}.isdisjoint(own)}
+    plain = {"".join(own): name for name, own in words.items()}
+    known = [folded(ours), *_OTHER_NAMES.get(ours, "").split()]
+    if close := [name for name in known if name in plain] or difflib.get_close_matches(known[0], plain, 1, 0.85):
+        return plain[close[0]]
+    for word in (word for word in known if len(word) > 3):
+        holders = [name for name, own in words.items() if word in (*own, *map("".join, itertools.pairwise(own)))]
+        if holders:
+            return holders[-1] if len(holders) == 1 or ours == "time" else None
+    return None
+
+
+def _without_deep_levels(names: Sequence[str]) -> list[str]:
+    """Of columns that differ only in a number, the lowest; and no bid or ask that has a number above one."""
+    lowest: dict[str, int] = {}
+    numbered = {
+        name: (re.sub(r"\d+", "", name), int(match[0])) for name in names if (match := re.search(r"\d{1,9}", name))
+    }
+    for family, level in numbered.values():
+        lowest[family] = min(lowest.get(family, 1 if re.search("(?i)bid|ask|offer", family) else level), level)
+    return [name for name in names if name not in numbered or numbered[name][1] == lowest[numbered[name][0]]]
 
 
 def _likely_levels(ours: str, names: Sequence[str]) -> str | None:

@@ -1,26 +1,23 @@
-"""A table's cells become events: which of its columns are ours, and what makes a row valid. Every format ends here."""
+"""A table's cells become events. Every format ends here."""
 
 import functools
-from collections.abc import Collection
 
 import numpy as np
 import polars as pl
 
-from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, SELL, TOP_OF_BOOK, Batch, Kind
+from monitor.events import OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind
 from monitor.formats.mapping import values
+from monitor.formats.mapping.derive import columns_of, derived
+from monitor.formats.mapping.fills import fill_columns
 from monitor.formats.mapping.levels import book_side
-from monitor.formats.mapping.reader import PARTIES, Reader, meanings_of
+from monitor.formats.mapping.reader import Reader
+from monitor.formats.mapping.wanted import found
 from monitor.formats.rows import Rows
 from monitor.settings.config import Config
-from monitor.settings.input import COLUMNS, PARTY_COLUMNS, BookMapping, Column, FillMapping, Mapping
+from monitor.settings.input import BookMapping, Column, FillMapping, Mapping, QuoteMapping, derivations
 
 Cells = dict[Column, pl.Series]
-_NUMBERS = {"quantity", "price", *TOP_OF_BOOK, *(f"{who}order_quantity" for who in ("", "buyer_", "seller_"))}
-# Files use these names for other things too, so a cell that cannot be read is a missing value and rejects no row.
-_LENIENT = ("notional", "counterparty", "liquidation", "realized_pnl")
-_BUY = ("buy", "b", "bid", "bought", "buyer", "bot", "long")
-_SELL = ("sell", "s", "ask", "a", "sold", "seller", "sld", "short", "sell short", "sell_short", "short sell", "ss")
-_NOBODY = ("auction", "cross", "unknown", "neither", "n", "0")
+_ORDER = {kind: [*schema, *(OPTIONAL_FILL_COLUMNS if kind == "fills" else ())] for kind, schema in SCHEMAS.items()}
 
 
 def mapping_of(kind: Kind, config: Config) -> Mapping:
@@ -36,82 +33,50 @@ def own_mapping(kind: Kind) -> Mapping:
     return mapping_of(kind, Config())
 
 
-def sources(kind: Kind, mapping: Mapping) -> dict[str, list[Column]]:
-    """Ours: theirs. A column that is not mapped has our name, unless the mapping uses that name for another."""
-    taken = {values.folded(str(column)) for columns in mapping.columns.values() for column in columns}
-    own: dict[str, list[Column]] = {name: [name] for name in COLUMNS[kind] if name.replace("_", "") not in taken}
-    if "clock" in mapping.columns:
-        own.pop("time", None)
-    if "buyer" in mapping.columns:
-        own.pop("agent", None)
-    return own | mapping.columns
-
-
-def wanted(kind: Kind, mapping: Mapping) -> list[Column]:
-    mapped = (column for columns in sources(kind, mapping).values() for column in columns)
-    return list(dict.fromkeys([*mapped, *mapping.keep, *mapping.drop]))
-
-
-def number_columns(kind: Kind, mapping: Mapping) -> set[Column]:
-    """Their columns that are only ever read as numbers, with a decimal point."""
-    numbers, texts = set[Column](), {*mapping.keep, *mapping.drop}
-    for name, theirs in sources(kind, mapping).items():
-        is_number = name in _NUMBERS and len(theirs) == 1 and mapping.decimal != ","
-        (numbers if is_number else texts).update(theirs)
-    return numbers - texts
-
-
-def lenient_columns(kind: Kind, mapping: Mapping) -> set[Column]:
-    """Their columns that may hold anything, even lists and objects."""
-    lenient, strict = set[Column](), {*mapping.keep, *mapping.drop}
-    for name, theirs in sources(kind, mapping).items():
-        (lenient if name.endswith(_LENIENT) and name not in mapping.columns else strict).update(theirs)
-    return lenient - strict
-
-
-def found(kind: Kind, mapping: Mapping, present: Collection[Column]) -> dict[str, list[Column]]:
-    return {name: theirs for name, theirs in sources(kind, mapping).items() if all(c in present for c in theirs)}
-
-
-def lacking(kind: Kind, mapping: Mapping, present: Collection[Column]) -> list[str]:
-    """Our columns that are required or mapped, and the columns of filters, that a table does not have."""
-    have = set(found(kind, mapping, present))
-    if {"date", "clock"} <= have:
-        have.add("time")
-    required = [name for name in SCHEMAS[kind] if name != "instrument" and not name.endswith("_size")]
-    if have.issuperset(PARTIES) and "agent" not in have:
-        have.add("agent")
-        if have & {"aggressor", "buyer_aggressor", "seller_aggressor"}:
-            have.add("side")
-    filters = [str(column) for column in (*mapping.keep, *mapping.drop) if column not in present]
-    return [name for name in dict.fromkeys([*required, *mapping.columns]) if name not in have] + filters
-
-
-def from_folders(partitions: dict[str, str], kind: Kind, mapping: Mapping) -> dict[Column, str]:
-    """The wanted columns that a partitioned dataset keeps in the names of its folders."""
-    loosely = {values.folded(name): value for name, value in partitions.items()}
-    return {
-        column: loosely[name] for column in wanted(kind, mapping) if (name := values.folded(str(column))) in loosely
-    }
-
-
 def repeated(constants: dict[Column, str], rows: Rows) -> Cells:
     return {column: pl.Series([value]).new_from_index(0, len(rows)) for column, value in constants.items()}
 
 
 def to_events(cells: Cells, rows: Rows, kind: Kind, mapping: Mapping) -> Batch:
     """`cells` holds a table's columns under the names that `wanted` gave, with a value for each of `rows`."""
+    skip_filtered(cells, rows, mapping)
+    for column in mapping.base64_decimals.keys() & cells.keys():
+        numbers = values.base64_decimals(cells[column], mapping.base64_decimals[column])
+        why = f"{column} {{}} is not a decimal in base64: see input.{kind}.base64_decimals"
+        rows.reject(numbers.is_null() & cells[column].is_not_null(), "bad_number", why, cells[column])
+        cells = cells | {column: numbers}
+    ours = {name: _joined([cells[c] for c in theirs]) for name, theirs in found(kind, mapping, cells).items()}
+    ours |= {name: derived_cells(name, cells, rows, kind, mapping) for name in derivations(mapping)}
+    return own_events(ours, rows, kind, mapping)
+
+
+def skip_filtered(cells: Cells, rows: Rows, mapping: Mapping) -> None:
     for column, kept in mapping.keep.items():
         rows.skip(~_among(cells.get(column), kept, rows), "filtered")
     for column, dropped in mapping.drop.items():
         rows.skip(_among(cells.get(column), dropped, rows), "filtered")
-    ours = {name: _joined([cells[c] for c in theirs]) for name, theirs in found(kind, mapping, cells).items()}
-    return own_events(ours, rows, kind, mapping)
+
+
+def derived_cells(name: str, cells: Cells, rows: Rows, kind: Kind, mapping: Mapping) -> pl.Series:
+    """A row on which the expression fails is rejected, with the cells that it was given."""
+    setting, sql = f"input.{kind}.derive.{name}", derivations(mapping)[name]
+    absent = pl.Series(dtype=pl.String).clear(len(rows))
+    given = {column: cells.get(column, absent) for column in columns_of(sql)}
+    result, failed = derived(setting, sql, given, len(rows), mapping.decimal)
+    if failed.any():
+        quoted = [f"{column} '" + values.as_strings(text).fill_null("") + "'" for column, text in given.items()]
+        shown = functools.reduce(lambda left, right: left + ", " + right, quoted or [absent.fill_null("any row")])
+        rows.reject(failed, "bad_expression", f"{setting} fails on {{}}", shown, quoted=False)
+    return result
 
 
 def own_events(cells: dict[str, pl.Series], rows: Rows, kind: Kind, mapping: Mapping) -> Batch:
     """The same, from cells that have our names already."""
-    read = Reader(cells, rows, mapping)
+    read = Reader(cells, rows, kind, mapping)
+    if kind == "quotes":
+        blank = read.cell("bid").is_null() & read.cell("ask").is_null()
+        if isinstance(mapping, QuoteMapping) and mapping.carries_blanks:
+            rows.skip(blank, "unchanged")
     events = {"time": read.time(), "instrument": read.instrument()}
     if kind == "books":
         cumulative = isinstance(mapping, BookMapping) and mapping.cumulative
@@ -120,81 +85,12 @@ def own_events(cells: dict[str, pl.Series], rows: Rows, kind: Kind, mapping: Map
             events |= book_side(side, prices, sizes, rows, mapping.decimal, cumulative)
     else:
         if kind == "quotes":
-            rows.reject(read.cell("bid").is_null() & read.cell("ask").is_null(), "missing_field", "no bid and no ask")
+            rows.reject(blank, "missing_field", "no bid and no ask")
         events |= {name: read.number(name) for name in ("bid", "ask") if name in cells or kind == "quotes"}
         events |= {name: read.size(name) for name in ("bid_size", "ask_size") if name in cells or kind == "quotes"}
     if isinstance(mapping, FillMapping):
-        events = _fills(events, read, mapping)
+        events = fill_columns(events, read, mapping)
     return rows.finish({name: events[name] for name in _ORDER[kind] if name in events})
-
-
-_ORDER = {kind: [*schema, *(OPTIONAL_FILL_COLUMNS if kind == "fills" else ())] for kind, schema in SCHEMAS.items()}
-
-
-def _fills(events: dict[str, pl.Series], read: Reader, mapping: FillMapping) -> dict[str, pl.Series]:
-    events["quantity"], events["price"] = read.number("quantity", required=True), read.number("price", required=True)
-    read.rows.reject(events["quantity"] <= 0, "bad_size", "quantity {} is not above zero", events["quantity"])
-    if "notional" in read.cells:
-        events["notional"] = read.leniently().number("notional").abs().replace(0.0, None)
-    if "trade_id" in read.cells:
-        events["trade_id"] = read.name("trade_id")
-    sides = meanings_of(_BUY, _SELL, mapping.buy, mapping.sell, BUY, SELL)
-    if "agent" not in read.cells and not read.cells.keys().isdisjoint(PARTIES):
-        return _both_parties(events, read, mapping, sides)
-    events["agent"] = read.required("agent", read.name("agent"))
-    events["side"] = read.word("side", sides, "bad_side", _SIDE_HINT, required=True)
-    if "counterparty" in read.cells:
-        events["counterparty"] = read.agent_if_any("counterparty")
-    elif read.cells.keys() >= {*PARTIES}:
-        buyer, seller = map(read.agent_if_any, PARTIES)
-        events["counterparty"] = seller.zip_with((events["side"] == BUY).fill_null(False), buyer)
-    return events | {name: _party_column(read, mapping, name) for name in PARTY_COLUMNS if name in read.cells}
-
-
-_SIDE_HINT = "is neither buy nor sell: list it under input.fills.buy or input.fills.sell"
-
-
-def _party_column(read: Reader, mapping: FillMapping, name: str) -> pl.Series:
-    if name.endswith("order_id"):
-        return read.name(name)
-    if name.endswith("realized_pnl"):
-        return read.leniently().number(name)
-    if name.endswith("liquidation"):
-        return read.leniently().flag(name)
-    if name.endswith("order_quantity"):
-        sizes = read.size(name)
-        return sizes.replace(0.0, None) if (sizes == 0).any() else sizes
-    return read.flag(name, mapping.aggressive, mapping.passive) if name.endswith("aggressor") else read.flag(name)
-
-
-def _both_parties(
-    shared: dict[str, pl.Series], read: Reader, mapping: FillMapping, sides: dict[str, int]
-) -> dict[str, pl.Series]:
-    """One row a trade becomes the buyer's fill and then the seller's."""
-    count = len(read.rows)
-    pairs = {"agent": [read.required(party, read.name(party)) for party in PARTIES]}
-    pairs["counterparty"] = pairs["agent"][::-1]
-    pairs["side"] = [pl.Series(np.full(count, side, np.int8)) for side in (BUY, SELL)]
-    for name in PARTY_COLUMNS:
-        own = [f"{party}_{name}" for party in PARTIES]
-        if not read.cells.keys().isdisjoint(own):
-            pairs[name] = [_party_column(read, mapping, column) for column in own]
-        elif name in ("order_id", "order_quantity", "modified") and name in read.cells:
-            pairs[name] = [_party_column(read, mapping, name)] * 2
-    if "aggressor" in pairs:  # One party's flag tells the other's.
-        buyer, seller = pairs["aggressor"]
-        pairs["aggressor"] = [buyer.fill_null(~seller), seller.fill_null(~buyer)]
-    else:
-        name = "aggressor" if "aggressor" in read.cells else "side"
-        taker = read.word(name, sides | {w: 0 for w in _NOBODY if w not in sides}, "bad_side", _SIDE_HINT)
-        pairs["aggressor"] = [taker == BUY, taker == SELL]
-    pairs["aggressor"] = [flags.fill_null(False) for flags in pairs["aggressor"]]
-    if "liquidation" in read.cells and "liquidation" not in pairs:  # A forced order takes liquidity.
-        pairs["liquidation"] = [_party_column(read, mapping, "liquidation") & took for took in pairs["aggressor"]]
-    read.rows.become(parents := np.arange(2 * count) // 2)
-    order = parents + count * (np.arange(2 * count) % 2)
-    both = {name: pl.concat(pair).gather(order) for name, pair in pairs.items()}
-    return {name: column.gather(parents) for name, column in shared.items()} | both
 
 
 def _among(cells: pl.Series | None, listed: list[str], rows: Rows) -> pl.Series:

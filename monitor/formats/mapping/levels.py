@@ -71,8 +71,9 @@ def _levels(lists: pl.Series, book: Array, rows: Rows, side: str, decimal: str |
     """All the numbers of some lists that are not empty; NaN where one is missing."""
     cells = lists.explode() if len(lists) else pl.Series(dtype=pl.Float64)
     numbers: Array = values.numbers(cells, decimal).to_numpy()
-    odd = ~(np.abs(numbers) <= MAX_NUMBER)
-    if odd.any():
+    if not (np.abs(numbers) < values.NO_VALUE).all():
+        marked = values.no_value(pl.Series(numbers)).to_numpy()
+        odd, numbers = ~(np.abs(numbers) <= MAX_NUMBER), np.where(marked, np.nan, numbers)
         odd &= cells.is_not_null().to_numpy()
         odd[odd] = ~values.missing(cells.filter(odd)).to_numpy()
         rows.reject(_any(odd, book, rows), "bad_number", f"a level of the {side}s is not a number")

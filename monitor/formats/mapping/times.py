@@ -10,14 +10,18 @@ import polars as pl
 from monitor.arrays import Array
 from monitor.errors import MonitorError
 from monitor.events import DAY, EARLIEST, LATEST, SECOND
+from monitor.formats.mapping import zones
 from monitor.formats.mapping.values import as_strings, first_of, names
+from monitor.formats.mapping.zones import Zone
 from monitor.formats.parsing.iso import parse_iso
 from monitor.settings.input import Mapping
 
 UNITS = {"s": SECOND, "ms": 1_000_000, "us": 1_000, "ns": 1}
 EITHER_ORDER = r"^(\d\d?)[/-](\d\d?)[/-](\d{4})\b"
+ENDS_IN_ZONE = rf"^(.*:\d\d[\d.,]*(?: ?[AaPp][Mm]\b)?) *[(\[]?({zones.NAME})()[)\]]?$"
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _CLOCK = "%H:%M:%S%.f"
+_NO_DAYS = "(?i:0D|0 DAYS )?"  # kdb+ and pandas write a time of day as a span.
 
 
 def times(cells: pl.Series, mapping: Mapping) -> pl.Series:
@@ -48,17 +52,22 @@ def times_of_day(dates: pl.Series, clocks: pl.Series, mapping: Mapping) -> pl.Se
     if mapping.time_unit:
         count = _counts(names(clocks), UNITS[mapping.time_unit])
         clocks = count.set((count >= DAY).fill_null(False), None).cast(pl.Time).dt.to_string(_CLOCK)
-    return times(_days(dates) + " " + names(clocks), mapping)
+    return times(beside(dates, clocks), mapping)
+
+
+def beside(dates: pl.Series, clocks: pl.Series) -> pl.Series:
+    return _days(dates) + " " + names(clocks)
 
 
 def dated(dates: pl.Series, text: pl.Series) -> pl.Series:
     """A column called time often holds only the clock, beside one called date."""
-    clocks = text.str.contains(r"^\d\d?:\d\d").fill_null(False)
-    return (_days(dates) + " " + text).zip_with(clocks, text) if clocks.any() else text
+    clocks = text.str.contains(rf"^{_NO_DAYS}\d\d?:\d\d").fill_null(False)
+    return beside(dates, text).zip_with(clocks, text) if clocks.any() else text
 
 
 def _days(dates: pl.Series) -> pl.Series:
-    return names(dates.dt.date() if dates.dtype == pl.Datetime else dates)
+    """Spreadsheets and pandas write a date with its midnight."""
+    return names(dates.dt.date() if dates.dtype == pl.Datetime else dates).str.strip_suffix(" 00:00:00")
 
 
 def date_orders(cells: Iterable[str]) -> set[str]:
@@ -101,16 +110,23 @@ def _billionths(digits: pl.Series) -> pl.Series:
     return exact.set(digits.str.contains("[^0-9]"), None)
 
 
-def _instants(stamps: pl.Series, zone: str) -> pl.Series:
+def _instants(stamps: pl.Series, zone: Zone) -> pl.Series:
     assert isinstance(stamps.dtype, pl.Datetime)
     counts = _epoch(stamps.to_physical(), stamps.dtype.time_unit)
     if stamps.dtype.time_zone or zone == "UTC":
         return counts
+    if isinstance(zone, int):
+        return counts - zone
     local = counts.cast(pl.Datetime("ns"))
     return local.dt.replace_time_zone(zone, ambiguous="null", non_existent="null").to_physical()
 
 
-def _written(text: pl.Series, pattern: str, zone: str) -> pl.Series:
+def _written(text: pl.Series, zone: Zone, pattern: str) -> pl.Series:
+    if "%Z" in pattern and not re.search("%[:#]*z", pattern):  # polars would pass over the zone's name.
+        fields_after = len(re.findall(r"\s+\S", pattern.partition("%Z")[2]))
+        place = rf"^(.*?)({zones.NAME}|[+-]\d[\d:]*)([)\]]?(?:\s+\S+){{{fields_after}}})$"
+        parse = functools.partial(_written, pattern=pattern.replace("%Z", "").strip())
+        return zones.in_named_zones(text, place, str(zone), parse)
     try:
         # Python spells a fraction `.%f`; here the point is part of it.
         pattern = pattern.replace(".%f", "%.f")
@@ -119,7 +135,7 @@ def _written(text: pl.Series, pattern: str, zone: str) -> pl.Series:
         raise MonitorError(f"time_format {pattern!r} cannot be used: {str(error).splitlines()[0]}") from None
 
 
-def _iso(text: pl.Series, zone: str) -> pl.Series:
+def _iso(text: pl.Series, zone: Zone) -> pl.Series:
     counts, zoned = parse_iso(text)
     parsed = _known(counts)
     if zone == "UTC" or zoned.all():
@@ -137,9 +153,12 @@ def _spelled(text: pl.Series, mapping: Mapping, zone: str) -> pl.Series:
     if not text.str.contains(r"\d{4}").any():
         return pl.Series(dtype=pl.Int64).clear(len(text))
     fractional = functools.partial(_fractional_epoch, unit=mapping.time_unit)
-    return first_of(
-        text, *[fractional] * (not mapping.time_format), lambda t: _iso(_as_iso(t, mapping.date_order), zone)
-    )
+
+    def local(text: pl.Series, zone: Zone = zone) -> pl.Series:
+        return _iso(_as_iso(text, mapping.date_order), zone)
+
+    named = functools.partial(zones.in_named_zones, place=ENDS_IN_ZONE, home=zone, parse=local)
+    return first_of(text, *[fractional] * (not mapping.time_format), local, named)
 
 
 def _as_iso(text: pl.Series, date_order: str | None) -> pl.Series:
@@ -148,10 +167,10 @@ def _as_iso(text: pl.Series, date_order: str | None) -> pl.Series:
         (r"^(\d\d?)[- ]([A-Z]{3})[A-Z]*[- ](\d{4})", "$3-$2-$1"),
         (r"^([A-Z]{3})[A-Z]* (\d\d?),? (\d{4})", "$3-$1-$2"),
         (r"^(\d{4})[/.](\d\d?)[/.](\d\d?)", "$1-$2-$3"),
-        (r"^(\d{4})(\d\d)(\d\d)[-T ]", "$1-$2-$3 "),
+        (r"^(\d{4})(\d\d)(\d\d)[-T ;]", "$1-$2-$3 "),
         (r"^(\d\d?)\.(\d\d?)\.(\d{4})", "$3-$2-$1"),
         *([(EITHER_ORDER, "$3-$2-$1" if date_order == "day_first" else "$3-$1-$2")] if date_order else []),
-        (r"^(\d{4}-\w+-\d\d?)(?:,? +|[TD_])(\d\d?):?(\d\d)(?::?(\d\d))?", "${1}T$2:$3:$4"),
+        (r"^(\d{4}-\w+-\d\d?)(?:,? +|[TD_])" + _NO_DAYS + r"(\d\d?):?(\d\d)(?::?(\d\d))?", "${1}T$2:$3:$4"),
         (r":(\D|$)", ":00$1"),
         (r"(:\d\d),(\d)", "$1.$2"),
         (r" *(?:UTC|GMT)$", "Z"),

@@ -6,9 +6,13 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
+from monitor.agent_names import PADDING
+
 Parser = Callable[[pl.Series], pl.Series]
 
 _MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "<na>", "\\n"]
+YES, NO = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
+NO_VALUE = 2.0**63  # As a float, the largest 64-bit integer, which feeds write for a price that does not exist.
 _SPACES = " '\u00a0\u202f\u2019"
 
 
@@ -49,11 +53,28 @@ def missing(cells: pl.Series) -> pl.Series:
 
 
 def plain(cells: pl.Series) -> pl.Series:
-    return as_strings(cells).str.strip_chars().str.to_lowercase()
+    return names(cells).str.to_lowercase()
 
 
 def names(cells: pl.Series) -> pl.Series:
-    return as_strings(cells).str.strip_chars()
+    return as_strings(cells).str.strip_chars(PADDING)
+
+
+def flags(cells: pl.Series) -> pl.Series:
+    return words(cells, {"true": 1, "false": 0} | dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0)).cast(pl.Boolean)
+
+
+def no_value(numbers: pl.Series) -> pl.Series:
+    """Whether each float is an end of the range of 64-bit integers."""
+    return numbers.is_in([NO_VALUE, -NO_VALUE, 2 * NO_VALUE]).fill_null(False)
+
+
+def base64_decimals(cells: pl.Series, scale: int) -> pl.Series:
+    """Kafka Connect's decimals in JSON: the bytes of a big-endian integer in two's complement."""
+    digits = pl.first().str.decode("base64", strict=False).bin.encode("hex")
+    padded = pl.when(digits >= "8").then(digits.str.pad_start(32, "f")).otherwise(digits.str.pad_start(32, "0"))
+    whole = padded.str.decode("hex").bin.reinterpret(dtype=pl.Int128, endianness="big")
+    return as_strings(cells).to_frame().select(whole.cast(pl.String) + f"e{-scale}").to_series().cast(pl.Float64)
 
 
 def numbers(cells: pl.Series, decimal: str | None = None) -> pl.Series:

@@ -12,7 +12,7 @@ from monitor.formats.parsing.swar import number
 
 PARTY = 0  # No tag has this number. It stands for the id of the party in the role asked for.
 _SOH, _EQUALS = b"\x01="
-_PARTY_ID, _PARTY_SOURCE, _PARTY_ROLE = 448, 447, 452
+_PARTIES, _PARTY_ID, _PARTY_ROLE = 453, 448, 452
 _MOST_DIGITS = 6
 
 
@@ -22,8 +22,10 @@ def values_of(messages: pl.Series, tags: Collection[int], role: int = 0) -> dict
     slots = np.full(distinct[-1] + 1, ABSENT, np.int8)
     slots[distinct] = np.arange(len(distinct))
     found = _find(spans.array, spans.starts, spans.ends, slots, len(distinct), role)
-    columns = texts([Spans(spans.data, *bounds) for bounds in zip(*found, strict=True)], unquote=False)
-    return {tag: column.cells for tag, column in zip(distinct, columns, strict=True)}
+    seen = np.flatnonzero(found[0].max(axis=1, initial=ABSENT) != ABSENT)
+    columns = texts([Spans(spans.data, *found[:, slot]) for slot in seen], unquote=False)
+    absent = dict.fromkeys(distinct, messages.clear(len(messages)))
+    return absent | {distinct[slot]: column.cells for slot, column in zip(seen, columns, strict=True)}
 
 
 @inlined
@@ -38,7 +40,7 @@ def _find(data: Array, starts: Array, ends: Array, slots: Array, count: int, rol
     """The starts and ends of the values of the tags that have a slot, (2, count, messages)."""
     data, found = borrowed(data), np.full((2, count, len(starts)), ABSENT, np.int64)
     for row in range(len(starts)):
-        at, end, party_start, party_end = starts[row], ends[row], 0, 0
+        at, end, party_start, party_end, party_role = starts[row], ends[row], 0, 0, ABSENT
         while at < end:
             tag, at = _number_before(data, at + 1, end, _EQUALS) if data[np.uint64(at)] == _SOH else (-1, at)
             start = at + 1
@@ -46,10 +48,15 @@ def _find(data: Array, starts: Array, ends: Array, slots: Array, count: int, rol
                 at += 1
             if PARTY < tag < len(slots):
                 _keep_first(found, slots[tag], row, start, at)
-            if tag == _PARTY_ROLE and _number_before(data, start, end, _SOH)[0] == role:
+            # A party's tags come in any order, so the next party begins where one of them comes again.
+            if tag == _PARTIES or (tag == _PARTY_ID and party_start) or (tag == _PARTY_ROLE and party_role != ABSENT):
+                party_start, party_end, party_role = 0, 0, ABSENT
+            if tag == _PARTY_ID:
+                party_start, party_end = start, at
+            elif tag == _PARTY_ROLE:
+                party_role = max(_number_before(data, start, end, _SOH)[0], 0)
+            if party_role == role:
                 _keep_first(found, slots[PARTY], row, party_start, party_end)
-            if tag != _PARTY_SOURCE:
-                party_start, party_end = (start, at) if tag == _PARTY_ID else (0, 0)
     return found
 
 

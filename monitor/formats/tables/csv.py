@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -13,24 +13,17 @@ from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
 from monitor.formats.limits import MAX_COLUMNS
 from monitor.formats.mapping.columns import MissingColumnsError, positions
-from monitor.formats.mapping.events import (
-    Cells,
-    found,
-    from_folders,
-    lacking,
-    lenient_columns,
-    repeated,
-    to_events,
-    wanted,
-)
+from monitor.formats.mapping.derive import columns_of
+from monitor.formats.mapping.events import Cells, repeated, to_events
 from monitor.formats.mapping.levels import side_by_side
 from monitor.formats.mapping.times import EITHER_ORDER, date_orders
 from monitor.formats.mapping.values import decimal_mark, folded
+from monitor.formats.mapping.wanted import found, from_folders, lacking, lenient_columns, wanted
 from monitor.formats.parsing import csv_cells
 from monitor.formats.parsing.json_values import LEVEL
 from monitor.formats.rows import Rows, Where, numbered
 from monitor.formats.sources import Lines, Source
-from monitor.settings.input import Column, Mapping
+from monitor.settings.input import Column, Mapping, derivations
 
 _TITLE_LINES = 50
 _BOM = "\ufeff"
@@ -43,27 +36,38 @@ class Layout:
     names: list[str]
     skip: int
     """Lines before the first row."""
+    section: str | None = None
+    """In a statement of several tables, the first cell of each row of this one."""
 
 
 def find_layout(head: list[bytes], kind: Kind, mapping: Mapping) -> Layout:
     """The header is the first line with three of the wanted names; failing that, the first with three cells."""
     comments = tuple(comment.encode() for comment in mapping.comments)
     columns = [column for column in wanted(kind, mapping) if isinstance(column, str)] if mapping.header else []
-    layouts = [
-        Layout(separator, _cells(line, separator), number + 1)
-        for number, line in enumerate(head[:_TITLE_LINES])
-        for separator in mapping.separator or ",;\t|"
-        if not line.startswith(comments)
-    ]
-    tables = [layout for layout in layouts if sum(map(bool, layout.names)) > 2] or layouts or [Layout(",", [], 1)]
+
+    def layouts(lines: int | None) -> Iterator[Layout]:
+        for number, line in enumerate(head[:lines]):
+            if not line.startswith(comments):
+                yield from (Layout(each, _cells(line, each), number + 1) for each in mapping.separator or ",;\t|")
+
+    opening = list(layouts(_TITLE_LINES))
+    tables = [layout for layout in opening if sum(map(bool, layout.names)) > 2] or opening or [Layout(",", [], 1)]
     first = max((each for each in tables if each.skip == tables[0].skip), key=lambda each: len(each.names))
     if not mapping.header:
         return Layout(first.separator, [str(position) for position in range(len(first.names))], first.skip - 1)
-    named = (each for each in tables if len(positions("", columns, each.names, lenient=columns)) > 2)
+    named = (each for each in layouts(None) if len(positions("", columns, each.names, lenient=columns)) > 2)
     layout = next(named, first)
     while layout.names and not layout.names[-1]:
         layout.names.pop()
-    return layout
+    return replace(layout, section=_section(layout, head, columns))
+
+
+def _section(layout: Layout, head: list[bytes], columns: list[str]) -> str | None:
+    """A broker's statement begins every line, the header too, with the name of its table."""
+    below = [_cells(line, layout.separator)[:2] for line in head[layout.skip : layout.skip + 2]]
+    name = layout.names[:1]
+    is_repeated = len(below) == 2 and all(cells[:1] == name and cells != layout.names[:2] for cells in below)
+    return name[0] if is_repeated and any(name) and not positions("", columns, name) else None
 
 
 def read(source: Source, lines: Lines, layout: Layout, kind: Kind, mapping: Mapping) -> Iterator[Batch]:
@@ -78,7 +82,9 @@ def read(source: Source, lines: Lines, layout: Layout, kind: Kind, mapping: Mapp
 def _batches(
     source: Source, lines: Lines, layout: Layout, places: dict[Column, list[int]], kind: Kind, mapping: Mapping
 ) -> Iterator[Batch]:
-    chosen = sorted({position for several in places.values() for position in several})
+    chosen = sorted(
+        {position for several in places.values() for position in several} | ({0} if layout.section else set())
+    )
     constants = from_folders(source.partitions, kind, mapping)
     for number, block in lines:
         title = max(layout.skip + 1 - number, 0)
@@ -88,8 +94,11 @@ def _batches(
         for comment in mapping.comments:
             rows.ignore(block.start_with(comment.encode()))
         by_position = dict(zip(chosen, text, strict=True))
+        if layout.section:
+            rows.skip(by_position[0] != layout.section, "other_section")
         if mapping.header:
-            _ignore_headers(by_position, layout.names, rows, where)
+            named = {position: text for position, text in by_position.items() if position or not layout.section}
+            _ignore_headers(named, layout.names, rows, where)
         csv_cells.reject_ragged(rows, counts, len(layout.names))
         cells = {column: gathered(column, [by_position[p] for p in several]) for column, several in places.items()}
         cells = repeated(constants, rows) | cells
@@ -128,6 +137,8 @@ def _settled(cells: Cells, rows: Rows, kind: Kind, mapping: Mapping, file: str, 
     ours = {name: cells[theirs[0]] for name, theirs in found(kind, mapping, cells).items()}
     if not mapping.decimal:
         numbers = [column for name, column in ours.items() if name.endswith(_NUMBERS)]
+        for name, sql in derivations(mapping).items():
+            numbers += [cells[column] for column in columns_of(sql) if name.endswith(_NUMBERS)]
         mark = _decimal_mark(numbers, layout.separator, file, f'set input.{kind}.decimal to "." or ","')
         mapping = mapping.model_copy(update={"decimal": mark})
     if not (mapping.date_order or mapping.time_format):

@@ -12,18 +12,10 @@ from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
 from monitor.formats.limits import MAX_NAME_BYTES, MAX_QUOTED_INPUT
 from monitor.formats.mapping.columns import MissingColumnsError, positions
-from monitor.formats.mapping.events import (
-    Cells,
-    found,
-    from_folders,
-    lacking,
-    lenient_columns,
-    repeated,
-    to_events,
-    wanted,
-)
+from monitor.formats.mapping.events import Cells, repeated, to_events
 from monitor.formats.mapping.times import times
 from monitor.formats.mapping.values import folded
+from monitor.formats.mapping.wanted import found, from_folders, lacking, lenient_columns, wanted
 from monitor.formats.parsing.spans import Spans
 from monitor.formats.rows import Rows, numbered
 from monitor.formats.sources import Source
@@ -64,6 +56,8 @@ class FrameTable:
         for frame in self._frames(list(dict.fromkeys(flat + self._nested)) or self.names[:1]):
             frame = _shortened(frame, self._lists)
             rows = Rows(len(frame), numbered(f"{self._source.name}, row", first), _shower(frame))
+            if self._source.in_table and (kept := self._source.in_table.kept) is not None:
+                rows.ignore(~kept[first - 1 : first - 1 + len(frame)])
             cells: Cells = {column: gathered(column, [frame[n] for n in names]) for column, names in self._flat.items()}
             if self._nested:
                 objects = Spans.of_text(frame.select(self._nested).to_struct().struct.json_encode())

@@ -6,13 +6,17 @@ import polars as pl
 
 from monitor.events import Batch, Kind
 from monitor.formats.limits import MAX_COLUMNS
-from monitor.formats.mapping.events import Cells, lenient_columns, number_columns, to_events, wanted
+from monitor.formats.mapping.events import Cells, to_events
 from monitor.formats.mapping.levels import side_by_side
+from monitor.formats.mapping.wanted import lenient_columns, number_columns, wanted
 from monitor.formats.parsing import json_values as json
 from monitor.formats.parsing.json_values import EACH, LEVEL
 from monitor.formats.parsing.spans import Spans
+from monitor.formats.parsing.stamps import without_stamps
 from monitor.formats.rows import Rows
 from monitor.settings.input import Column, Mapping
+
+STAMP_COLUMN = "stamp"
 
 
 def decode(records: Spans, rows: Rows, kind: Kind, mapping: Mapping) -> Batch:
@@ -26,6 +30,7 @@ def find_cells(records: Spans, rows: Rows, kind: Kind, mapping: Mapping, also: I
     flat = [path for path in paths.values() if LEVEL not in path]
     by_position = any(isinstance(column, int) for column in columns)
     outer: dict[str, Spans] = {}
+    records, stamps = without_stamps(records)
     if mapping.rows:
         outer = json.follow(records, [mapping.rows, *flat], rows)
         records = outer.pop(mapping.rows, records.only(rows.out))
@@ -33,6 +38,7 @@ def find_cells(records: Spans, rows: Rows, kind: Kind, mapping: Mapping, also: I
     if mapping.rows or not by_position:
         records, parents = json.spread(records, rows)
         outer = {path: spans[parents] for path, spans in outer.items()}
+        stamps = stamps if stamps is None else stamps.gather(parents)
     else:
         json.items(records, rows)
     inner = json.follow(records, flat, None if by_position else rows)
@@ -51,7 +57,15 @@ def find_cells(records: Spans, rows: Rows, kind: Kind, mapping: Mapping, also: I
             [cells[column]] = json.as_lists(found[paths[column]], [_inside(column)], rows)
         elif LEVEL in paths[column] and (levels := _numbered(records, paths[column])):
             cells[column] = side_by_side(levels)
+    if stamps is not None:
+        cells |= _stamp_cells(cells, stamps, columns, mapping)
     return cells
+
+
+def _stamp_cells(cells: Cells, stamps: pl.Series, columns: list[Column], mapping: Mapping) -> Cells:
+    """A recorder's stamp is a column, and the time of a row that has none of its own."""
+    names = [name for name in (STAMP_COLUMN, "time") if name in columns and name not in mapping.columns]
+    return {name: cells[name].fill_null(stamps) if name in cells else stamps for name in names}
 
 
 _LISTS = ("_prices", "_sizes")

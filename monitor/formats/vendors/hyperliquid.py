@@ -1,4 +1,4 @@
-"""Hyperliquid: a node's fills and trades, and the websocket's `trades`, `userFills`, `l2Book` and `bbo`."""
+"""Hyperliquid: a node's fills and trades, and the websocket's channels of trades, fills, books and quotes."""
 
 import re
 
@@ -7,13 +7,17 @@ import polars as pl
 
 from monitor.arrays import Array
 from monitor.events import Batch, Kind
-from monitor.formats.mapping.events import own_events, own_mapping
+from monitor.formats.mapping.events import Cells, to_events
 from monitor.formats.parsing import json_values as json
 from monitor.formats.parsing.spans import Spans
+from monitor.formats.parsing.stamps import without_stamps
 from monitor.formats.rows import Rows
+from monitor.formats.vendors.settings import require_consulted
+from monitor.settings.input import Mapping
 
 SIGNATURE = re.compile(rb'"block_number"|"channel": ?"(trades|l2Book|bbo|userFills|subscriptionResponse)"|"px": ?"')
-_CHANNELS = {"fills": ["trades", "userFills"], "quotes": ["bbo", "l2Book"], "books": ["l2Book"]}
+_BOOKS = ["l2Book", "fastBook"]
+_CHANNELS = {"fills": ["trades", "userFills", "userTwapSliceFills"], "quotes": ["bbo", *_BOOKS], "books": _BOOKS}
 # Any other direction is the venue's doing: deleveraging, settlement, dust conversion, netting of vaults, and so on.
 _CHOSEN = ["Open Long", "Open Short", "Close Long", "Close Short", "Long > Short", "Short > Long", "Buy", "Sell"]
 _PLAIN = ("time", "coin", "side", "px", "sz", "crossed", "oid", "tid", "hash", "user", "closedPnl")
@@ -22,21 +26,11 @@ _LIQUIDATION = ("liquidation.liquidatedUser", "liquidation.method")
 _PARTIES = ("users[0]", "users[1]", "side_info[0].user", "side_info[1].user", "side_info[0].oid", "side_info[1].oid")
 
 
-def decode(records: Spans, rows: Rows, kind: Kind) -> Batch:
-    payload = _payload(_after_stamp(records), rows, kind)
-    cells = _fills(payload, rows) if kind == "fills" else _market(payload, rows, kind)
-    return own_events(cells, rows, kind, own_mapping(kind))
-
-
-def _after_stamp(records: Spans) -> Spans:
-    """Recorders put their own time before each message."""
-    first = records.array.take(records.starts, mode="clip")
-    stamped = records.present & (first >= ord("0")) & (first <= ord("9"))
-    if not stamped.any():
-        return records
-    brackets = np.append(np.flatnonzero(records.array | 32 == ord("{")), len(records.data))
-    opening = np.minimum(brackets[np.searchsorted(brackets, records.starts)], records.ends)
-    return Spans(records.data, np.where(stamped, opening, records.starts), records.ends)
+def decode(records: Spans, rows: Rows, kind: Kind, mapping: Mapping) -> Batch:
+    payload = _payload(without_stamps(records)[0], rows, kind)
+    cells: Cells = {**(_fills(payload, rows) if kind == "fills" else _market(payload, rows, kind))}
+    require_consulted(cells, "hyperliquid", kind, mapping)
+    return to_events(cells, rows, kind, mapping)
 
 
 def _payload(records: Spans, rows: Rows, kind: Kind) -> Spans:
@@ -50,13 +44,15 @@ def _payload(records: Spans, rows: Rows, kind: Kind) -> Spans:
 
 
 def _fills(payload: Spans, rows: Rows) -> dict[str, pl.Series]:
-    own = json.every(payload.only(payload.start_with(b"{")), ["user", "fills"])
-    payload = own["fills"].otherwise(payload)
+    own = json.every(payload.only(payload.start_with(b"{")), ["user", "fills", "twapSliceFills"])
+    payload = own["fills"].otherwise(own["twapSliceFills"]).otherwise(payload)
     # A node's [user, fill] is one entry, where any other array is a list of them.
     inside = Spans(payload.data, payload.starts + payload.present, payload.ends).trimmed()
     entries, parents = json.spread(payload, rows, whole=payload.start_with(b"[") & inside.start_with(b'"'))
     pairs = entries.start_with(b"[")
     pair = json.every(entries.only(pairs), ["[0]", "[1]"])
+    if b'"twapId"' in entries.data and b'"fill"' in entries.data:  # A slice wraps its fill.
+        entries = json.every(entries.only(~pairs), ["fill"])["fill"].otherwise(entries)
     found = json.every(pair["[1]"].otherwise(entries), [*_PLAIN, *_DIRECTIONS, *_LIQUIDATION, *_PARTIES], rows)
     found["user"] = pair["[0]"].otherwise(found["user"]).otherwise(own["user"][parents])
     fills = pl.DataFrame(json.as_text(found, rows))

@@ -156,6 +156,15 @@ def test_a_damaged_csv_line_never_takes_another_with_it():
     }
 
 
+def party_12(message):
+    party = {}
+    for tag, value, end in re.findall("\x01(448|452)=([^\x01]*)(?=(\x01?))", message):
+        party = ({} if tag in party else party) | {tag: value + end if tag == "452" else value}
+        if party.get("452") == "12\x01" and party.get("448"):
+            return party["448"]
+    return None
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_fix_tags_have_the_values_that_a_pattern_finds(seed):
     rng = random.Random(seed)
@@ -168,7 +177,8 @@ def test_fix_tags_have_the_values_that_a_pattern_finds(seed):
     messages = [message() for _ in range(3000)]
     found = fix_tags.values_of(pl.Series(messages), [1, 11, 448, fix_tags.PARTY], role=12)
     patterns = {tag: f"\x01{tag}=([^\x01]+)" for tag in (1, 11, 448)}
-    patterns[fix_tags.PARTY] = "\x01448=([^\x01]+)(?:\x01447=[^\x01]*)*\x01452=12\x01"
+    assert found[fix_tags.PARTY].count() > 30
+    assert found[fix_tags.PARTY].to_list() == list(map(party_12, messages))
     for tag, pattern in patterns.items():
         assert found[tag].count() > 30
         assert found[tag].to_list() == [match and match[1] for match in map(re.compile(pattern).search, messages)]

@@ -177,3 +177,71 @@ def test_lobster(tmp_path):
         read(written(books, rows * 2), "books", format="lobster")
     with pytest.raises(MonitorError, match="date is in the file's name"):
         read(written(tmp_path / "books.csv", rows), "books", format="lobster")
+
+
+@pytest.mark.parametrize("party", ["448=F 447=D 452=1 448=T 2376=24 452=12", "452=1 448=F 452=12 447=D 448=T"])
+def test_a_fix_partys_tags_come_in_any_order(party):
+    assert columns(decode([report(tail=f"453=2 {party}")], format="fix", fix={"agent": "party:12"}), "agent") == [
+        ("T",)
+    ]
+
+
+def test_each_side_of_a_trade_capture_report_is_a_fill(tmp_path):
+    def capture(sides, **changes):
+        return report(tail=sides, t35="AE", t1=None, t37=None, t54=None, t1057=None, t150=None, **changes)
+
+    both = "552=2 54=1 37=P 1=A 1057=Y 54=2 37=Q 1=B"
+    messages = [capture(both), capture("552=2 54=1 54=2 1=C 1444=2 1009=3", t17=None, t1003="T")]
+    messages += [capture(both, t487=1), capture(both, t487=2), capture(both, t856=1)]
+    batch = both_ways(tmp_path, messages, format="fix")
+    assert columns(batch, *WHO, "quantity", "counterparty") == [
+        *[("A", 1, True, "P", "E", 4, "B"), ("B", -1, False, "Q", "E", 4, "A"), ("C", -1, True, None, "T", 3, None)]
+    ]
+    assert batch.skipped == {"other_side": 1, "cancel": 1, "correction": 1, "not_fill": 1}
+
+
+def test_each_entry_of_the_fills_group_is_a_fill(tmp_path):
+    entries = "1362=3 1364=1 1365=2 1443=2 1364=1 1365=2 1443=1 1364=3 1365=5 58=done"
+    batch = both_ways(tmp_path, [report(), report(tail=entries, t32=9, t1057=None, t851=2), report()], format="fix")
+    assert columns(batch, "trade_id", "quantity", "price", "aggressor")[1:4] == [
+        *[("E/0", 2, 1, True), ("E/1", 2, 1, False), ("E/2", 5, 3, True)]
+    ]
+    assert set(columns(batch, "time", "agent", "side", "order_id")) == {(T, "007", -1, "O")}
+
+
+def test_the_fix_instrument_is_the_contract():
+    contracts = [{"t55": "ES", "t107": "ESM5"}, {"t55": "6E", "t49": "CME", "t48": 7}, {"t55": "FGBL", "t200": 202503}]
+    others = [{"t55": "ESM5", "t167": "FUT", "t48": 7}, {"t55": "MMM", "t107": "3M CO", "t48": "US88579Y1010"}]
+    batch = decode([report(**tags) for tags in contracts + others], format="fix")
+    assert batch.events["instrument"].to_list() == ["ESM5", "7", "FGBL 202503", "ESM5", "MMM"]
+
+
+def test_a_venues_liquidity_tag_wins_and_its_unknown_values_are_named():
+    messages = [report(t9730="A"), report(t9730="R", t1057=None), report(t9730="r", t1057=None)]
+    batch = decode(messages, format="fix", fix={"liquidity": {"tag": 9730, "aggressive": "R", "passive": "A"}})
+    assert batch.events["aggressor"].to_list() == [False, True]
+    assert batch.rejected["why"].item().startswith("tag 9730 is 'r'")
+
+
+def test_a_mapping_applies_to_a_vendors_format(tmp_path):
+    mapping = {"buy": ["8"], "drop": {"agent": "house", 207: "DARK"}, "derive": {"price": "price / 100"}, "agent": "x"}
+    messages = [report(t54=8), report(t1=None), report(t1="house"), report(t207="DARK", t1057=None), report(t54="B")]
+    batch = both_ways(tmp_path, messages, format="fix", fills=mapping)
+    assert columns(batch, "agent", "side", "price") == [("007", 1, 0.025), ("x", -1, 0.025)]
+    assert (batch.skipped, reasons(batch)) == ({"filtered": 2}, ["bad_side"])
+    mapping = {"agent": "x", "keep": {"instrument": "X"}}
+    batch = both_ways(tmp_path, [[NODE, NODE | {"coin": "Y"}]], format="hyperliquid", fills=mapping)
+    assert (columns(batch, "agent"), batch.skipped) == ([("x",)], {"filtered": 1})
+
+
+@pytest.mark.parametrize(
+    ("vendor", "message"), [("fix", report()), ("hyperliquid", json.dumps(["0xa", NODE]).encode())]
+)
+def test_a_setting_that_a_format_ignores_is_an_error(tmp_path, vendor, message):
+    settings = {"columns": {"agent": "who"}, "time_zone": "Asia/Tokyo", "decimal": ",", "rows": "data"}
+    errors = {f"input.fills.{name} has no effect": {name: value} for name, value in settings.items()}
+    for error, mapping in (errors | {"uses a column 'Status'": {"keep": {"Status": "done"}}}).items():
+        with pytest.raises(MonitorError, match=error):
+            read(written(tmp_path / "a", message), format=vendor, fills=mapping)
+        with pytest.raises(MonitorError, match=error):
+            decode([message], format=vendor, fills=mapping)
