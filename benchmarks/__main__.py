@@ -12,6 +12,7 @@ SECTIONS = (
     "files",
     "books",
     "encoders",
+    "gpu",
     "breadth",
     "formats",
     "plumbing",

@@ -93,6 +93,6 @@ def train_block_encoder(
     recipe = BlockRecipe(sample)
     steps, agents = min(most_steps, 150 + len(starts) // 80), torch.from_numpy(sample.agents)
     for step, batch in enumerate(torch.from_numpy(recipe.batches(rng, steps))):
-        recipe.step(sample.values[batch], agents[batch], step, steps)
+        recipe.step(sample.values[batch], agents[batch], recipe.learning_rate(step, steps))
     recipe.finish(recipe.network, rng)
     return Encoder("pooled", inputs, recipe.network.export())

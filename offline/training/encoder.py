@@ -23,6 +23,7 @@ from monitor.settings.training import TrainingSettings
 from offline.history import History
 from offline.training import samples
 from offline.training.checkpoints import Checkpoint
+from offline.training.devices import choose_device
 from offline.training.learner import Learner
 from offline.training.recipes import BATCH, PaperRecipe, PooledRecipe, Recipe
 from offline.training.samples import Sample
@@ -41,7 +42,7 @@ def train_encoder(
 ) -> tuple[Encoder, dict[str, Any]]:
     """The encoder, and a record of the run. A checkpoint of the same run in the folder is resumed, and left there."""
     settings, began = config.training, time.monotonic()
-    device, selected = _device(settings), select_agents(history, config)
+    device, selected = choose_device(settings.device), select_agents(history, config)
     starts = _of_agents(days.train_windows(history, config.windows), history, selected)
     horizon = _horizon(history, starts, config)
     inputs = samples.fit_inputs(history, starts, config.windows.length, settings)
@@ -88,12 +89,6 @@ def _fit(learner: Learner, steps: int, early_stopping: bool, checkpoint: Checkpo
                 learner.save(checkpoint)
             bars.update(bar, completed=learner.step)
     return resumed_from
-
-
-def _device(settings: TrainingSettings) -> str:
-    if settings.device == "cuda" and not torch.cuda.is_available():
-        raise MonitorError("--device cuda: torch finds no GPU here; use --device cpu")
-    return "cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu"
 
 
 def _of_agents(starts: Array, history: History, selected: Array) -> Array:

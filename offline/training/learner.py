@@ -11,6 +11,7 @@ from monitor.behavior.networks import Network
 from monitor.errors import MonitorError
 from offline.evaluation.failure_rate import failure_rates
 from offline.training.checkpoints import Checkpoint
+from offline.training.devices import Graphed
 from offline.training.recipes import Recipe, triplet_loss
 from offline.training.samples import Sample
 
@@ -38,6 +39,7 @@ class Learner:
         self.latest: Network = copy.deepcopy(recipe.network).eval()  # averaged over recent steps
         self.best: Network = copy.deepcopy(self.latest)
         self.curve: list[Point] = []
+        self._total_loss, self._train_step = torch.zeros((), device=self._agents.device), Graphed(self._learn)
 
     @property
     def step(self) -> int:
@@ -58,11 +60,14 @@ class Learner:
         recipe, first, device = self._recipe, self.step, self._train.values.device
         rng = np.random.default_rng([self._seed, first])
         torch.manual_seed(rng.integers(2**63))
-        # Nothing in the loop reads a result back, so a GPU never waits for the host.
-        total = torch.zeros((), device=device)
-        for step, batch in enumerate(torch.from_numpy(recipe.batches(rng, steps)).to(device), first):
-            total += recipe.step(self._train.values.index_select(0, batch), self._agents[batch], step, self._steps)
-            self._average(step)
+        numbers = range(first, first + steps)
+        batches = torch.from_numpy(recipe.batches(rng, steps)).to(device)
+        rates = torch.tensor([recipe.learning_rate(step, self._steps) for step in numbers], device=device)
+        # Early steps count for more in the average, so that the initial weights fade quickly.
+        shares = [max(_AVERAGING, 4 / (step + 4)) if self._averaged else 1.0 for step in numbers]
+        total = self._total_loss.zero_()
+        for inputs in zip(batches, rates, torch.tensor(shares, device=device), strict=True):
+            self._train_step(*inputs)
         self._stop_if_not_finite(total, first + steps)
         recipe.finish(self.latest, rng)
         self._stop_if_collapsed(first + steps)
@@ -87,9 +92,10 @@ class Learner:
     def _networks(self) -> dict[str, Network]:
         return {"network": self._recipe.network, "latest": self.latest, "best": self.best}
 
-    def _average(self, step: int) -> None:
-        """Early steps count for more, so that the initial weights fade quickly."""
-        share = max(_AVERAGING, 4 / (step + 4)) if self._averaged else 1.0
+    def _learn(self, batch: Tensor, learning_rate: Tensor, share: Tensor) -> None:
+        """One step, whose weights replace `share` of the average."""
+        windows, agents = self._train.values.index_select(0, batch), self._agents[batch]
+        self._total_loss += self._recipe.step(windows, agents, learning_rate)
         for old, new in zip(self.latest.state_dict().values(), self._recipe.network.state_dict().values(), strict=True):
             old.lerp_(new, share)
 

@@ -63,9 +63,9 @@ class Recipe(ABC):
         """A row of window numbers for each step."""
         return self.draw(rng, steps * self.batch).reshape(-1, steps, self.batch).swapaxes(0, 1).reshape(steps, -1)
 
-    def step(self, windows: Tensor, agents: Tensor, step: int, steps: int) -> Tensor:
+    def step(self, windows: Tensor, agents: Tensor, learning_rate: float | Tensor) -> Tensor:
         """Learn from one batch, and return its loss."""
-        self.optimiser.param_groups[0]["lr"] = self.learning_rate(step, steps)
+        self.optimiser.param_groups[0]["lr"] = learning_rate
         loss = self.loss(windows, agents)
         self.optimiser.zero_grad()
         torch.autograd.backward(loss)
@@ -84,7 +84,7 @@ class PaperRecipe(Recipe):
     def __init__(self, sample: Sample, horizon: int) -> None:
         super().__init__(sample, horizon)
         self.network = Lstm(sample.values.shape[2]).to(sample.values.device)
-        self.optimiser = torch.optim.Adam(self.network.parameters(), fused=True)
+        self.optimiser = torch.optim.Adam(self.network.parameters(), fused=True, capturable=sample.values.is_cuda)
 
     def default_steps(self, windows: int) -> int:
         return min(max(8 * windows, 500), 25_000)
@@ -114,7 +114,9 @@ class PooledRecipe(Recipe):
     def __init__(self, sample: Sample, horizon: int) -> None:
         super().__init__(sample, horizon)
         self.network = self.new_network(sample.values.shape[2]).to(sample.values.device)
-        self.optimiser = torch.optim.AdamW(self.network.parameters(), weight_decay=0.3, fused=True)
+        self.optimiser = torch.optim.AdamW(
+            self.network.parameters(), weight_decay=0.3, fused=True, capturable=sample.values.is_cuda
+        )
         self._far = sample.triplets(ANY_TIME)
 
     def new_network(self, features: int) -> Pooled:
