@@ -244,6 +244,41 @@ alerts:
   # Agents whose alerts are recorded but not announced, each with the last day: `{"386": 2027-03-31}`.
   muted: {}
 
+# Facts about an agent that need no history of orders, and do not count in `alerts.budget`.
+notices:
+
+  # A regular agent has stopped while the market trades.
+  silence:
+    # False gives no notices of this kind.
+    enabled: true
+    # How many times its longest pause the silence must last.
+    factor: 3.0
+    # And at least so many of the market's trading hours.
+    hours: 6
+
+  # A new account resembles one that has stopped, or one whose case was escalated.
+  successor:
+    # False gives no notices of this kind.
+    enabled: true
+    # The share of these notices that may be down to chance. A lower one asks for stronger links.
+    false_share: 0.2
+
+  # An agent was liquidated, by the fills' column `liquidation`.
+  liquidation:
+    # False gives no notices of this kind.
+    enabled: true
+    # An agent's forced fills that are no further apart than this are one event.
+    gap: 1h
+
+  # A day's realised loss is large, by the fills' column `realized_pnl`.
+  loss:
+    # False gives no notices of this kind.
+    enabled: true
+    # How many times the agent's usual losing day it must be.
+    factor: 10.0
+    # A loss that gives a notice whatever is usual, in the currency of `realized_pnl`.
+    amount: null
+
 # Where cases and their log are kept.
 cases:
   # An SQLAlchemy address, such as postgresql://monitor@db/monitor. Without it, an SQLite file: cases.sqlite in a

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
@@ -78,13 +79,14 @@ class Model(monitor.model.Model):
     ) -> Written:
         """What `monitor replay` does: write the results into a folder, in bounded memory.
 
-        With `append`, new alerts are filed in cases, and notifications are sent.
+        With `append`, new alerts and notices are filed in cases, and notifications are sent.
         """
         job, out = self._job(Files.of(fills, quotes, books), config, warm_start, since, until, evidence), Path(out)
         if append:
             from monitor.cases.nightly import Nightly
 
             nightly = Nightly(job.config)  # First, so that a wrong address stops it before any work.
+            job = replace(job, escalated=nightly.escalated(out))
         with threadpool_limits(1, "blas"):
             written = job.into(out, append, observer or Observer())
         if report and not (out / "report.html").exists():
@@ -108,7 +110,7 @@ class Model(monitor.model.Model):
         warm = stored.load_warm_start(Path(warm_start), self, config, evidence) if warm_start else None
         engine = Engine(self, config, warm, evidence, with_orders)
         engine.adopt_everyone()
-        return Stream(self, config, engine)
+        return Stream(self, config, engine, stored.told_in(Path(warm_start) if warm_start else None))
 
     def __repr__(self) -> str:
         parts = [f"{self.behavior.encoder.kind} encoder"] if self.behavior else []

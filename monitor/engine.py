@@ -28,6 +28,10 @@ from monitor.evidence.making import Making
 from monitor.evidence.roles import Roles
 from monitor.evidence.taking import Taking
 from monitor.model import Model
+from monitor.notices.census import Census, Records
+from monitor.notices.liquidations import Liquidations
+from monitor.notices.losses import Losses
+from monitor.notices.schema import NOTICES
 from monitor.settings.base import nanoseconds
 from monitor.settings.config import Config
 from monitor.state import State
@@ -37,7 +41,7 @@ EVIDENCE: list[type[Evidence]] = [Taking, Making, Roles]
 """The kinds of evidence that every engine gathers."""
 
 STATUSES = ("watched", "warming_up", "too_quiet")
-_NONE_REJECTED, _NO_ALERTS = REJECTED.to_frame(), ALERTS.to_frame()
+_NONE_REJECTED, _NO_ALERTS, _NO_NOTICES = REJECTED.to_frame(), ALERTS.to_frame(), NOTICES.to_frame()
 _MET = np.dtype([("met", "?")])  # This model has seen the agent, so a warm start has nothing more to give it.
 
 
@@ -50,6 +54,8 @@ class Output:
     counts: Counter[str]
     rejected: pl.DataFrame = field(default_factory=lambda: _NONE_REJECTED)
     """Fills that came too late to tell whether they are copies."""
+    notices: pl.DataFrame = field(default_factory=lambda: _NO_NOTICES)
+    """Liquidations and losses."""
 
 
 class _Added(NamedTuple):
@@ -58,6 +64,7 @@ class _Added(NamedTuple):
     latest: tuple[Array, Array]  # for `Latest`: slots and positions
     taken: Taken | None = None
     rejected: pl.DataFrame = _NONE_REJECTED
+    notices: pl.DataFrame = _NO_NOTICES
 
 
 class _Described(NamedTuple):
@@ -65,6 +72,7 @@ class _Described(NamedTuple):
     extra_columns: list[pl.Series]
     counts: Counter[str]
     rejected: pl.DataFrame
+    notices: pl.DataFrame
 
 
 class Engine:
@@ -106,6 +114,8 @@ class Engine:
         self._evidence = [
             kind(Context(kind.name, state, config, calibration, threshold, names, self._explainer)) for kind in kinds
         ]
+        self._records, self._liquidations = Records(state), Liquidations(state, config, names)
+        self._losses = Losses(state, config, names, calibration.typical_notional)
         self._batches, self._last_batch = 0, np.zeros(0, np.int64)
         self._no_windows: pl.DataFrame | None = None
         self.read_until = LATEST
@@ -144,11 +154,12 @@ class Engine:
 
     def snapshot(self) -> Iterator[bytes]:
         """Pieces that hold the whole state, and replace all earlier ones."""
-        return self._state.snapshot(np.flatnonzero(self._orders.agents.rows["instant"]))
+        return self._state.snapshot(self._known())
 
     def drop_idle(self) -> None:
-        """Forget the agents that have been idle past the limit."""
-        known = np.flatnonzero(self._orders.agents.rows["instant"])
+        """Forget the agents that have been idle past the limit, and the oldest hours of the rest."""
+        self._records.presence.forget_old()
+        known = self._known()
         times = self._intake.duplicates.last_two_times(known)
         # Use the median agent's time as "now", so that one far-future fill cannot expire every agent. Both of an
         # agent's last two times must be old, so that one far-past fill cannot expire that agent.
@@ -159,6 +170,9 @@ class Engine:
         """The time of each agent's last fill."""
         times: Array = self._orders.agents.rows["instant"]
         return times[times > 0]
+
+    def census(self) -> Census:
+        return self._records.census(self.last_times(), self._settings.per_instrument)
 
     def restore(self, piece: bytes) -> str:
         """Apply a piece, and return its model's id. Another model's piece gives partial windows but no history."""
@@ -195,6 +209,10 @@ class Engine:
         """The statuses of the agents that have had a fill since then."""
         return Counter(dict.fromkeys(STATUSES, 0) | dict(self.agents(since)["status"].value_counts().rows()))
 
+    def _known(self) -> Array:
+        """The slots that have had a fill, if only a forced one."""
+        return np.flatnonzero(self._intake.duplicates.last_two_times(np.arange(len(self._state.agents)))[1])
+
     def _meet(self, slots: Array) -> None:
         """Agents that this model has not seen take what the warm start has and they lack."""
         if self._warm and len(slots):
@@ -226,12 +244,19 @@ class Engine:
         slots = self._intake.slots(fills)
         self._meet(np.unique(slots[~self._met.rows["met"][slots]]))
         taken = self._intake.take(fills, slots)
-        added = self._cut(self._flow.add(taken))._replace(taken=taken)
+        added = self._cut(self._flow.add(taken))._replace(taken=taken, notices=self._notices(fills, taken))
+        self._records.presence.add(taken)
         self._batches += 1
         self._last_batches()[taken.slots] = self._batches
         if added.step.counts["too_old"]:
             return added._replace(rejected=_too_old(fills.filter(taken.verdicts == TOO_OLD)))
         return added
+
+    def _notices(self, fills: pl.DataFrame, taken: Taken) -> pl.DataFrame:
+        notices = list(self._liquidations.observe(taken))
+        if "realized_pnl" in fills:
+            notices += self._losses.observe(taken, fills["realized_pnl"].to_numpy())
+        return pl.DataFrame(notices, NOTICES).sort("time", maintain_order=True) if notices else _NO_NOTICES
 
     def _cut(self, step: Step) -> _Added:
         merged = step.merged[TAKING]
@@ -243,7 +268,7 @@ class Engine:
 
     def _describe(self, added: _Added, helpers: Executor | None = None) -> _Described:
         """The second step: embed blocks and windows. It changes no state, and reads none that the third changes."""
-        (step, cut, (slots, positions), taken, rejected), merged = added, added.step.merged[TAKING]
+        (step, cut, (slots, positions), taken, rejected, notices), merged = added, added.step.merged[TAKING]
         orders, length = self._orders.log.rows, self._settings.length
         embeddings = self._encoder.embed(orders, cut.starts, length, helpers)
         windows = describe(orders, cut.starts, length, embeddings)
@@ -255,20 +280,21 @@ class Engine:
         extra = [orders_column(orders, cut.starts, length, self._state)] if self._with_orders else []
         completed, latest = self._flow.completed(step), Latest(slots, orders.take(positions))
         activity = Activity(completed, self._flow.blocks(step, helpers), windows, taken, latest)
-        return _Described(activity, extra, step.counts, rejected)
+        return _Described(activity, extra, step.counts, rejected, notices)
 
     def _judge(self, described: _Described) -> Output:
         """The third step: gather evidence, and raise alerts."""
-        (activity, extra, counts, rejected), windows = described, described.activity.windows
+        (activity, extra, counts, rejected, notices), windows = described, described.activity.windows
+        self._records.profiler.add(activity.completed, activity.blocks | {"windows": windows})
         self._explainer.begin(activity)
         scores = {kind.name: kind.observe(activity) for kind in self._evidence}
         drift, watched, raised = self._detector.judge(windows, scores)
         alerts = pl.DataFrame([self._alert(each, scores) for each in raised], ALERTS) if raised else _NO_ALERTS
         self._explainer.finish()
-        counts.update(windows=len(windows), alerts=len(alerts))
+        counts.update(windows=len(windows), alerts=len(alerts), notices=len(notices))
         # Most small batches finish no window, and an empty frame takes as long to make as a full one.
         if not len(windows) and self._no_windows is not None:
-            return Output(self._no_windows, alerts, counts, rejected)
+            return Output(self._no_windows, alerts, counts, rejected, notices)
         frame = as_frame(windows, self._intake.agent_names(windows["slot"]), self._state)
         columns = [
             *(pl.Series(name, windows[name]) for name in ("cluster", "distance")),
@@ -281,7 +307,7 @@ class Engine:
         frame.hstack([*columns, *extra], in_place=True)
         if not len(windows):
             self._no_windows = frame
-        return Output(frame, alerts, counts, rejected)
+        return Output(frame, alerts, counts, rejected, notices)
 
     def _alert(self, raised: Raised, evidence: dict[str, Scores]) -> dict[str, Any]:
         events, _, explain, _ = evidence[raised.evidence]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Literal
 
 import polars as pl
@@ -74,6 +75,11 @@ def as_datetime(nanoseconds: pl.Expr) -> pl.Expr:
 def as_iso(time: pl.Expr) -> pl.Expr:
     """ISO 8601 text in UTC, with every digit, from nanoseconds or a datetime."""
     return as_datetime(time).dt.replace_time_zone(None).dt.to_string("%Y-%m-%dT%H:%M:%S%.9fZ")
+
+
+def iso(time: int) -> str:
+    """The same of one time."""
+    return f"{datetime.fromtimestamp(time // SECOND, UTC):%Y-%m-%dT%H:%M:%S}.{time % SECOND:09d}Z"
 
 
 def side_as_word() -> pl.Expr:

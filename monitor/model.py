@@ -15,6 +15,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from monitor.analysis.linking import Linking
 from monitor.arrays import Array
 from monitor.behavior.clusters import Clusters
 from monitor.behavior.encoders import Encoder
@@ -34,6 +35,7 @@ class Behavior:
     encoder: Encoder
     clusters: Clusters
     calibration: Calibration
+    linking: Linking = field(default_factory=Linking)
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Array
-from monitor.behavior.duplicates import DUPLICATE, REPLAYED, TOO_OLD, Duplicates
+from monitor.behavior.duplicates import DUPLICATE, NEW, REPLAYED, TOO_OLD, Duplicates
 from monitor.behavior.fills import Fills, as_arrays
 from monitor.settings.config import Config
 from monitor.state import State
 from monitor.texts import hashes_of
 
 _SEPARATOR = "\x1f"
-_SET_ASIDE = {"duplicates": DUPLICATE, "already_replayed": REPLAYED, "too_old": TOO_OLD}
+FORCED = -1  # The verdict of a liquidation's fill, which was no decision of the agent's and makes no order.
+_SET_ASIDE = {"duplicates": DUPLICATE, "already_replayed": REPLAYED, "too_old": TOO_OLD, "liquidation": FORCED}
 
 
 class Taken(NamedTuple):
@@ -40,11 +41,18 @@ class Intake:
         return self._state.slots(fills["agent"], hashes_of(fills, "agent"))
 
     def agent_names(self, slots: Array) -> pl.Series:
-        names = self._state.agents[slots].alias("agent")
-        return names.str.replace(f"{_SEPARATOR}[^{_SEPARATOR}]*$", "") if self._config.windows.per_instrument else names
+        return agent_names(self._state, slots, self._config.windows.per_instrument)
 
     def take(self, fills: pl.DataFrame, slots: Array) -> Taken:
         """`slots` has each fill's agent."""
         arrays, per_slot = as_arrays(fills, slots, self._state, self._config.time_zone), np.bincount(slots)
         touched = np.flatnonzero(per_slot)
-        return Taken(arrays, self.duplicates.verdicts(arrays, touched, per_slot[touched]), touched)
+        verdicts = self.duplicates.verdicts(arrays, touched, per_slot[touched])
+        if "liquidation" in fills:
+            verdicts[(verdicts == NEW) & fills["liquidation"].fill_null(False).to_numpy()] = FORCED
+        return Taken(arrays, verdicts, touched)
+
+
+def agent_names(state: State, slots: Array, per_instrument: bool) -> pl.Series:
+    names = state.agents[slots].alias("agent")
+    return names.str.replace(f"{_SEPARATOR}[^{_SEPARATOR}]*$", "") if per_instrument else names

@@ -15,6 +15,7 @@ from monitor.cases import times
 from monitor.cases.store import Store, storable
 from monitor.cases.tables import agents, cases, findings, labels, log, runs
 from monitor.cases.words import Actor, Severity
+from monitor.notices import Kind as NoticeKind
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 MONITOR = Actor("monitor", "monitor")
@@ -28,12 +29,9 @@ def file_alerts(store: Store, alerts: Sequence[Row], run: Mapping[str, Any], tim
     """`alerts` are rows of ALERTS, each agent's in order, and `run` says what raised them. Known ones are skipped."""
     for first in range(0, len(alerts), BATCH):
         with store.writing() as db:
-            batch = {storable(alert["id"]): alert for alert in alerts[first : first + BATCH]}
-            for known in db.scalars(sa.select(findings.c.id).where(store.own(findings), findings.c.id.in_(batch))):
-                del batch[known]
-            if batch:
-                filing = _Filing(store, db, {storable(alert["agent"]) for alert in batch.values()}, time_zone)
-                run_id = _saved_run(db, store.queue, run)
+            if batch := unknown(store, db, alerts[first : first + BATCH]):
+                filing = Filing(store, db, {storable(alert["agent"]) for alert in batch.values()}, time_zone)
+                run_id = saved_run(db, store.queue, run)
                 for alert_id, alert in batch.items():
                     filing.add(alert_id, alert, run_id)
                 filing.save()
@@ -46,14 +44,22 @@ def note_position(store: Store, source: str, position: Any, time_zone: str, read
         store.update_queue(db, positions=positions, time_zone=time_zone, read_until=read_until)
 
 
-def _saved_run(db: sa.Connection, queue: str, run: Mapping[str, Any]) -> str:
+def unknown(store: Store, db: sa.Connection, rows: Sequence[Row]) -> dict[str, Row]:
+    """By id, the alerts or notices that the store lacks."""
+    batch = {storable(row["id"]): row for row in rows}
+    for known in db.scalars(sa.select(findings.c.id).where(store.own(findings), findings.c.id.in_(batch))):
+        del batch[known]
+    return batch
+
+
+def saved_run(db: sa.Connection, queue: str, run: Mapping[str, Any]) -> str:
     run_id = hashlib.sha256(msgspec.json.encode([queue, run])).hexdigest()[:16]
     if not db.scalar(sa.select(runs.c.id).where(runs.c.id == run_id)):
         db.execute(runs.insert().values(id=run_id, record=run))
     return run_id
 
 
-class _Filing:
+class Filing:
     """Some agents' cases in memory, for the length of one transaction."""
 
     def __init__(self, store: Store, db: sa.Connection, names: set[str], time_zone: str) -> None:
@@ -68,12 +74,15 @@ class _Filing:
         self._changed: dict[str, Row] = {}
         self._added: dict[sa.Table, list[Row]] = {table: [] for table in (cases, findings, log)}
 
-    def add(self, alert_id: str, alert: Row, run_id: str) -> None:
+    def add(self, alert_id: str, alert: Row, run_id: str, under: str | None = None) -> str:
+        """A notice too, which may go `under` another name than its agent's. Returns the id of its case."""
         agent, onset, raised = storable(alert["agent"]), times.parsed(alert["onset"]), times.parsed(alert["time"])
         last_muted = self._muted_until.get(agent)
         muted = bool(alert["muted"] or (last_muted and times.day_of(raised, self._time_zone) <= last_muted))
+        agent, of_type = under or agent, alert.get("type", "alert")
         lead = {"lead": alert_id, "severity": SEVERITIES.index(alert["severity"]), "priority": alert["priority"] or 0}
-        if case := self._decided(agent, onset, raised, alert["model_id"]):
+        # A notice has one id whoever tells of it, so a new one is never a repeat.
+        if of_type == "alert" and (case := self._decided(agent, onset, raised, alert["model_id"])):
             action = "repeated"
         else:
             case = self._undecided(agent) or self._new(agent, lead, onset, raised)
@@ -81,13 +90,14 @@ class _Filing:
             case.update(onset=min(case["onset"], onset), latest=max(case["latest"], raised))
         case["findings"] += 1
         self._changed[case["id"]] = case
-        finding = {"queue": self._store.queue, "id": alert_id, "case_id": case["id"], "run": run_id, "type": "alert"}
+        finding = {"queue": self._store.queue, "id": alert_id, "case_id": case["id"], "run": run_id, "type": of_type}
         self._added[findings].append(finding | {"time": raised, "record": alert | {"muted": muted}})
         self._added[log].append(
             self._store.entry(MONITOR, action, case["id"], agent, alert=alert_id, severity=alert["severity"])
         )
         if action != "repeated":
             self._label(case, kind=[alert["kind"]], model=[alert["model_id"]], instrument=alert["instruments"])
+        return str(case["id"])
 
     def save(self) -> None:
         for case in self._added[cases]:
@@ -109,13 +119,16 @@ class _Filing:
         for case in reversed(self._cases[agent]):
             if case["status"] != "closed" or onset > case["latest"] + NEAR or raised < case["onset"] - NEAR:
                 continue
-            if raised <= case["decided_until"] or (onset <= case["latest"] and self._is_new_to(case, model)):
+            if (kinds := self._labelled(case, "kind")) and kinds <= set(get_args(NoticeKind)):  # It tells of no change.
+                continue
+            is_new = model is not None and onset <= case["latest"] and model not in self._labelled(case, "model")
+            if raised <= case["decided_until"] or is_new:
                 return case
         return None
 
-    def _is_new_to(self, case: Row, model: str | None) -> bool:
-        known = sa.select(labels.c.value).where(labels.c.case_id == case["id"], labels.c.name == "model")
-        return model is not None and model not in self._db.scalars(known).all()
+    def _labelled(self, case: Row, name: str) -> set[str]:
+        values = sa.select(labels.c.value).where(labels.c.case_id == case["id"], labels.c.name == name)
+        return set(self._db.scalars(values))
 
     def _undecided(self, agent: str) -> Row | None:
         undecided = [case for case in reversed(self._cases[agent]) if case["status"] != "closed"]

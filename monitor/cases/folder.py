@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from monitor.cases import times
 from monitor.cases.filing import BATCH, Row, file_alerts, note_position
+from monitor.cases.notices import file_notices
 from monitor.cases.store import Store, address_in, storable
 from monitor.cases.tables import findings
 from monitor.errors import MonitorError, OutageError
@@ -38,7 +39,7 @@ def store_of(folder: Path, settings: CaseSettings) -> Store:
 
 
 def file_folder(store: Store, folder: Path) -> None:
-    """File the folder's alerts that the store lacks. It costs nothing if no replay has finished since the last call."""
+    """File the alerts and notices that the store lacks. It costs nothing unless a replay has finished meanwhile."""
     source, stamp = storable(str(folder.resolve())), finished_at(folder)
     if stamp is None or stamp == store.state().positions.get(source):
         return
@@ -51,7 +52,8 @@ def file_folder(store: Store, folder: Path) -> None:
         known = pl.Series(db.scalars(sa.select(findings.c.id).where(store.own(findings))).all(), dtype=pl.String)
     with stored.opened(folder) as replayed:
         runs, summary = read_runs(folder), replayed.summary
-        alerts = replayed.with_earlier("alerts").filter(~pl.col("id").is_in(known.implode())).collect()
+        is_new = ~pl.col("id").is_in(known.implode())
+        alerts, notices = (replayed.with_earlier(name).filter(is_new).collect() for name in ("alerts", "notices"))
     if finished_at(folder) != stamp:
         raise OutageError(f"{folder} changed while its alerts were read: try again")
     for run in runs:
@@ -59,10 +61,11 @@ def file_folder(store: Store, folder: Path) -> None:
     # Release 0.1.0 recorded no runs.
     records = [msgspec.to_builtins(run) for run in runs] or [{"model": summary["model"]}]
     ends = [run.ends.get("fills", 0) for run in runs]
-    for batch in alerts.iter_slices(BATCH):
-        by_run: defaultdict[int, list[Row]] = defaultdict(list)
-        for alert in batch.to_dicts():
-            by_run[bisect_left(ends, times.parsed(alert["time"]), hi=len(records) - 1)].append(alert)
-        for number, raised in sorted(by_run.items()):
-            file_alerts(store, raised, records[number], summary["time_zone"])
+    for file, table in ((file_alerts, alerts), (file_notices, notices)):
+        for batch in table.iter_slices(BATCH):
+            by_run: defaultdict[int, list[Row]] = defaultdict(list)
+            for row in batch.to_dicts():
+                by_run[bisect_left(ends, times.parsed(row["time"]), hi=len(records) - 1)].append(row)
+            for number, raised in sorted(by_run.items()):
+                file(store, raised, records[number], summary["time_zone"])
     note_position(store, source, stamp, summary["time_zone"], max(ends, default=0))

@@ -3,8 +3,9 @@
 import logging
 from pathlib import Path
 
-from monitor.cases.folder import file_folder, store_of
+from monitor.cases.folder import FILE, QUEUE, file_folder, store_of
 from monitor.cases.notify import Notifier
+from monitor.cases.reading import escalated_agents
 from monitor.cases.store import address_in
 from monitor.errors import MonitorError, OutageError
 from monitor.settings.config import Config
@@ -18,6 +19,16 @@ class Nightly:
         self._config, self._notifier = config, Notifier(config.notify)
         if config.cases.database:
             address_in(config.cases)
+
+    def escalated(self, folder: Path) -> dict[str, int]:
+        if not any((folder / name).is_file() for name in (FILE, QUEUE)):
+            return {}
+        try:
+            with store_of(folder, self._config.cases) as store:
+                return escalated_agents(store)
+        except MonitorError as error:  # The next run looks at all pairs again.
+            log.warning("successors of escalated accounts are not looked for: %s", error)
+            return {}
 
     def file_and_notify(self, folder: Path) -> None:
         """A retry does what an earlier run left undone. A receiver that is down does not fail the run."""

@@ -108,6 +108,13 @@ def whole_case(store: Store, case_id: str) -> Row:
         return case | {"log": list(map(_entry, entries)), "time_zone": store.state(db).time_zone}
 
 
+def escalated_agents(store: Store) -> dict[str, int]:
+    """With the onset of each one's first escalated case."""
+    query = sa.select(cases.c.agent, sa.func.min(cases.c.onset)).where(store.own(cases), cases.c.verdict == "escalated")
+    with store.reading() as db:
+        return dict(db.execute(query.group_by(cases.c.agent)).all())
+
+
 def case_row(store: Store, db: sa.Connection, case_id: str) -> Any:
     case = db.execute(cases.select().where(store.own(cases), cases.c.id == storable(case_id))).first()
     if case is None:

@@ -67,7 +67,7 @@ findings = sa.Table(
     _column("queue", primary_key=True),
     _column("case_id"),
     _column("run"),
-    _column("type"),  # "alert"
+    _column("type"),  # "alert" or "notice"
     _column("time", sa.BigInteger),
     _column("record", sa.JSON),
     sa.Index("findings_of_case", "case_id", "time"),

@@ -65,14 +65,14 @@ class Tally:
     def summary(self) -> dict[str, Any]:
         """The counts of the fills (of the books or quotes, if there are no fills), and under `inputs` those of each."""
         inputs = {kind: self._accounts(kind) for kind in ("fills", "books", "quotes") if kind in self._inputs}
-        results = ("orders", "windows", "alerts", "late", "after_flush")
+        results = ("orders", "windows", "alerts", "notices", "late", "after_flush")
         main = next(iter(inputs.values())) if inputs else self._accounts("fills")
         return main | {name: self.counts[name] for name in results} | {"unquoted": self.unquoted, "inputs": inputs}
 
     def _accounts(self, kind: Kind) -> dict[str, Any]:
         tally = self._inputs.get(kind, _Input())
         counts = self.counts if kind == "fills" else Counter()
-        skipped = tally.skipped + Counter(already_replayed=counts["already_replayed"])
+        skipped = tally.skipped + Counter({rule: counts[rule] for rule in ("already_replayed", "liquidation")})
         rejected = tally.rejected + Counter(too_old=counts["too_old"])
         apart = {
             "passive": counts["passive"],

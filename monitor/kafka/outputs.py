@@ -21,6 +21,7 @@ def write_results(
     for result in results:
         write_rows(writer, topics.output("windows", source), result.windows, "agent")
         write_rows(writer, topics.output("alerts", source), result.alerts, "agent")
+        write_rows(writer, topics.output("notices", source), result.notices, "agent")
         write_rejected(writer, topics.output("rejected", source), result.rejected)
     for batch in batches:
         write_rejected(writer, topics.output("rejected", source), batch.rejected)

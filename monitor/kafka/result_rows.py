@@ -1,6 +1,7 @@
 """Messages of the output topics as frames, without those that no worker wrote."""
 
 from collections.abc import Callable, Sequence
+from typing import get_args
 
 import polars as pl
 
@@ -10,6 +11,8 @@ from monitor.behavior.indicators import MEASURES
 from monitor.books.market import NEURONS
 from monitor.events import EARLIEST, LATEST, REJECTED
 from monitor.formats.limits import MAX_NAME_BYTES
+from monitor.notices import Kind as NoticeKind
+from monitor.notices.schema import NOTICES
 
 _NUMBERS = ("cluster", "neuron", "distance", "drift", "depth", "imbalance", *MEASURES)
 _MOST_NUMBERED = 100_000  # Clusters or neurons: pages size their tables by the highest number.
@@ -38,9 +41,8 @@ def _alerts(text: bytes) -> pl.DataFrame:
     return _checked(
         rows,
         ("id", "kind", "agent", "time", "onset", "summary", "indicators", "instruments", "muted"),
-        pl.col("severity").is_in(SEVERITIES),
-        pl.col("id", "kind", "agent", "model_id").fill_null("").str.len_bytes() <= MAX_NAME_BYTES,
-        pl.col("instruments").list.eval(pl.element().str.len_bytes() <= MAX_NAME_BYTES).list.all(),
+        *_FIT_FOR_A_CASE,
+        pl.col("model_id").fill_null("").str.len_bytes() <= MAX_NAME_BYTES,
         pl.col("indicators")
         .list.eval(moved.field("label").is_not_null() & moved.field("unit").is_not_null())
         .list.all(),
@@ -48,7 +50,16 @@ def _alerts(text: bytes) -> pl.DataFrame:
         .list.eval(pl.element().is_not_null())
         .list.all()
         .fill_null(True),
-        _is_a_time(_as_time(pl.col("time", "onset", "before_start", "before_end"))).fill_null(True),
+        _is_a_time(_as_time(pl.col("before_start", "before_end"))).fill_null(True),
+    )
+
+
+def _notices(text: bytes) -> pl.DataFrame:
+    return _checked(
+        pl.read_ndjson(text, schema=NOTICES),
+        [name for name in NOTICES if name != "related"],
+        pl.col("kind").is_in(get_args(NoticeKind)),
+        *_FIT_FOR_A_CASE,
     )
 
 
@@ -100,9 +111,16 @@ def _with_array(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.cast({"embedding": pl.Array(pl.Float32, width)})
 
 
+_FIT_FOR_A_CASE = (
+    pl.col("severity").is_in(SEVERITIES),
+    pl.col("id", "kind", "agent").str.len_bytes() <= MAX_NAME_BYTES,
+    pl.col("instruments").list.eval(pl.element().str.len_bytes() <= MAX_NAME_BYTES).list.all(),
+    _is_a_time(_as_time(pl.col("time", "onset"))),
+)
 _PARSERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
     "windows": _windows,
     "alerts": _alerts,
+    "notices": _notices,
     "neurons": lambda text: _checked(
         _typed(text).select(NEURONS.names()), ("time", "instrument", "neuron", "unfamiliar")
     ),
@@ -111,6 +129,7 @@ _PARSERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
 _EMPTY = {
     "windows": pl.DataFrame(),
     "alerts": ALERTS.to_frame(),
+    "notices": NOTICES.to_frame(),
     "neurons": pl.DataFrame(),
     "rejected": REJECTED.to_frame(),
 }

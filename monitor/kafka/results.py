@@ -32,6 +32,7 @@ class Outputs:
     alerts: pl.DataFrame
     neurons: pl.DataFrame
     rejected: pl.DataFrame
+    notices: pl.DataFrame
 
 
 class OutputReader:

@@ -136,7 +136,8 @@ def prepare(client: Client, name: str, inputs: dict[Kind, str]) -> Topics:
     """Find the inputs, and create what `monitor run` writes."""
     tps = {kind: partitions_of(client, topic) for kind, topic in inputs.items()}
     fills, books = len(tps.get("fills", ())), len(tps.get("books", ()))
-    wanted = {"windows": fills, "alerts": fills, "neurons": books, "rejected": 1, "state": fills, "agents": fills > 1}
+    wanted = {"windows": fills, "alerts": fills, "notices": fills, "neurons": books, "rejected": 1}
+    wanted |= {"state": fills, "agents": fills > 1}
     options = {"state": STATE_OPTIONS, "agents": KEPT_FOR_GOOD}
     outputs = {
         suffix: ensure_topic(client, f"{name}.{suffix}", int(count), options.get(suffix))
@@ -201,7 +202,7 @@ def explaining_permissions(name: str, inputs: dict[Kind, str]) -> Iterator[None]
     try:
         yield
     except DeniedError as error:
-        written = ", ".join(f"{name}.{suffix}" for suffix in ("windows", "alerts", "neurons", "rejected"))
+        written = ", ".join(f"{name}.{suffix}" for suffix in ("windows", "alerts", "notices", "neurons", "rejected"))
         raise MonitorError(
             f"{str(error).rstrip('.')}. The monitor needs: Read on {', '.join(inputs.values())} and on group {name}; "
             f"Write on {written} and on transactional ids with the prefix '{name}.'; Read, Write and DescribeConfigs "

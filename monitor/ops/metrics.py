@@ -9,7 +9,6 @@ import polars as pl
 from numpy.typing import ArrayLike
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
-from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -38,6 +37,7 @@ COUNTERS: dict[str, tuple[tuple[str, ...], str]] = {
     "unfamiliar_windows": ((), "Windows unlike anything in training."),
     "alerts": (("kind",), "Alerts announced."),
     "muted_alerts": (("kind",), "Alerts recorded but not announced."),
+    "notices": (("kind",), "Liquidations and losses announced. `monitor serve` counts the other two kinds."),
     "books": ((), "Books given a neuron."),
     "unfamiliar_books": ((), "Books unlike anything in training."),
 }
@@ -97,6 +97,8 @@ class Metrics:
         for change in KINDS:
             self._add("alerts", 0, change)
             self._add("muted_alerts", 0, change)
+        for fact in ("liquidation", "loss"):
+            self._add("notices", 0, fact)
         for kind in SCHEMAS:
             self._add("rows", 0, kind, "read")
             self._add("rows", 0, kind, "rejected")
@@ -109,7 +111,7 @@ class Metrics:
 
     @property
     def routes(self) -> list[Route]:
-        return [Route("/metrics", self._scrape)]
+        return [metrics_route(self._registry)]
 
     def expect(self, kind: Kind) -> None:
         """This input is open, so that its silence shows even if it never delivers."""
@@ -143,6 +145,12 @@ class Metrics:
                 self._add_all("alerts", _counted(announced["kind"]))
                 self._add_all("muted_alerts", _counted(alerts["kind"].filter(alerts["muted"])))
                 self._alerted.add(announced, partition, self._clock())
+        self.observe_notices(results.notices)
+
+    def observe_notices(self, notices: pl.DataFrame) -> None:
+        if len(notices):
+            with self._lock:
+                self._add_all("notices", _counted(notices["kind"].filter(~notices["muted"])))
 
     def observe_neurons(self, batch: Batch, partition: int = 0) -> None:
         with self._lock:
@@ -229,9 +237,6 @@ class Metrics:
         samples["book_distance"] = _series(shown, "distance", "instrument")
         samples["omitted"]["instruments",] = len(books) - len(shown)
 
-    def _scrape(self, _: Request) -> Response:
-        return Response(generate_latest(self._registry), media_type="text/plain; version=0.0.4; charset=utf-8")
-
     def _add(self, name: str, number: int, *labels: str) -> None:
         self._samples[name][labels] = self._samples[name].get(labels, 0) + number
 
@@ -243,6 +248,11 @@ class Metrics:
     def _add_all(self, name: str, numbers: Mapping[str, int]) -> None:
         for value, number in numbers.items():
             self._add(name, number, value)
+
+
+def metrics_route(registry: CollectorRegistry) -> Route:
+    media_type = "text/plain; version=0.0.4; charset=utf-8"
+    return Route("/metrics", lambda _: Response(generate_latest(registry), media_type=media_type))
 
 
 def _counted(values: pl.Series) -> dict[str, int]:

@@ -9,12 +9,13 @@ from monitor.replay.stored import Replayed
 
 
 def for_warm_start(past: Replayed, draft: Path, same_model: bool) -> None:
-    """The ledger, and the earlier windows and alerts for `explain`. Another model's windows do not compare."""
+    """The ledger, and the earlier windows, alerts and notices for `explain`. Another model's windows do not compare."""
     for path in own_files(past.folder):
         if path.parent.name == LEDGER and not (draft / LEDGER / path.name).exists():
             link(path, draft / LEDGER / path.name)
     (draft / EARLIER).mkdir()
-    past.with_earlier("alerts").collect().write_ndjson(draft / EARLIER / "alerts.jsonl")
+    for name in ("alerts", "notices"):
+        past.with_earlier(name).collect().write_ndjson(draft / EARLIER / f"{name}.jsonl")
     if "agents" in past.tables:  # So that a report can tell this run's orders from an agent's total.
         past.tables["agents"].select("agent", "orders", "passive_fills").sink_parquet(
             draft / EARLIER / "agents.parquet"
@@ -38,6 +39,8 @@ def for_append(past: Replayed, draft: Path) -> tuple[list[Path], list[str]]:
         earlier = past.tables["alerts"].collect().write_ndjson().encode()
         (draft / "alerts.jsonl").write_bytes(earlier + (draft / "alerts.jsonl").read_bytes())
         appended.remove("alerts.jsonl")
+    else:
+        appended.append("notices.jsonl")
     return removed, appended
 
 

@@ -12,24 +12,24 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from monitor.alerts.schema import ALERTS
 from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.formats.tables.parquet_writer import ParquetFile
 from monitor.migrations.results import RESULTS
 from monitor.model import Model, files_of_model
-from monitor.replay.results import Table
+from monitor.replay.results import LINES, Table
 
 EARLIER = "earlier"  # The results of the replays that a warm start carried on from.
 DIGEST = "digest.safetensors"
 _NUMBER = "[0-9]" * 6
 # Patterns, by the input that gives them.
-_ALWAYS = ("summary.json", "runs.jsonl", "alerts.jsonl", "rejected.jsonl", "report.html", DIGEST)
+_ALWAYS = ("summary.json", "runs.jsonl", "alerts.jsonl", "notices.jsonl", "rejected.jsonl", "report.html", DIGEST)
 _ALWAYS_INSIDE = (
     f"ledger/{_NUMBER}.*.parquet",
     "ledger/last.*.parquet",
     f"{EARLIER}/{_NUMBER}.parquet",
     f"{EARLIER}/alerts.jsonl",
+    f"{EARLIER}/notices.jsonl",
     f"{EARLIER}/agents.parquet",
 )
 _OF_INPUT = {
@@ -37,21 +37,25 @@ _OF_INPUT = {
         "windows.parquet",
         f"windows.parquet/{_NUMBER}.parquet",
         "agents.parquet",
+        "look_alikes.parquet",
         f"state/{_NUMBER}.safetensors",
     ),
     "books": ("books.parquet", f"books.parquet/{_NUMBER}.parquet"),
 }
+_SINCE_FORMAT_2 = ["notices.jsonl", "look_alikes.parquet"]
 
 
 def own_files(folder: Path) -> list[Path]:
     """Those that a replay wrote here. Any other is the user's, and is never changed."""
     if not (folder / "rejected.jsonl").exists():
         return []
-    kinds: Iterable[str] = _OF_INPUT
+    kinds, theirs = list(_OF_INPUT), list[str]()
     with suppress(OSError, ValueError, LookupError, TypeError):  # Damaged results can be replaced too.
         summary = json.loads((folder / "summary.json").read_bytes())
         kinds = [*summary["inputs"], *["fills"] * bool(summary["agents"])]
-    return [*(path for path in _matching(folder, kinds) if not _was_replaced(path)), *files_of_model(folder / "model")]
+        theirs = _SINCE_FORMAT_2 * (summary["format"] < 2)
+    found = (path for path in _matching(folder, kinds) if path.name not in theirs and not _was_replaced(path))
+    return [*found, *files_of_model(folder / "model")]
 
 
 def is_report(path: Path) -> bool:
@@ -114,13 +118,15 @@ class Draft:
             self._tables[name] = ParquetFile(path if part is None else path / f"{part:06}.parquet")
             files.callback(self._tables[name].close)
         self._rejected = files.enter_context((folder / "rejected.jsonl").open("wb"))
-        self._alerts = [ALERTS.to_frame()]
+        self._findings = {name: [LINES[name].to_frame()] for name in ("alerts", "notices")}
 
     def add(self, name: Table, rows: pl.DataFrame) -> None:
         if name == "rejected":
             self._rejected.write(rows.write_ndjson().encode())  # In one call, as two threads add these.
-        elif name == "alerts":
-            self._alerts.append(rows)
+        elif name in self._findings:
+            self._findings[name].append(rows)
+        elif name == "look_alikes":
+            rows.write_parquet(self._folder / "look_alikes.parquet")
         else:
             self._tables[name].add(rows)
 
@@ -130,7 +136,8 @@ class Draft:
             for number, piece in enumerate(engine.snapshot()):
                 (self._folder / "state" / f"{number:06}.safetensors").write_bytes(piece)
             engine.agents().write_parquet(self._folder / "agents.parquet")
-        pl.concat(self._alerts).sort("time", "agent", maintain_order=True).write_ndjson(self._folder / "alerts.jsonl")
+        for name, parts in self._findings.items():
+            pl.concat(parts).sort("time", "agent", maintain_order=True).write_ndjson(self._folder / f"{name}.jsonl")
         self._model.save(self._folder / "model")
         text = json.dumps({"format": RESULTS.version, **summary}, indent=2)
         (self._folder / "summary.json").write_text(text + "\n")

@@ -3,9 +3,9 @@
 import copy
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from monitor.evidence import Evidence
 from monitor.formats import streaming_if_possible
 from monitor.formats.sources import Input, Source, find_sources
 from monitor.model import Model
+from monitor.notices.census import survey
 from monitor.replay import carrying, commit, stored
 from monitor.replay.feeds import Files
 from monitor.replay.folder import Draft, own_files, require_room
@@ -49,6 +50,8 @@ class Job:
     until: int | None = None
     evidence: Sequence[type[Evidence]] = ()
     with_orders: bool = False
+    escalated: Mapping[str, int] = field(default_factory=dict)
+    """When each of these agents' escalated cases began."""
 
     def __post_init__(self) -> None:
         if not self.files.fills and not self.files.books:
@@ -132,6 +135,14 @@ class Job:
         engine = self._engine(past) if files.fills else None
         tally = replay(files, self.model, self.config, engine, sink, gate, observer, presume_order)
         gate.finish(out)
+        if engine and self.model.behavior:
+            told = replace(stored.told_in(past.folder), escalated=self.escalated)
+            found = survey(engine.census(), self.model.behavior.linking, self.config, told)
+            sink.add("look_alikes", found.look_alikes)
+            sink.add("notices", found.notices)
+            tally.counts["notices"] += len(found.notices)
+            observer.on_survey(found)
+            engine.drop_idle()
         if skipped := tally.counts["already_replayed"] + gate.unchecked:
             why = "it is from release 0.1.0, which did not record which fills it read"
             log.warning(

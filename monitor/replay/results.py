@@ -8,12 +8,16 @@ from typing import Any, Literal, Protocol
 import polars as pl
 
 from monitor.alerts.schema import ALERTS
+from monitor.analysis.linking import LOOK_ALIKES
 from monitor.books.market import NEURONS
 from monitor.engine import Engine
 from monitor.events import REJECTED
+from monitor.notices.schema import NOTICES
 
-Table = Literal["windows", "alerts", "rejected", "books"]
-_EMPTY = {"alerts": ALERTS.to_frame(), "rejected": REJECTED.to_frame(), "books": NEURONS.to_frame()}
+Table = Literal["windows", "alerts", "notices", "look_alikes", "rejected", "books"]
+LINES = {"alerts": ALERTS, "notices": NOTICES, "rejected": REJECTED}
+"""The tables that a folder holds as JSON lines."""
+_EMPTY = {name: schema.to_frame() for name, schema in {**LINES, "look_alikes": LOOK_ALIKES, "books": NEURONS}.items()}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -25,14 +29,16 @@ class Results:
     agents: pl.DataFrame
     rejected: pl.DataFrame
     books: pl.DataFrame
+    notices: pl.DataFrame
+    look_alikes: pl.DataFrame
     summary: dict[str, Any]
     """The counts, as in `summary.json`."""
 
     @classmethod
     def of(cls, tables: Mapping[str, pl.DataFrame], summary: dict[str, Any]) -> Results:
-        """Windows and alerts are put in order of time, so that batches leave no trace."""
+        """Windows, alerts and notices are put in order of time, so that batches leave no trace."""
         tables = {"windows": pl.DataFrame(), "agents": pl.DataFrame(), **_EMPTY, **tables}
-        for name, time in (("windows", "end_time"), ("alerts", "time")):
+        for name, time in (("windows", "end_time"), ("alerts", "time"), ("notices", "time")):
             if len(tables[name]) > 1:
                 tables[name] = tables[name].sort(time, "agent", maintain_order=True)
         return cls(**tables, summary=summary)

@@ -10,6 +10,7 @@ from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
 from monitor.formats.tally import Tally
 from monitor.model import Model
+from monitor.notices.census import Survey
 from monitor.replay.feeds import Files, Listener, filled_columns, joined_fills
 from monitor.replay.results import Sink
 from monitor.settings.config import Config
@@ -26,6 +27,9 @@ class Observer(Listener):
         yield fills
 
     def on_output(self, output: Output, engine: Engine) -> None: ...
+
+    def on_survey(self, found: Survey) -> None:
+        """At the end: look-alikes, silences and successors."""
 
 
 class _Recorder(Listener):
@@ -78,9 +82,9 @@ def replay(
             sink.add("windows", output.windows)
             sink.add("alerts", output.alerts)
             sink.add("rejected", output.rejected)
+            sink.add("notices", output.notices)
             tally.counts += output.counts
             observer.on_output(output, engine)
-    engine.drop_idle()
     return tally
 
 

@@ -11,16 +11,16 @@ from typing import Any, Literal
 import msgspec
 import polars as pl
 
-from monitor.alerts.schema import ALERTS
 from monitor.engine import Engine
 from monitor.errors import MonitorError
-from monitor.events import REJECTED
 from monitor.evidence import Evidence
 from monitor.migrations.results import RESULTS, Stored
 from monitor.model import Model
+from monitor.notices.census import Told
 from monitor.replay.commit import settle
 from monitor.replay.folder import EARLIER, parts_of
 from monitor.replay.ledger import settled_end
+from monitor.replay.results import LINES
 from monitor.replay.runs import read_runs
 from monitor.settings.config import Config
 
@@ -33,14 +33,15 @@ class Replayed:
     summary: dict[str, Any]
     model: Model
     tables: dict[str, pl.LazyFrame]
-    """`alerts` and `rejected`; with fills, `windows` and `agents`; with books, `books`."""
+    """`alerts`, `notices` and `rejected`; with fills, `windows`, `agents` and `look_alikes`; with books, `books`."""
 
-    def with_earlier(self, name: Literal["windows", "alerts"]) -> pl.LazyFrame:
+    def with_earlier(self, name: Literal["windows", "alerts", "notices"]) -> pl.LazyFrame:
         """The table, after those of the replays that this one carried on from with a warm start."""
         earlier = self.folder / EARLIER
         if name == "windows":
             return pl.concat([*map(_scan_parts, filter(None, [parts_of(earlier)])), self.tables[name]])
-        return pl.concat([*(_scan_lines(path, ALERTS) for path in earlier.glob("alerts.jsonl")), self.tables[name]])
+        before = (_scan_lines(path, LINES[name]) for path in earlier.glob(f"{name}.jsonl"))
+        return pl.concat([*before, self.tables[name]])
 
 
 @contextmanager
@@ -56,18 +57,17 @@ def opened(folder: Path) -> Iterator[Replayed]:
         except MonitorError as error:
             raise MonitorError(f"{folder}: {error}") from None
         model = Model.load(folder / "model")
-        tables = {name: _scan_lines(folder / f"{name}.jsonl", schema) for name, schema in _LINES.items()}
-        for name in ["windows", "agents"] * bool(summary["agents"]) + ["books"] * ("books" in summary["inputs"]):
+        lines = [name for name in LINES if name != "notices" or version > 1]
+        tables = {name: _scan_lines(folder / f"{name}.jsonl", LINES[name]) for name in lines}
+        of_fills = ["windows", "agents", *["look_alikes"] * (version > 1)]
+        for name in of_fills * bool(summary["agents"]) + ["books"] * ("books" in summary["inputs"]):
             if parts := parts_of(folder / f"{name}.parquet"):
                 tables[name] = _scan_parts(parts)
         stored = RESULTS.migrate(Stored(tables, model.behavior.clusters.names if model.behavior else []), version)
-        yield Replayed(folder, summary, model, stored.tables)
+        yield Replayed(folder, summary, model, {"notices": pl.LazyFrame(schema=LINES["notices"])} | stored.tables)
     except (ValueError, KeyError, msgspec.DecodeError, pl.exceptions.PolarsError) as error:
         cause = str(error).partition("\n")[0]
         raise MonitorError(f"{folder}: the replay's files are damaged ({cause}); replay it again") from None
-
-
-_LINES = {"alerts": ALERTS, "rejected": REJECTED}
 
 
 def _scan_parts(parts: list[Path]) -> pl.LazyFrame:
@@ -77,6 +77,15 @@ def _scan_parts(parts: list[Path]) -> pl.LazyFrame:
 def _scan_lines(path: Path, schema: pl.Schema) -> pl.LazyFrame:
     with path.open("rb") as file:  # polars would take a path with brackets for a pattern.
         return pl.scan_ndjson(file, schema=schema)
+
+
+def told_in(folder: Path | None) -> Told:
+    """What a run that carries on from this folder need not tell again."""
+    if not folder:
+        return Told()
+    with opened(folder) as replayed:
+        ids = replayed.with_earlier("notices").select("id").collect()["id"].to_list()
+        return Told(ids, max((run.ends.get("fills", 0) for run in read_runs(folder)), default=0))
 
 
 def require_state(folder: Path) -> None:

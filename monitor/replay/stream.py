@@ -11,6 +11,7 @@ from monitor.formats.sorting import joined
 from monitor.formats.tally import Tally
 from monitor.formats.unchanged import Unchanged
 from monitor.model import Model
+from monitor.notices.census import Told, survey
 from monitor.replay.feeds import Data, Files, filled_columns
 from monitor.replay.results import Collector, Results
 from monitor.replay.summary import summarise
@@ -20,13 +21,13 @@ from monitor.settings.config import Config
 class Stream:
     """Takes fills in the order in which they arrive, as a live worker does. `Model.stream` makes one."""
 
-    def __init__(self, model: Model, config: Config, engine: Engine) -> None:
+    def __init__(self, model: Model, config: Config, engine: Engine, told: Told) -> None:
         self._model, self._config, self._engine = model, config, engine
         self._market, self._has_feed = Market(model.maps, config.books), False
         self._sampler, self._tally = Sampler(config.input.books.every), Tally()
         self._unchanged = Unchanged(config.input.quotes)
         self._columns: set[str] = set()  # Those in which any fill has had a value.
-        self._updates = 0
+        self._updates, self._told = 0, told
 
     def update(self, fills: Data | None = None, *, quotes: Data | None = None, books: Data | None = None) -> Results:
         """The new windows, alerts, rejected rows and books; `agents` and `summary` are of the whole stream so far.
@@ -61,13 +62,20 @@ class Stream:
     def flush(self) -> Results:
         """Complete each agent's last order, which otherwise waits for the agent's next fill.
 
-        Like a replay at its end, it stops if a column that the model reads has never had a value.
+        It also compares all agents, for look-alikes, silences and successors. Like a replay at its end, it stops if a
+        column that the model reads has never had a value.
         """
         if self._columns:
             self._model.require_columns(self._columns)
-        output = self._engine.flush()
+        assert self._model.behavior
+        sink, output, census = Collector(), self._engine.flush(), self._engine.census()
+        found = survey(census, self._model.behavior.linking, self._config, self._told)
+        self._told = Told([*self._told.ids, *found.notices["id"]], census.now)
+        self._tally.counts["notices"] += len(found.notices)
+        sink.add("look_alikes", found.look_alikes)
+        sink.add("notices", found.notices)
         self._engine.drop_idle()
-        return self._results(Collector(), output)
+        return self._results(sink, output)
 
     def _read(self, files: Files, kind: Kind) -> Batch | None:
         if not (batches := list(read_unsorted(getattr(files, kind), kind, self._config))):
@@ -82,6 +90,7 @@ class Stream:
         sink.add("windows", output.windows)
         sink.add("alerts", output.alerts)
         sink.add("rejected", output.rejected)
+        sink.add("notices", output.notices)
         self._tally.counts += output.counts
         sink.finish(summarise(self._tally, self._engine, self._model, self._config), self._engine)
         return sink.results

@@ -57,6 +57,8 @@ def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
         yield f"{unquoted:,} fills found no recent quote or book: check that instruments and time zones agree"
     if agents := summary["agents"]:
         yield f"{summary['orders']:,} orders, {summary['windows']:,} windows, {summary['alerts']:,} alerts"
+        if notices := summary.get("notices"):
+            yield f"{notices:,} notices, in notices.jsonl"
         yield (
             f"{sum(agents.values()):,} agents: {agents['watched']:,} watched, "
             f"{agents['warming_up']:,} warming up, {agents['too_quiet']:,} too quiet to judge"

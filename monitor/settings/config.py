@@ -19,6 +19,7 @@ from monitor.settings.cases import CaseSettings, NotifySettings
 from monitor.settings.clusters import ClusterSettings
 from monitor.settings.input import InputSettings, TimeZone
 from monitor.settings.kafka import KafkaSettings
+from monitor.settings.notices import NoticeSettings
 from monitor.settings.service import ServiceSettings
 from monitor.settings.training import TrainingSettings
 from monitor.settings.windows import WindowSettings
@@ -37,6 +38,7 @@ class Config(Section):
     clusters: ClusterSettings = Field(default_factory=ClusterSettings)
     books: BookSettings = Field(default_factory=BookSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
+    notices: NoticeSettings = Field(default_factory=NoticeSettings)
     cases: CaseSettings = Field(default_factory=CaseSettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)

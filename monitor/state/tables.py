@@ -135,6 +135,14 @@ class Log(Table):
         rows: Array = self.rows[self.start[slot] : self.end[slot]]
         return rows
 
+    def only_row(self, slots: Array) -> Array:
+        """Where to edit the one row of each of these distinct slots. Unlike a register, it takes no room until then."""
+        lacking = slots[self.end[slots] == self.start[slots]]
+        self.append(lacking, np.ones_like(lacking), np.zeros(len(lacking), self.rows.dtype))
+        self.changed[slots], self.saved_end[slots] = True, self.start[slots]
+        positions: Array = self.start[slots]
+        return positions
+
     def keep_last(self, slots: Array, count: Array | int) -> None:
         self.changed[slots] = True
         self.start[slots] = np.maximum(self.start[slots], self.end[slots] - count)

@@ -72,6 +72,8 @@ class LivePage:
         summary: dict[str, Any] | None = None,
         agents: pl.DataFrame | None = None,
         strays: Mapping[str, int] | None = None,
+        notices: pl.DataFrame | None = None,
+        look_alikes: pl.DataFrame | None = None,
     ) -> None:
         """New rows, shaped like a replay's files. `summary`, `agents` and `strays` replace the earlier ones."""
         with self._lock:

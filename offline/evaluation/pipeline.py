@@ -22,6 +22,7 @@ from monitor.settings.config import Config
 from offline.book_reader import BookReader
 from offline.days import day_names, day_numbers, days_of
 from offline.evaluation.detection import evaluate_detection
+from offline.evaluation.linking import evaluate_linking
 from offline.evaluation.scores import score_encoders
 from offline.history import History, read_orders
 from offline.records import Record, plain
@@ -112,6 +113,8 @@ def _evaluate_orders(
             results["failure_rate"] = score_encoders(windows, horizon, others)
         with stage("Measuring detection"):
             results["detection"] = evaluate_detection(model, history, unseen, config)
+        with stage("Linking parts of agents"):
+            results["linking"] = evaluate_linking(model, history, unseen)
     if scope.all_days:
         windows = history.window_frame(described, model.behavior.encoder)
     windows, analyses = _describe(windows, model, model.behavior, history, config)

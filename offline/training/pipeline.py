@@ -35,12 +35,15 @@ from offline.book_reader import BookReader
 from offline.days import day_names, day_numbers, days_of, on_days
 from offline.evaluation.scores import score_encoders
 from offline.history import History, read_orders
+from offline.parts import Cutter
 from offline.records import Record, plain
 from offline.training.book_maps import train_maps
 from offline.training.calibration import calibrate
 from offline.training.clustering import find_clusters, sample_windows
 from offline.training.encoder import train_encoder
+from offline.training.linking import train_linking
 from offline.training.selection import Days, select_agents, split_days
+from offline.watching import activity_of
 
 
 @dataclass(frozen=True)
@@ -133,9 +136,12 @@ def _train_behavior(history: History, config: Config, plan: Plan) -> tuple[Behav
     clusters.named(config.clusters.names)  # A name for a cluster that was not found must stop it before it is saved.
     with stage("Learning what a change looks like"):
         calibration = calibrate(history, encoder, clusters, config)
+    with stage("Learning what links two accounts"):
+        cutter = Cutter(activity_of(history.tape, calibration.encoders), encoder, config.windows.length)
+        linking = train_linking(cutter, np.random.default_rng(config.training.seed))
     record["input"] = history.tally.summary() | {"orders": len(history.orders), "agents": len(set(history.agents))}
     record["agents"] = pl.Series(history.agents).filter(selected).unique().sort().to_list() if by_rule else None
-    return Behavior(encoder, clusters, calibration), windows, record
+    return Behavior(encoder, clusters, calibration, linking), windows, record
 
 
 def _choose_days(history: History, config: Config, plan: Plan) -> tuple[History, Days]:

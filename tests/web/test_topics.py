@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 import monitor
 from monitor.events import side_as_word
 from monitor.kafka.results import OutputReader
-from monitor.kafka.roster import follow_roster
+from monitor.kafka.roster import follow_workers
 from tests.kafka.broker import free_port
 from tests.kafka.rig import Rig, read_events, slices, until
 from tests.web.results import alert
@@ -75,7 +75,7 @@ def test_the_views_and_the_cases_of_two_workers(reader, rig, fills, market, mode
     reader.go("#agents")
     for text in ("14 agents", "Too quiet 1", "Watched 13"):
         reader.sees(text)
-    assert_frame_equal(next(follow_roster(rig.client, rig.topic)).sort("agent"), expected)
+    assert_frame_equal(next(follow_workers(rig.client, rig.topic)).agents().sort("agent"), expected)
 
     reader.go("#cases")
     reader.sees(f"{results.alerts['agent'].n_unique()} open cases")

@@ -32,6 +32,7 @@ def print_evaluation(results: Row, agents: Sequence[str]) -> None:
     if "failure_rate" in results:
         _print_failure_rates(results["failure_rate"])
         _print_detection(results["detection"])
+        _print_linking(results["linking"])
     if "clusters" in results:
         clusters = results["clusters"]
         print_clusters(clusters, {row["cluster"]: row["name"] for row in clusters["names"]})
@@ -57,6 +58,28 @@ def _print_scope(part: Row, *kinds: str) -> None:
     if days.get("described", days["scored"]) != days["scored"]:
         say(f"Clusters and agents are described on {day_span(days['described'])}")
     say()
+
+
+def _print_linking(linking: Row | None) -> None:
+    if not linking:
+        say("Look-alikes are not measured: too few agents have orders enough for two parts")
+        return
+    parts = {"all": "all", "short": "under 200 orders", "unseen_agents": "of agents not trained on"}
+    shares = {
+        "first": "found first",
+        "among_five": "among five",
+        "likely": "and likely",
+        "strangers_likely": "strangers likely",
+        "by_mean_embedding": "first by mean embedding",
+    }
+    print_table(
+        f"Look-alikes: {counted(linking['agents'], 'agent')}, each cut {linking['cuts']} times into two parts",
+        ["parts", "count", *shares.values()],
+        [
+            [parts[row["parts"]], f"{row['count']:,}", *(percent(row[name]) for name in shares)]
+            for row in linking["rows"]
+        ],
+    )
 
 
 def _print_failure_rates(scores: Row) -> None:

@@ -2,10 +2,12 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+from starlette.routing import Route
 
 from monitor.cases.store import Store
 from monitor.ops.chores import Chores, Work
@@ -39,14 +41,16 @@ def optional_store(home: Path, config: Config, opened: Callable[[], Store]) -> I
 
 
 @contextmanager
-def served(page: LivePage, store: Store | None, exporter: Exporter, health: Health | None = None) -> Iterator[Desk]:
+def served(
+    page: LivePage, store: Store | None, exporter: Exporter, health: Health | None = None, more: Sequence[Route] = ()
+) -> Iterator[Desk]:
     def note_changes() -> Work:
         while store:
             page.cases = store.state().changes
             yield None
 
     next(note_changes(), None)
-    routes = [*page.routes, *(CaseRoutes(store, exporter).routes if store else ())]
+    routes = [*page.routes, *more, *(CaseRoutes(store, exporter).routes if store else ())]
     with ExitStack() as stack:
         service = stack.enter_context(Service(exporter.config.service, routes, health, PAGE_PORTS))
         chores = stack.enter_context(Chores(page.warnings))

@@ -11,14 +11,14 @@ from pathlib import Path
 import polars as pl
 
 from monitor.cases.filing import file_alerts, note_position
+from monitor.cases.notices import file_notices
 from monitor.cases.notify import Notifier
 from monitor.cases.store import Store
 from monitor.cli.serve.desk import PAUSE, optional_store, served
+from monitor.cli.serve.surveys import Surveys
 from monitor.kafka.clients import connect
-from monitor.kafka.clients.protocol import DeniedError
 from monitor.kafka.lookout import look_out
 from monitor.kafka.results import OutputReader
-from monitor.kafka.roster import follow_roster
 from monitor.model import MANIFEST, Model
 from monitor.ops.chores import Work
 from monitor.ops.health import Health
@@ -40,9 +40,10 @@ def serve_topics(name: str, topic: str, config: Config, stop: Stop, needs_model:
         optional_store(Path(), config, partial(Store.of_name, name, config.cases)) as store,
     ):
         health.holds |= {"cases": "filing earlier alerts" if store else "", "agents": "reading the workers' state"}
-        with served(page, store, topic_exporter(name, model, config), health) as desk:
+        surveys = Surveys(name, model, config, page, store)
+        with served(page, store, topic_exporter(name, model, config), health, surveys.routes) as desk:
             desk.chores.start("Whether the workers run is unknown", work.watch_workers, pause=2)
-            desk.chores.start("Counts of agents may be out of date", work.count_agents, pause=1)
+            desk.chores.start("Agents, silences and successors may be out of date", partial(surveys.follow, health), 1)
             if store:
                 desk.chores.start("New alerts are not reaching the cases", partial(work.file_alerts, store), pause=0)
                 if config.notify.urls:
@@ -91,12 +92,14 @@ class _Chores:
                 time.sleep(PAUSE)
                 yield None
         saved = store.state().positions.get(self.name)
-        with OutputReader(self.name, self.config, ["alerts"], saved) as reader:
+        with OutputReader(self.name, self.config, ["alerts", "notices"], saved) as reader:
             while True:
-                alerts = reader.advance(PAUSE).alerts
-                (topic, (topic_id, _)), *_ = reader.position.items()
-                run = {"name": self.name, "topic": topic, "topic_id": topic_id}
-                file_alerts(store, alerts.to_dicts(), run, self.config.time_zone)
+                outputs = reader.advance(PAUSE)
+                for file, suffix in ((file_alerts, "alerts"), (file_notices, "notices")):
+                    if rows := getattr(outputs, suffix).to_dicts():
+                        topic = f"{self.name}.{suffix}"
+                        run = {"name": self.name, "topic": topic, "topic_id": reader.position[topic][0]}
+                        file(store, rows, run, self.config.time_zone)
                 if reader.position != saved:
                     saved = deepcopy(reader.position)
                     note_position(store, self.name, saved, self.config.time_zone)
@@ -115,15 +118,3 @@ class _Chores:
             for warning, failing in look_out(client, self.name, self.topic, self.config.service.stall_limit):
                 self.health.holds["workers"] = warning if failing else ""
                 yield warning
-
-    def count_agents(self) -> Work:
-        try:
-            with connect(self.config.kafka) as client:
-                for agents in follow_roster(client, self.name):
-                    self.page.add(agents=agents)
-                    self.health.holds["agents"] = ""
-                    yield None
-        except DeniedError as error:
-            log.warning("agents without a window are not counted: %s", error)
-        finally:
-            self.health.holds["agents"] = ""
