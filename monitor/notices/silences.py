@@ -18,7 +18,9 @@ def silences(agents: pl.Series, pauses: pl.DataFrame, clock: Array, config: Conf
     settings, writer = config.notices.silence, NoticeWriter(config)
     regular = (pl.col("active") >= REGULAR_HOURS) & (pl.col("hour") - pl.col("first") >= REGULAR_SPAN)
     # An hour's margin, as a pause is counted in whole hours and may have been almost that much longer.
-    limit = ((pl.col("longest") + 1) * settings.factor).ceil().cast(pl.Int64).clip(settings.hours)
+    limit = ((pl.col("longest") + 1) * settings.factor).clip(settings.hours)
+    # A short history may just not have shown the agent's day off yet.
+    limit = (limit * (1 + REGULAR_HOURS / pl.col("active"))).floor().cast(pl.Int64)
     silent = pauses.with_columns(limit=limit).filter(regular, pl.col("pause") >= pl.col("limit"))
     for owner, hour, passed, longest, hours in silent.select("owner", "hour", "passed", "longest", "limit").rows():
         agent, onset, time = agents[owner], (hour + 1) * HOUR, (int(clock[passed + hours - 1]) + 1) * HOUR
