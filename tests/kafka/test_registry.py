@@ -42,7 +42,7 @@ def test_a_worker_waits_for_the_registry_and_loses_nothing(rig, fills):
         answers, registry.answers = registry.answers, dict.fromkeys(registry.answers, (503, {"error_code": 50301}))
         environment = {"MONITOR_INPUT__REGISTRY": json.dumps({"url": registry.url, "options": {"max.retries": 0}})}
         worker = rig.worker("--stop-at-end", "--format", "avro", environment=environment)
-        worker.stalls("Schema Registry failed (503)")
+        worker.says("Schema Registry failed (503)")
         registry.answers = answers
         worker.succeeded()
     assert_same_windows(rig.results().windows, rig.results(plain).windows)

@@ -72,7 +72,8 @@ class Schemas:
         return Definition(schema.schema_type or "AVRO", schema.schema_str or "", references)
 
     def _fetch(self, schema_id: SchemaId, form: str | None) -> Schema:
-        self._client.clear_caches()  # They do not tell one form of a schema from another.
+        # The caches do not tell one form of a schema from another.
+        self._client.clear_caches()  # type: ignore[no-untyped-call]
         if schema_id.id is None:
             return self._client.get_schema_by_guid(str(schema_id.guid), form)
         return self._client.get_schema(schema_id.id, fmt=form)

@@ -28,6 +28,7 @@ class Tokens:
 
     def __init__(self, fetch: Callable[[], Token]) -> None:
         self._fetch, self._lock = fetch, threading.Lock()
+        self._due = 0.0
         self._renew()
 
     def current(self) -> Token:
