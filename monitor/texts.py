@@ -18,6 +18,11 @@ def flattened(texts: pl.Series) -> tuple[bytes, Array]:
     return data.to_pybytes(), np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1].copy()
 
 
+def distinct_bytes(data: bytes) -> bytes:
+    """In ascending order."""
+    return _distinct(np.frombuffer(data, np.uint8)).tobytes()
+
+
 def hashed(texts: pl.Series) -> Array:
     """64-bit FNV-1a of each text, and 0 for a null or empty one. State stores these, and polars' own may change."""
     data, offsets = flattened(texts)
@@ -34,6 +39,14 @@ def hashes_of(events: pl.DataFrame, name: str) -> Array:
     if f"#{name}" in events:
         return events[f"#{name}"].to_numpy()
     return hashed(events[name]) if name in events else np.zeros(len(events), np.uint64)
+
+
+@compiled
+def _distinct(data: Array) -> Array:
+    seen = np.zeros(256, np.bool_)
+    for byte in data:
+        seen[byte] = True
+    return np.flatnonzero(seen).astype(np.uint8)
 
 
 @compiled

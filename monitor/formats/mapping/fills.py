@@ -1,5 +1,7 @@
 """The columns that only fills have, from a row a fill or a row a trade."""
 
+from typing import cast
+
 import numpy as np
 import polars as pl
 
@@ -25,7 +27,7 @@ def fill_columns(events: dict[str, pl.Series], read: Reader, mapping: FillMappin
         return _both_parties(events | {"quantity": _executed(read, quantity)}, read, mapping, sides)
     events["agent"] = _agents(read, mapping)
     events["side"] = side = read.word("side", sides, "bad_side", _SIDE_HINT, required=True)
-    events["quantity"] = _executed(read, _unsigned(quantity, side))
+    events["quantity"] = _executed(read, quantity, side)
     if "counterparty" in read.cells:
         events["counterparty"] = read.agent_if_any("counterparty")
     elif read.cells.keys() >= {*PARTIES}:
@@ -50,8 +52,10 @@ def _unsigned(sizes: pl.Series, side: pl.Series | None) -> pl.Series:
     return sizes.abs().zip_with((side == SELL).fill_null(False), sizes)
 
 
-def _executed(read: Reader, quantity: pl.Series) -> pl.Series:
-    read.reject(quantity <= 0, "bad_size", "quantity", "is not above zero", quantity)
+def _executed(read: Reader, quantity: pl.Series, side: pl.Series | None = None) -> pl.Series:
+    if cast(float, quantity.min() or 0) <= 0:
+        quantity = _unsigned(quantity, side)
+        read.reject(quantity <= 0, "bad_size", "quantity", "is not above zero", quantity)
     return quantity
 
 

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from monitor.agent_names import PADDING, with_lower_addresses, with_plain_spaces
+from monitor.agent_names import with_lower_addresses, with_plain_spaces
 from monitor.arrays import Array
 from monitor.events import UNNAMED_INSTRUMENT, Kind
 from monitor.formats.limits import MAX_NAME_BYTES, MAX_NUMBER
@@ -16,13 +16,12 @@ from monitor.formats.mapping.times import EITHER_ORDER, ENDS_IN_ZONE, beside, da
 from monitor.formats.mapping.zones import zone_called
 from monitor.formats.rows import Mask, Rows
 from monitor.settings.input import PARTIES, Mapping, derivations
-from monitor.texts import flattened
+from monitor.texts import distinct_bytes, flattened
 
 _NO_NAME = ["", "NaN"]  # Python's JSON has NaN for an empty cell.
 # What databases and data frames write for no value. The words among them could be an agent's name.
 _NO_AGENT = ["\\N", "<NA>", "#N/A", "(null)", "\u1d3a\u1d41\u1d38\u1d38"]
 _NO_ID = ["-", "NULL", "null", "None", "nan", "NA", "N/A", "n/a"]
-_PADDING = [byte for byte in range(128) if chr(byte) in PADDING]
 _ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d+$"
 
 
@@ -94,22 +93,21 @@ class Reader:
         if name not in self.cells:
             return self.cell(name)
         text = values.as_strings(self.cells[name])
-        # A search of all the column's bytes at once rules out most of the checks of each cell.
-        data, offsets = flattened(text)
-        if not data.isascii() or any(byte in data for byte in _PADDING):
-            data, offsets = flattened(text := values.names(text))
-        sizes = np.diff(offsets)
-        if np.count_nonzero(sizes == 0) > text.null_count() or _may_hold(data, "NaN"):
+        # The few bytes that occur in the column rule out most of the checks of each cell.
+        letters, sizes = _letters_and_sizes(text)
+        if not letters.isascii() or min(letters, default=255) <= ord(" "):
+            letters, sizes = _letters_and_sizes(text := values.names(text))
+        if np.count_nonzero(sizes == 0) > text.null_count() or _may_hold(letters, "NaN"):
             text = text.replace(_NO_NAME, None)
         self.rows.reject(sizes > MAX_NAME_BYTES, "too_large", f"{name} is over {MAX_NAME_BYTES} bytes")
         # pandas makes ids floats once one is missing.
-        if name != "instrument" and _may_hold(data, ".0") and text.str.ends_with(".0").any():
+        if name != "instrument" and _may_hold(letters, ".0") and text.str.ends_with(".0").any():
             text = text.str.replace(r"^([1-9][0-9]*)\.0$", "$1")
         ours = "agent" if name in (*PARTIES, "counterparty") else name.removeprefix("buyer_").removeprefix("seller_")
         if ours == "agent":
-            text = _agents(text, data, sizes)
+            text = _agents(text, letters, sizes)
         elif ours.endswith("_id"):
-            text = self._id(name, text, data)
+            text = self._id(name, text, letters)
         if {name, ours} & set(self.mapping.strip_zeros):
             text = text.str.strip_chars_start("0").replace("", "0")
         return text
@@ -124,12 +122,12 @@ class Reader:
         names = lenient.name(name)
         return names.set(pl.Series(lenient.rows.out), None) if lenient.rows.out.any() else names
 
-    def _id(self, name: str, text: pl.Series, data: bytes) -> pl.Series:
+    def _id(self, name: str, text: pl.Series, letters: bytes) -> pl.Series:
         """Fills that share an id are merged or dropped, so what only looks like the same id must not pass for one."""
-        if b"+" in data:
+        if b"+" in letters:
             fault = "has lost its last digits: export the column as text, or leave it out"
             self.reject(text.str.contains(_ROUNDED_ID), "bad_number", name, fault, text)
-        return _without(text, data, [*_NO_ID, *_NO_AGENT])
+        return _without(text, letters, [*_NO_ID, *_NO_AGENT])
 
     def number(self, name: str, required: bool = False) -> pl.Series:
         cells = self.required(name) if required else self.cell(name)
@@ -178,26 +176,30 @@ def meanings_of(
     return usual | {w.strip().lower(): code for listed, code in ((more, one), (others, other)) for w in listed}
 
 
-def _agents(text: pl.Series, data: bytes, sizes: Array) -> pl.Series:
+def _letters_and_sizes(text: pl.Series) -> tuple[bytes, Array]:
+    data, offsets = flattened(text)
+    return distinct_bytes(data), offsets[1:] - offsets[:-1]
+
+
+def _agents(text: pl.Series, letters: bytes, sizes: Array) -> pl.Series:
     """`agent_names.respelled`, with each step taken only if the column's bytes call for it."""
-    if not data.isascii():
+    if not letters.isascii():
         text = with_plain_spaces(text)
-    if (b"x" in data or b"X" in data or sizes.max(initial=0) >= 40) and _may_hold_capitals(data):
+    if (b"x" in letters or b"X" in letters or sizes.max(initial=0) >= 40) and _may_hold_capitals(letters):
         text = with_lower_addresses(text)
-    return _without(text, data, _NO_AGENT)
+    return _without(text, letters, _NO_AGENT)
 
 
-def _may_hold_capitals(data: bytes) -> bool:
-    return any(letter in data for letter in b"ABCDEFX")
+def _may_hold_capitals(letters: bytes) -> bool:
+    return any(letter in letters for letter in b"ABCDEFX")
 
 
-def _without(text: pl.Series, data: bytes, words: list[str]) -> pl.Series:
-    return text.set(text.is_in(words).fill_null(False), None) if any(_may_hold(data, w) for w in words) else text
+def _without(text: pl.Series, letters: bytes, words: list[str]) -> pl.Series:
+    return text.set(text.is_in(words).fill_null(False), None) if any(_may_hold(letters, w) for w in words) else text
 
 
-def _may_hold(data: bytes, word: str) -> bool:
-    """By its letters one at a time, which is far faster than a search for the word."""
-    return all(letter in data for letter in word.encode())
+def _may_hold(letters: bytes, word: str) -> bool:
+    return not word.encode().translate(None, letters)
 
 
 def _usual(numbers: pl.Series) -> bool:

@@ -47,8 +47,9 @@ def find_layout(head: list[bytes], kind: Kind, mapping: Mapping) -> Layout:
 
     def layouts(lines: int | None) -> Iterator[Layout]:
         for number, line in enumerate(head[:lines]):
-            if not line.startswith(comments):
-                yield from (Layout(each, _cells(line, each), number + 1) for each in mapping.separator or ",;\t|")
+            for separator in mapping.separator or ",;\t|":
+                if not line.startswith(comments) and (number < _TITLE_LINES or separator.encode() in line):
+                    yield Layout(separator, _cells(line, separator), number + 1)
 
     opening = list(layouts(_TITLE_LINES))
     tables = [layout for layout in opening if sum(map(bool, layout.names)) > 2] or opening or [Layout(",", [], 1)]
