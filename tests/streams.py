@@ -51,7 +51,7 @@ def plain_orders(fills):
     orders, still_open, instant, seen = defaultdict(list), defaultdict(dict), {}, set()
     for fill in fills.iter_rows(named=True):
         agent = fill["agent"]
-        trade = tuple(fill[name] for name in ("agent", "instrument", "side", "time", "trade_id"))
+        trade = tuple(fill[name] for name in ("agent", "instrument", "side", "time", "trade_id", "quantity", "price"))
         if fill["trade_id"] and trade in seen:
             continue
         seen.add(trade)

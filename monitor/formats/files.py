@@ -22,6 +22,7 @@ from monitor.formats.tables.frames import FrameTable
 from monitor.formats.tally import Tally
 from monitor.formats.unchanged import Unchanged
 from monitor.formats.vendors import lobster
+from monitor.formats.vendors.settings import IgnoredSettingError
 from monitor.settings.config import Config
 
 log = logging.getLogger(__name__)
@@ -134,17 +135,22 @@ class _Reading:
 def kind_of(paths: Iterable[Input], config: Config) -> Kind:
     """What the first file holds: the first of fills, books and quotes that it has, or failing that resembles."""
     kinds: list[Kind] = ["fills", "books", "quotes"]
-    resembled: list[Kind] = []
+    resembled, unsure = list[Kind](), list[Kind]()
     with contextlib.ExitStack() as stack:
         for source in find_sources(paths)[:1]:
             for kind in kinds:
                 try:
                     batch = next(iter(open_source(source, kind, config, stack).batches), None)
+                except IgnoredSettingError:  # The setting may be for other files, and this one of another kind.
+                    unsure.append(kind)
+                    continue
                 except MissingColumnsError as error:
                     if kind == "fills" and len(error.missing) < 3 and not error.is_refusal:
                         return kind  # Fills may carry quotes, and must not pass for them.
                     resembled += [kind] * (0 < len(error.guesses) == len(error.missing))
                     continue
-                if batch is None or len(batch.events) or len(batch.rejected) or "other_channel" not in batch.skipped:
+                if batch is None or len(batch.events):
                     return kind
-    return next(iter(resembled), "fills")
+                if not unsure and (len(batch.rejected) or "other_channel" not in batch.skipped):
+                    return kind
+    return next(iter(unsure + resembled), "fills")

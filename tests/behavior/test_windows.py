@@ -147,7 +147,10 @@ def test_unfinished_windows_of_a_greater_length_are_finished():
     assert len(shorter.add(numbered(*range(30, 41))).quantities()) == 10
 
 
-@pytest.mark.parametrize("difference", [{"agent": "b"}, {"instrument": "Y"}, {"side": -1}, {"time": START + 1}])
+@pytest.mark.parametrize(
+    "difference",
+    [{"agent": "b"}, {"instrument": "Y"}, {"side": -1}, {"time": START + 1}, {"quantity": 77.0}, {"price": 77.0}],
+)
 def test_a_trade_id_alone_makes_no_duplicate(difference):
     row = {"time": START, "trade_id": "1"}
     assert Cutter().add(fills_of(row, row | difference)).counts["duplicates"] == 0

@@ -130,7 +130,7 @@ def test_what_is_no_file_needs_a_name_for_its_agent():
 def test_a_recorders_stamp_is_the_time_of_rows_that_have_none(tmp_path):
     untimed = json.dumps(FILL | {"time": None})
     lines = [f"1741944601.25: {untimed}", f"2025-03-14T09:30:02Z\t[{untimed},{untimed}]"]
-    lines += [f"2025-03-14 09:30:03,5 | {json.dumps(FILL)}", '12345678,"a":1}' + json.dumps(FILL)]
+    lines += [f"2025-03-14 09:30:03,5 INFO {json.dumps(FILL)}", '12345678,"a":1}' + json.dumps(FILL)]
     path, stamps = written(tmp_path / "a", "\n".join(lines)), [T + 1_250_000_000, T + 2 * 10**9, T + 2 * 10**9]
     for batch in read(path), decode([line.encode() for line in lines]):
         assert (sorted(batch.events["time"]), reasons(batch)) == ([T, *stamps], ["malformed"])

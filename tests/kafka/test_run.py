@@ -86,7 +86,7 @@ def test_start_applies_to_a_new_name_only(rig, fills):
 
 def test_broken_messages_are_set_aside_and_change_nothing(rig, fills, expected):
     early, late = slices(fills, 2)
-    negative = encode(early[:1].with_columns(quantity=-1.0), "fills")[0].encode()
+    negative = encode(early[:1].with_columns(side=1, quantity=-1.0), "fills")[0].encode()
     broken = [b"not json", b"\xff\xfe", b"[" * 900_000, b'{"agent": "x"}', negative]
     rig.publish(early)
     rig.send([None] * len(broken) + [b"x"], [*broken, None], partition=2)

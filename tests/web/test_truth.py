@@ -267,7 +267,7 @@ def test_missed_quotes_and_every_reason_for_rejects_are_shown(reader, market, mo
     fills = pl.read_parquet(market / "orders.parquet").head(30_000).with_row_index()
     fills = fills.with_columns(
         side=pl.when(pl.col("index") < 12_000).then(pl.lit("sideways")).otherwise("side"),
-        quantity=pl.when(pl.col("index") == 29_000).then(-1).otherwise("quantity"),
+        quantity=pl.when(pl.col("index") == 29_000).then(0).otherwise("quantity"),
         **{name: pl.when(pl.col("index") == 20_000).then(name) for name in ("bid", "ask", "bid_size", "ask_size")},
     )
     quotes = pl.read_parquet(market / "quotes.parquet").head(9).with_columns(instrument=pl.lit("other"))

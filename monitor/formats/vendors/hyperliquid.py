@@ -28,7 +28,7 @@ _PARTIES = ("users[0]", "users[1]", "side_info[0].user", "side_info[1].user", "s
 
 def decode(records: Spans, rows: Rows, kind: Kind, mapping: Mapping) -> Batch:
     payload = _payload(without_stamps(records)[0], rows, kind)
-    cells: Cells = {**(_fills(payload, rows) if kind == "fills" else _market(payload, rows, kind))}
+    cells = Cells((_fills(payload, rows) if kind == "fills" else _market(payload, rows, kind)).items())
     require_consulted(cells, "hyperliquid", kind, mapping)
     return to_events(cells, rows, kind, mapping)
 

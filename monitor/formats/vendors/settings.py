@@ -13,13 +13,17 @@ _OF_MESSAGES = (*_OF_ANY, "keep", "drop", "derive", "agent", "buy", "sell", "str
 _HEEDED = {"fix": _OF_MESSAGES, "hyperliquid": _OF_MESSAGES, "lobster": _OF_ANY}
 
 
+class IgnoredSettingError(MonitorError):
+    pass
+
+
 def vendor_mapping(vendor: str, kind: Kind, config: Config) -> Mapping:
     """Stops at a setting that would have no effect. Filters and expressions are over our columns."""
     mapping: Mapping = getattr(config.input, kind)
     for name, value in mapping.model_dump(exclude_defaults=True).items():
         if value not in ({}, []) and name not in _HEEDED[vendor] and (name, value) != ("time_zone", "UTC"):
             instead = ", or see input.fix" * (vendor == "fix")
-            raise MonitorError(f"input.{kind}.{name} has no effect on the format {vendor}: remove it{instead}")
+            raise IgnoredSettingError(f"input.{kind}.{name} has no effect on the format {vendor}: remove it{instead}")
     return mapping
 
 

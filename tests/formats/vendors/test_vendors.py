@@ -78,7 +78,8 @@ def test_hyperliquid_books_and_quotes(tmp_path):
     assert columns(books, "time", "bid_prices", "bid_sizes", "ask_prices") == [(T, [2, 1], [1, 3], [])] * 2
     quotes = both_ways(tmp_path, messages, "quotes", format="hyperliquid")
     assert columns(quotes, "bid", "bid_size", "ask", "ask_size") == [(2, 1, None, None)] * 2 + [(None, None, 3, 7)]
-    assert kind_of([tmp_path / "a"], Config()) == "books"
+    for config in Config(), Config(input={"fills": {"time_zone": "Asia/Tokyo"}}):
+        assert kind_of([tmp_path / "a"], config) == "books"
 
 
 def report(between="\x01", tail="", **changes):
