@@ -14,7 +14,9 @@ from offline.simulator.venue import TICKS_A_UNIT, Tape
 
 _GATHERED_SHARE = 0.9
 _GATHERED_SIZE = 20  # times the usual. The detector does not read counterparties, so this is what raises the alert.
-_OWN_LOTS = 3, 7  # Agents of one kind are near copies, so an owner of two accounts gets a lot size of its own.
+# Agents of one kind are near copies, so an owner of two accounts gets habits of its own: a lot size, the half of each
+# minute in which it trades, and the hour of its break.
+_HABITS = (3, 0, 11), (7, 1, 14)
 _CRASH_SHARE = 0.6
 _FORCED_FILLS, _FORCED_SIZE, _FORCED_WITHIN = 3, 100.0, 120 * SECOND
 _FORCED_IDS = 10**15  # Beyond those of all other orders and trades.
@@ -32,7 +34,7 @@ class Incidents:
             for incident in scenario.planned_incidents(busy, rng)
         ]
         owners = [incident.agent for incident in self.planted if incident.opens_an_account]
-        self._lots = dict(zip(owners, cycle(_OWN_LOTS)))
+        self._habits = dict(zip(owners, cycle(_HABITS)))
         involved = [agent for i in self.planted for agent in (i.agent, i.other) if agent is not None]
         others = np.setdiff1d(np.arange(scenario.agents), involved)
         self.crashed: Array = np.sort(rng.permutation(others)[: round(_CRASH_SHARE * len(others))])
@@ -42,8 +44,11 @@ class Incidents:
         """In the trades of `length` nanoseconds from `day` on."""
         if not self.planted:
             return trades
-        for agent, lot in self._lots.items():
-            trades = _scaled(trades, agent, lot)
+        second = pl.col("time") // SECOND
+        for agent, (lot, half, hour) in self._habits.items():
+            away = (second // 30 % 2 != half) | (second // 3600 % 24 == hour)
+            trades = _scaled(trades, agent, lot).remove(away, agent=agent)
+            trades = trades.with_columns(_put("maker", None, pl.col("maker") == agent))
         trades = trades.with_columns(liquidation=False)
         for incident in self.planted:
             if incident.kind in ("liquidation", "crash"):
@@ -76,11 +81,11 @@ class Incidents:
             case "silence":
                 return trades.remove(takes).with_columns(_put("maker", None, makes))
             case "successor":
-                return trades.with_columns(_put("agent", other, takes), _put("maker", other, makes))
+                return trades.with_columns(_put("agent", other, takes))
             case "second_account":
                 order = np.unique(trades["order_id"], return_inverse=True)[1]
                 half = pl.Series(self._rng.random(len(trades))[order] < 0.5)
-                return trades.with_columns(_put("agent", other, takes & half), _put("maker", other, makes & half))
+                return trades.with_columns(_put("agent", other, takes & half))
         return trades
 
     def _liquidations(self, agents: Array, tape: Tape, length: int) -> pl.DataFrame:

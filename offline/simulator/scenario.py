@@ -131,10 +131,13 @@ class Scenario:
         kinds, span = get_args(IncidentKind), self.days - self.calm_days
         if len(free) <= len(kinds) + 1 or self.instruments < 2:
             raise MonitorError(f"incidents need two instruments, and {len(kinds) + 2} agents without a planted change")
+        starts = {"crash": 0.6}  # Later, or the lone liquidation would be taken for a part of it.
         return [
             Incident(
                 kind,
-                day=0 if kind == "second_account" else self.calm_days + span * rng.uniform(0.1, 0.2),
+                day=0
+                if kind == "second_account"
+                else self.calm_days + span * (starts.get(kind, 0.1) + rng.random() / 10),
                 agent=None if kind == "crash" else free.pop(),
                 other=free.pop() if kind == "counterparty" else None,
             )
