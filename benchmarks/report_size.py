@@ -1,7 +1,7 @@
 """A report of 5,000 agents and a million windows: python -m benchmarks.report_size [REPLAY]
 
 The windows and alerts of a replay (of the simulated market, unless one is given) are redrawn at random with noise,
-under wallet addresses.
+under wallet addresses. Look-alikes and notices are made up.
 """
 
 import json
@@ -9,6 +9,7 @@ import shutil
 import statistics
 import sys
 import time
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -16,9 +17,12 @@ import polars as pl
 from benchmarks.inputs import apart, fills, market, model, scratch
 from benchmarks.measure import Process, monitor, table
 from monitor.alerts.schema import ALERTS
+from monitor.analysis.linking import LOOK_ALIKES, RANKS
 from monitor.behavior.indicators import MEASURES
-from monitor.events import DAY, as_datetime, as_iso
+from monitor.events import DAY, as_datetime, as_iso, iso
 from monitor.formats.tables.parquet_writer import ParquetFile
+from monitor.notices import Kind
+from monitor.notices.schema import NOTICES
 from tests.web.browser import Reader, chromium
 
 DAYS = 20
@@ -39,6 +43,8 @@ def crowd(replay, out, agents, windows):
     _alerts(pl.read_ndjson(replay / "alerts.jsonl", schema=ALERTS), pl.concat(raising), rng).write_ndjson(
         out / "alerts.jsonl"
     )
+    _links(pl.read_parquet(replay / "look_alikes.parquet"), names, rng).write_parquet(out / "look_alikes.parquet")
+    _notices(names.sample(agents // 20, seed=0), rng).write_ndjson(out / "notices.jsonl")
     totals = {name: rng.integers(1, 20_000, agents) for name in ("orders", "passive_fills")} | {"last_time": None}
     pl.DataFrame({"agent": names, **totals}).with_columns(status=pl.lit("watched")).write_parquet(
         out / "agents.parquet"
@@ -61,7 +67,36 @@ def _windows(models, names, count, midnight, rng):
     )
 
 
+def _links(models, names, rng):
+    rows = np.arange(RANKS * len(names))
+    return (
+        models[rng.integers(len(models), size=len(rows))]
+        .with_columns(
+            agent=names.gather(rows // RANKS),
+            look_alike=names.gather(rng.integers(len(names), size=len(rows))),
+            rank=1 + rows % RANKS,
+            strength=(rng.random(len(rows)) ** RANKS).round(4),
+        )
+        .with_columns(likely=pl.col("strength") >= 0.95)
+        .cast(LOOK_ALIKES)
+    )
+
+
+def _notices(agents, rng):
+    def notice(agent):
+        kind, moment = rng.choice(get_args(Kind)), iso(20_000 * DAY + int(rng.integers(DAYS * DAY)))
+        summary = f"By {moment[:16]}, agent {agent} had realised a loss of {rng.integers(10**6):,} that day."
+        told = {"kind": str(kind), "time": moment, "onset": moment, "severity": "medium", "summary": summary}
+        return {"id": rng.bytes(8).hex(), "agent": agent, "instruments": [], "muted": False, **told}
+
+    return pl.DataFrame(list(map(notice, agents)), NOTICES)
+
+
 def _alerts(models, windows, rng):
+    def values(rows, name):
+        figures = ({when: float(f"{1e5 * rng.random():.4g}") for when in ("before", "after")} for _ in rows)
+        return [row | each | {"name": row["name"] and name(row)} for row, each in zip(rows, figures, strict=True)]
+
     def noisy(alert, agent):
         summary = "".join(
             str(rng.integers(10)) if c.isdigit() else c for c in alert["summary"].replace(alert["agent"], "\0")
@@ -75,6 +110,8 @@ def _alerts(models, windows, rng):
             "agent": agent,
             "summary": summary.replace("\0", agent),
             "indicators": moved,
+            "by_instrument": values(alert["by_instrument"] or [], lambda row: row["name"]),
+            "by_counterparty": values(alert["by_counterparty"] or [], lambda _: f"0x{rng.bytes(20).hex()}"),
         }
 
     drawn = models[rng.integers(len(models), size=len(windows))].to_dicts()

@@ -1,34 +1,17 @@
 """One agent's story, from the monitor's results."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from monitor.analysis.look_alikes import MeanEmbeddings
-from monitor.behavior import EMBEDDING_SIZE
 from monitor.behavior.indicators import MEASURES
 
 
-@dataclass(frozen=True)
-class Profile:
-    windows: pl.DataFrame  # the agent's own, in order, each with its `number`
-    look_alikes: pl.DataFrame
-
-
-def gather_profile(agent: str, batches: Iterable[pl.DataFrame]) -> Profile:
-    """Reads everybody's windows once, and keeps only this agent's and a mean embedding for each of the others."""
-    own, agents, means = [], set[str](), MeanEmbeddings(EMBEDDING_SIZE)
-    for windows in batches:
-        if len(windows):
-            own.append(windows.filter(agent=agent))
-            means.add(windows["agent"], windows["embedding"].to_numpy())
-            agents.update(windows["agent"].unique())
-    if agent not in agents:
-        return Profile(pl.DataFrame(), pl.DataFrame())
-    alike = means.look_alikes(pl.Series([agent]), among=pl.Series(sorted(agents)))
-    return Profile(pl.concat(own, how="vertical_relaxed").with_row_index("number"), alike)
+def windows_of(agent: str, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """The agent's own among everybody's, in order, each with its `number`."""
+    own = [windows.filter(agent=agent) for windows in batches if len(windows)]
+    return pl.concat(own, how="vertical_relaxed").with_row_index("number") if own else pl.DataFrame()
 
 
 def usual_behaviour(windows: pl.DataFrame) -> Iterator[tuple[str, float, float, float, float]]:

@@ -20,6 +20,11 @@ ORDERS = 300  # On each side of an onset.
 MOST_ALERTS = 50  # With orders: those of the highest priority.
 
 
+def alerts_of(case: Row) -> list[Row]:
+    """Without its notices, which compare no periods."""
+    return [alert for alert in case["alerts"] if alert.get("type") != "notice"]
+
+
 def orders_of(
     case: Row, history: Sequence[Run], given: Sequence[Path], config: Config
 ) -> dict[str, pl.DataFrame | str]:
@@ -39,7 +44,7 @@ def orders_of(
         fills_in(tuple(given), "")  # A file that cannot be read is the caller's mistake, and no gap in the evidence.
     found: dict[str, pl.DataFrame | str] = {}
     checked: dict[tuple[str | None, str | None], bool] = {}
-    for alert in sorted(case["alerts"], key=lambda alert: -(alert["priority"] or 0))[:MOST_ALERTS]:
+    for alert in sorted(alerts_of(case), key=lambda alert: -(alert["priority"] or 0))[:MOST_ALERTS]:
         try:
             source = (tuple(given), "") if given else _recorded(alert, case["runs"][alert["run"]], history, checked)
             found[alert["id"]] = orders_around(alert, fills_in(*source), ORDERS)

@@ -127,6 +127,10 @@ def _described(store: Store, db: sa.Connection, chosen: sa.Select[Any], order: l
     notes: defaultdict[str, list[Row]] = defaultdict(list)
     for entry in db.execute(log.select().where(log.c.case_id.in_(chosen), log.c.text.is_not(None)).order_by(log.c.id)):
         notes[entry.case_id].append(_entry(entry))
+    merges = sa.select(log.c.case_id, log.c.details).where(log.c.case_id.in_(chosen), log.c.action == "merged")
+    merged = {case_id: details["into"] for case_id, details in db.execute(merges.order_by(log.c.id))}
+    held = sa.select(findings.c.case_id, sa.func.count()).where(findings.c.case_id.in_(chosen))
+    notices = dict(db.execute(held.where(findings.c.type == "notice").group_by(findings.c.case_id)).all())
     joined = cases.join(findings, (findings.c.id == cases.c.lead) & store.own(findings))
     joined = joined.outerjoin(agents, (agents.c.agent == cases.c.agent) & store.own(agents))
     query = sa.select(cases, findings.c.record, agents.c.watched, agents.c.muted_until).select_from(joined)
@@ -141,6 +145,8 @@ def _described(store: Store, db: sa.Connection, chosen: sa.Select[Any], order: l
             "priority": case.priority,
             "summary": case.record["summary"],
             "alert_count": case.findings,
+            "notice_count": notices.get(case.id, 0),  # of those
+            "merged_into": merged.get(case.id) if case.status == "muted" else None,
             "opened": times.iso(case.opened),
             "onset": times.iso(case.onset),
             "latest": times.iso(case.latest),

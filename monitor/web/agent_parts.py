@@ -5,17 +5,22 @@ import polars as pl
 
 from monitor.analysis.agents import passive_ratios
 from monitor.analysis.bursts import went_back
+from monitor.analysis.linking import FEWEST_AGENTS
 from monitor.events import DAY
 from monitor.web.digest import Digest
 from monitor.web.page import rounded
 from monitor.web.window_digest import KEY
 
 LISTED_AGENTS = 10_000
+LISTED_PAIRS = 100
 SHARDS = 32  # An agent's page unpacks only its own.
 
 
 def agent_table(digest: Digest, clusters: list[int], window_length: int) -> pl.DataFrame:
-    """A row an agent: those with alerts first, in the alerts' order, then the busiest."""
+    """A row an agent: those with alerts first, in the alerts' order, then those with notices, then the busiest.
+
+    One that only a notice names, such as a silent one, is not `counted` among the period's agents.
+    """
     table = digest.windows.agents.drop("key")
     if digest.roster is None:
         status = pl.when("watched").then(pl.lit("watched")).when(~pl.col("watched")).then(pl.lit("warming_up"))
@@ -29,9 +34,12 @@ def agent_table(digest: Digest, clusters: list[int], window_length: int) -> pl.D
     alerted = digest.alerts.select(pl.col("agent").unique(maintain_order=True)).with_row_index("urgency")
     for more in (roster, ratios.select("agent", passive_ratio="ratio"), alerted):
         table = table.join(more, "agent", "full", coalesce=True)
+    noticed = digest.notices.kept.remove("earlier").select(pl.col("agent").unique(), noticed=True)
+    table = table.with_columns(counted=True).join(noticed, "agent", "full", coalesce=True)
     table = table.with_columns(KEY, pl.col("windows").fill_null(0))
     table = table.join(_mixes(digest.windows.mix, clusters), "key", "left").with_columns(shard=pl.col("key") % SHARDS)
-    return table.sort("urgency", "windows", "orders", "agent", descending=[False, True, True, False], nulls_last=True)
+    descending = {"urgency": False, "noticed": True, "windows": True, "orders": True, "agent": False}
+    return table.sort(list(descending), descending=list(descending.values()), nulls_last=True)
 
 
 def _first(digest: Digest) -> int:
@@ -45,6 +53,14 @@ def _mixes(counts: pl.DataFrame, clusters: list[int]) -> pl.DataFrame:
     mix = np.zeros((len(keys), max(1, len(clusters))), np.int64)
     mix[rows, np.searchsorted(clusters, counts["cluster"].to_numpy())] = counts["count"].to_numpy()
     return pl.DataFrame({"key": keys, "mix": mix})
+
+
+def linked(links: pl.DataFrame) -> dict[str, object]:
+    """How many agents were compared, and the strongest of the likely pairs, each once."""
+    likely = links.filter("likely").sort("strength", "agent", "rank", descending=[True, False, False])
+    pairs = likely.filter(pl.concat_list("agent", "look_alike").list.sort().is_first_distinct())
+    counts = {"agents": links["agent"].n_unique(), "fewest": FEWEST_AGENTS, "pairs": len(pairs)}
+    return counts | {"strongest": pairs.head(LISTED_PAIRS).drop("rank")}
 
 
 def shard_part(shard: int, listed: pl.DataFrame, digest: Digest) -> dict[str, object]:
@@ -61,8 +77,12 @@ def shard_part(shard: int, listed: pl.DataFrame, digest: Digest) -> dict[str, ob
     table = traces.select("key", "cluster", drift, *sorted(windows.measures), duration=end - start, **steps)
     columns = rounded(table).group_by("key").agg(pl.all())
     own = listed["key", "agent"].join(columns, "key").drop("key").sort("agent")
-    alike = rounded(windows.embeddings.look_alikes(own["agent"], listed["agent"]))
+    alike = _look_alikes(digest.look_alikes, listed.filter(shard=shard))
     return {"windows": own, "look_alikes": alike, "went_back": _ends_of_bursts(digest.alerts, traces)}
+
+
+def _look_alikes(links: pl.DataFrame | None, agents: pl.DataFrame) -> pl.DataFrame | None:
+    return None if links is None else links.join(agents, "agent", "semi").sort("agent", "rank").drop("rank")
 
 
 def _ends_of_bursts(alerts: pl.DataFrame, traces: pl.DataFrame) -> list[tuple[str, float]]:

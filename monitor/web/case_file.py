@@ -1,4 +1,4 @@
-"""One case as a file that stands alone: its alerts, its log, and the agent's windows and orders. No other agent's."""
+"""One case as a file that stands alone: its alerts, notices and log, and no windows or orders but its agent's."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ import polars as pl
 
 from monitor.alerts.schema import ALERTS
 from monitor.cases.filing import Row
-from monitor.cases.orders import orders_of
+from monitor.cases.orders import alerts_of, orders_of
+from monitor.cases.words import MARKET_WIDE
 from monitor.errors import MonitorError
 from monitor.model import Model
 from monitor.replay import stored
@@ -33,9 +34,9 @@ class Exporter:
         """The file, and what it lacks. Evidence that has gone does not keep the record from being exported."""
         config = self.config.model_copy(update={"time_zone": case["time_zone"]})
         digest, model, gaps = Digest(config.time_zone), None, []
-        digest.add_alerts(pl.DataFrame(case["alerts"], ALERTS))
+        digest.add_alerts(pl.DataFrame(alerts_of(case), ALERTS))
         try:
-            model, batches = self.windows_of(case["agent"])
+            model, batches = (None, []) if case["agent"] in MARKET_WIDE else self.windows_of(case["agent"])
             for windows in batches:
                 digest.add_windows(windows)
         except MonitorError as error:
@@ -44,7 +45,7 @@ class Exporter:
         gaps += [
             f"The orders of alert {alert} are missing: {why}" for alert, why in orders.items() if isinstance(why, str)
         ]
-        if len(case["alerts"]) > len(orders):
+        if digest.alert_total > len(orders):
             gaps.append(f"Orders are given only for the {len(orders)} alerts of the highest priority")
         found = {alert: table for alert, table in orders.items() if not isinstance(table, str)}
         whole = case | {"exported": datetime.now(UTC), "exported_by": who, "gaps": gaps, "orders": found}

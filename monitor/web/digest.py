@@ -10,6 +10,7 @@ from monitor.alerts.schema import ALERTS, SEVERITIES
 from monitor.arrays import Array
 from monitor.books.market import NEURONS
 from monitor.events import REJECTED
+from monitor.web.notice_digest import NoticeDigest
 from monitor.web.sampling import Days, counted, joined, lot
 from monitor.web.window_digest import WindowDigest
 
@@ -32,6 +33,9 @@ class Digest:
         self.alerts = ALERTS.to_frame()
         """The most severe first, then by priority; muted ones last."""
         self.alert_total = 0
+        self.notices = NoticeDigest()
+        self.look_alikes: pl.DataFrame | None = None
+        """As in look_alikes.parquet. None where nobody has looked for them."""
         self.rejected: Counter[str] = Counter()
         self.examples = REJECTED.to_frame().drop("input")
         self.strays: dict[str, int] = {}
@@ -50,7 +54,8 @@ class Digest:
             texts = [self.summary["first_time"], self.summary["last_time"]]
             moments = [self.windows.first_end, spans[-1, 1]] if len(spans) else []
         else:
-            texts = [self.alerts["time"].min(), self.alerts["time"].max()] if len(self.alerts) else []
+            times = pl.concat([self.alerts["time"], self.notices.kept["time"]])
+            texts = [times.min(), times.max()] if len(times) else []
             moments = [*spans[:1, 0], *spans[-1:, 1]]
         moments += map(_milliseconds, texts)
         return (int(min(moments)), int(max(moments))) if moments else None

@@ -58,10 +58,14 @@ class LivePage:
             self._changed()
 
     def forget_results(self) -> None:
-        """Before they are read again from their beginning. The agents come from elsewhere, and stay."""
-        digest = Digest(self._digest.time_zone)
-        digest.roster = self._digest.roster
-        self.show(digest, self._model, self._config)
+        """Before they are read again from their beginning. What came from the workers' state stays."""
+        with self._lock:
+            self._digest_waiting()
+            old, self._digest = self._digest, Digest(self._digest.time_zone)
+            old.notices.forget_results()
+            self._digest.roster, self._digest.look_alikes = old.roster, old.look_alikes
+            self._digest.notices = old.notices
+            self._changed()
 
     def add(
         self,
@@ -75,15 +79,18 @@ class LivePage:
         notices: pl.DataFrame | None = None,
         look_alikes: pl.DataFrame | None = None,
     ) -> None:
-        """New rows, shaped like a replay's files. `summary`, `agents` and `strays` replace the earlier ones."""
+        """New rows, as in a replay's files. `summary`, `agents`, `strays` and `look_alikes` replace earlier ones."""
         with self._lock:
             digest = self._digest
             tables = {digest.add_alerts: alerts, digest.add_windows: windows, digest.add_neurons: neurons}
-            for add, table in (tables | {digest.add_rejected: rejected}).items():
+            for add, table in (tables | {digest.add_rejected: rejected, digest.notices.add: notices}).items():
                 if table is not None and len(table):
                     self._wait(add, table)
             if strays and strays != digest.strays:
                 digest.strays = dict(strays)
+                self._changed()
+            if look_alikes is not None:
+                digest.look_alikes = look_alikes
                 self._changed()
             if summary is not None or agents is not None:
                 digest.summary, digest.roster = summary or digest.summary, digest.roster if agents is None else agents

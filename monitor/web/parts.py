@@ -10,10 +10,11 @@ import polars as pl
 from monitor.alerts.schema import ALERTS
 from monitor.analysis.clusters import MEANINGS, quartiles, ratings
 from monitor.behavior.indicators import INDICATORS, MEASURES
+from monitor.cases.words import MARKET_WIDE
 from monitor.evidence.calibration import Calibration
 from monitor.model import Model
 from monitor.settings.config import Config
-from monitor.web.agent_parts import LISTED_AGENTS, SHARDS, agent_table, shard_part
+from monitor.web.agent_parts import LISTED_AGENTS, SHARDS, agent_table, linked, shard_part
 from monitor.web.book_parts import book_part, instruments
 from monitor.web.digest import Digest
 from monitor.web.market_events import market_events
@@ -22,6 +23,7 @@ from monitor.web.timeline import timeline
 
 Kind = Literal["replay", "model", "evaluation", "live", "case"]
 
+TABLED_ALERTS = 2000  # The leading ones. An alert's tables by name are several times as large as the rest of it.
 _AGENT_COLUMNS = (
     "agent",
     "shard",
@@ -76,6 +78,7 @@ class Parts:
         summary, days = digest.summary or {}, digest.days
         coverage = summary.get("agents") or dict(self._agents["status"].drop_nulls().value_counts().rows())
         events = market_events(digest.alerts, coverage.get("watched", 0), (days[:, 1] - days[:, 0]).sum())
+        tables = pl.when(pl.int_range(pl.len()) < TABLED_ALERTS).then(pl.col("by_instrument", "by_counterparty"))
         measures = [
             {"name": name, "meaning": MEANINGS.get(name), **it._asdict()}
             for name, it in MEASURES.items()
@@ -104,8 +107,9 @@ class Parts:
             "strays": digest.strays,
             "books_trained_on": self._model and self._model.record.get("books", {}).get("days"),
             "totals": {
-                "agents": max(len(self._agents), sum(coverage.values())),
+                "agents": max(self._agents["counted"].count(), sum(coverage.values())),
                 "alerts": digest.alert_total,
+                "notices": digest.notices.counts,
                 "windows": windows.total,
                 "kept_windows": len(windows.traces),
                 "unfamiliar_windows": windows.agents["unfamiliar"].sum(),
@@ -114,7 +118,12 @@ class Parts:
             },
             "agents": rounded(listed.select(_AGENT_COLUMNS)),
             "alert_fields": [name for name in ALERTS if name != "trend"],
-            "alerts": digest.alerts.with_columns(events),
+            "alerts": digest.alerts.with_columns(events, tables),
+            "tabled_alerts": TABLED_ALERTS,
+            "notices": digest.notices.kept,
+            "notices_cut": digest.notices.cut,
+            "linked": None if digest.look_alikes is None else linked(digest.look_alikes),
+            "market_wide": MARKET_WIDE,
             "timeline": timeline(listed.filter(pl.col("windows") > 0)["agent", "key"], windows.traces, days),
         }
 
@@ -152,7 +161,8 @@ class Parts:
             return None
         card: dict[str, Any] = {"record": self._model.record, "maps": len(self._maps), "advice": self._model.advice}
         if self._evaluation:
-            card["evaluation"] = {name: self._evaluation.get(name) for name in ("days", "failure_rate", "books")}
+            shown = "days", "failure_rate", "linking", "books"
+            card["evaluation"] = {name: self._evaluation.get(name) for name in shown}
         if self._behavior:
             encoder = self._behavior.encoder
             card["encoder"] = {"kind": encoder.kind, "dimensions": encoder.dimensions, "columns": list(encoder.columns)}

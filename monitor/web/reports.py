@@ -48,6 +48,7 @@ def read_replay(folder: Path, config: Config) -> tuple[Digest, Model, Config]:
         digest.summary = replayed.summary
         for alerts in tables["alerts"].slice(digest.alert_total).collect_batches():
             digest.add_alerts(alerts)
+        _add_notices(digest, replayed)
         _add_examples(digest, tables["rejected"])
         held = {"windows": digest.windows.total, "books": int(digest.books.hits["count"].sum())}
         for name, add in (("windows", digest.add_windows), ("books", digest.add_neurons)):
@@ -55,7 +56,15 @@ def read_replay(folder: Path, config: Config) -> tuple[Digest, Model, Config]:
                 add(rows)
         if "agents" in tables:
             digest.roster = _in_period(tables["agents"].collect(), folder / EARLIER / "agents.parquet")
+        if "look_alikes" in tables:
+            digest.look_alikes = tables["look_alikes"].collect()
     return digest, model, model.configure(config).model_copy(update={"time_zone": time_zone})
+
+
+def _add_notices(digest: Digest, replayed: stored.Replayed) -> None:
+    own = replayed.tables["notices"].select("id").collect()["id"].implode()
+    for notices in replayed.with_earlier("notices").with_columns(earlier=~pl.col("id").is_in(own)).collect_batches():
+        digest.notices.add(notices)
 
 
 def _add_examples(digest: Digest, rejected: pl.LazyFrame) -> None:

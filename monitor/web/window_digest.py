@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from monitor.analysis.look_alikes import MeanEmbeddings
 from monitor.behavior.indicators import INDICATORS, MEASURES
 from monitor.events import LATEST
 from monitor.web.sampling import Days, counted, drawn, fair_shares, joined, lot
@@ -55,7 +54,7 @@ class WindowDigest:
         """A random sample of all windows."""
         self.mapped = pl.DataFrame()
         """A smaller one, with their embeddings, and t-SNE's x and y if they came with those."""
-        self.embeddings = MeanEmbeddings(0)
+        self._dimensions = 0
         self.add(
             WINDOWS.to_frame().with_columns(embedding=pl.lit(None, pl.Array(pl.Float32, 1))), pl.Series(dtype=pl.String)
         )
@@ -92,11 +91,10 @@ class WindowDigest:
         self.states = counted(self.states, table.drop_nulls("neuron"), ["instrument", "neuron", "cluster"])
 
     def _keep_embeddings(self, table: pl.DataFrame, windows: pl.DataFrame) -> None:
-        embeddings = windows["embedding"].to_numpy()
-        if embeddings.shape[1] != self.embeddings.dimensions:  # Another model's, which cannot be compared.
-            self.embeddings, self.mapped = MeanEmbeddings(embeddings.shape[1]), pl.DataFrame()
+        dimensions = windows["embedding"].head(1).to_numpy().shape[1]
+        if dimensions != self._dimensions:  # Another model's, which cannot be compared.
+            self._dimensions, self.mapped = dimensions, pl.DataFrame()
             self.traces = self.traces.drop("embedding", strict=False)
-        self.embeddings.add(table["agent"], embeddings)
         places = windows.select(pl.selectors.by_name("embedding", "x", "y", require_all=False))
         self.mapped = drawn(self.mapped, table["lot", "agent", "cluster"].hstack(places), MAPPED_WINDOWS)
 
@@ -106,7 +104,6 @@ class WindowDigest:
             self.mix, self.traces = (
                 t.join(self.agents, "key", "semi", maintain_order="left") for t in (self.mix, self.traces)
             )
-            self.embeddings.keep(self.agents["agent"])
 
     def _thin(self, favoured: pl.Series) -> None:
         held = self.traces.group_by("key").len()

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ from monitor.cli.explain.source import Source
 from monitor.errors import MonitorError
 from monitor.events import SECOND
 from monitor.settings.config import Config
+from offline.simulator import Incident, simulate
 from tests.support import monitor
 from tests.web.results import alert as made_up
 from tests.web.results import alerts
@@ -22,12 +24,13 @@ def alert(replayed):
 def test_it_shows_an_agents_story(replayed, alert):
     shown = monitor("explain", alert["agent"], "--from", replayed).stdout
     windows = pl.read_parquet(replayed / "windows.parquet")
-    means = {agent: own["embedding"].to_numpy().mean(0) for (agent,), own in windows.group_by("agent")}
-    nearest = sorted(means, key=lambda agent: np.linalg.norm(means[agent] - means[alert["agent"]]))[1]
+    links = pl.read_parquet(replayed / "look_alikes.parquet").filter(agent=alert["agent"])
     assert f"{len(windows.filter(agent=alert['agent']))} windows" in shown and "orders a minute" in shown
     assert alert["id"] in shown and alert["summary"] in shown
     assert alert["kind"] in shown[shown.index("Regimes") : shown.index("Alerts")]
-    assert nearest in shown[shown.index("Look-alikes") :].splitlines()[4]
+    listed = re.findall(r"^  (\w+) +(\d\.\d{3}) ", shown[shown.index("Look-alikes") :], re.MULTILINE)
+    assert listed == [(name, f"{strength:.3f}") for name, strength in links["look_alike", "strength"].rows()] != []
+    assert "No likely match" in shown and "a lead, not proof" in shown
 
 
 def test_it_exports_the_orders_around_an_onset(market, replayed, alert, tmp_path):
@@ -85,9 +88,35 @@ def test_evidence_from_a_file_that_begins_after_the_onset_says_so(market, replay
     assert "Wrote 0 fills from before the onset" in said and "add the earlier files" in said
 
 
-def test_the_output_topics_tell_the_same_story(broker, market, model_folder, replayed, alert):
+@pytest.fixture(scope="module")
+def eventful(tmp_path_factory, model_folder):
+    """A00 gathers on A01 as A02 does on an instrument, A03 falls silent, and `ruined` has only forced fills."""
+    folder = tmp_path_factory.mktemp("eventful")
+    planted = [Incident("counterparty", 3.5, 0, 1), Incident("instrument", 3.5, 2), Incident("silence", 3, 3)]
+    planted.append(Incident("liquidation", 3.5, 4))
+    simulate(folder, 9, 4, orders_per_day=400, changes=[], routines=[], levels=1, incidents=planted)
+    agent = pl.when("liquidation").then(pl.lit("ruined")).otherwise("agent")
+    pl.read_parquet(folder / "orders.parquet").with_columns(agent=agent).write_parquet(folder / "orders.parquet")
+    monitor("replay", "orders.parquet", "--model", model_folder, "--out", "out", "--no-report", cwd=folder)
+    return folder
+
+
+def test_the_evidence_and_the_tables_name_the_counterparty(eventful):
+    (alert,) = pl.read_ndjson(eventful / "out" / "alerts.jsonl").filter(agent="A00").to_dicts()
+    shown = monitor("explain", alert["id"], "orders.parquet", "--from", "out", "--out", "e.csv", cwd=eventful).stdout
+    after = pl.read_csv(eventful / "e.csv").filter(pl.col("time") <= alert["time"], period="after")
+    fills = len(after.filter(counterparty="A01"))
+    assert f"gathered on counterparty A01 ({fills} of {len(after)} fills" in shown
+    assert re.search(rf"^  A01 .* {fills} *$", shown, re.MULTILINE)
+    assert "A02" in shown[shown.index("Who else changed") :]
+
+
+def test_a_folder_and_the_output_topics_tell_the_same_stories(broker, eventful, model_folder):
     kafka = "--topic", "explained", "--bootstrap-servers", broker.servers
-    monitor("publish", market / "orders.parquet", *kafka)
+    monitor("publish", eventful / "orders.parquet", *kafka)
     monitor("run", *kafka, "--model", model_folder, "--port", 0, "--stop-at-end")
-    live = monitor("explain", alert["agent"], *kafka, "--model", model_folder).stdout
-    assert live == monitor("explain", alert["agent"], "--from", replayed).stdout
+    forced = pl.read_ndjson(eventful / "out" / "notices.jsonl").filter(agent="ruined")["id"].item()
+    for subject, words in ("A00", "gathered on counterparty A01"), ("A03", "did not trade"), (forced, "was liquidated"):
+        live = monitor("explain", subject, *kafka, "--model", model_folder).stdout
+        assert live == monitor("explain", subject, "--from", eventful / "out").stdout
+        assert words in live and "No alerts" not in live

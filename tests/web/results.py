@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 
 from monitor.alerts.schema import ALERTS
+from monitor.analysis.linking import LOOK_ALIKES
 from monitor.events import DAY, SECOND, as_datetime
+from monitor.notices.schema import NOTICES
 
 OPEN = datetime(2025, 3, 3, 9, tzinfo=UTC)
 
@@ -61,3 +63,21 @@ def alert(agent, minutes=60, **fields):
 
 def alerts(*rows):
     return pl.DataFrame(list(rows), ALERTS)
+
+
+def notice(agent, kind="liquidation", minutes=60, **fields):
+    summary = f"At minute {minutes}, agent {agent} had a {kind}."
+    made = alert(agent, minutes, id=f"{kind}-{agent}-{minutes}", kind=kind, summary=summary) | fields
+    return {name: made.get(name) for name in NOTICES}
+
+
+def notices(*rows):
+    return pl.DataFrame(list(rows), NOTICES)
+
+
+def links(*rows):
+    """Of an agent, its look-alike and the strength; each agent's in order."""
+    table = pl.DataFrame(list(rows), ["agent", "look_alike", "strength"], orient="row")
+    rank, likely = pl.int_range(1, pl.len() + 1).over("agent"), pl.col("strength") >= 0.95
+    table = table.with_columns(rank=rank, likely=likely, reasons=pl.lit(["its hours", "its instruments"]))
+    return table.select(LOOK_ALIKES.names()).cast(LOOK_ALIKES)

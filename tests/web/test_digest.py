@@ -9,15 +9,14 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from monitor.analysis.look_alikes import MeanEmbeddings
 from monitor.settings.config import Config
-from monitor.web import digest, window_digest
+from monitor.web import digest, notice_digest, parts, window_digest
 from monitor.web.digest import Digest
 from monitor.web.live import LivePage
 from monitor.web.market_events import market_events
 from monitor.web.sampling import fair_shares
 from tests.support import answer
-from tests.web.results import alert, alerts, random_windows
+from tests.web.results import alert, alerts, links, notice, notices, random_windows
 
 HOUR = 3_600_000
 
@@ -116,7 +115,7 @@ def test_another_models_windows_follow_on():
     page.add(windows=random_windows(50, dimensions=4))
     page.add(windows=random_windows(70, dimensions=9))
     assert part(page)["totals"]["windows"] == 120
-    assert part(page, f"agents-{part(page)['agents']['shard'][0]}")["look_alikes"]["agent"]
+    assert part(page, f"agents-{part(page)['agents']['shard'][0]}")["windows"]["agent"]
 
 
 def test_the_timeline_shows_the_commonest_cluster_of_each_bin():
@@ -154,18 +153,42 @@ def test_fair_shares_fill_the_budget_evenly(seed):
     assert fair_shares(wanted, weights, 700).tolist() == [s for s in shares if s.sum() <= 700][-1].tolist()
 
 
-def test_look_alikes_match_a_plain_loop():
-    windows, means = random_windows(400, agents=9), MeanEmbeddings(4)
-    for batch in windows.iter_slices(37):
-        means.add(batch["agent"], batch["embedding"].to_numpy())
-    plain = {name: own["embedding"].to_numpy().mean(0) for (name,), own in windows.group_by("agent")}
-    found = means.look_alikes(pl.Series(["a2", "a5"]), pl.Series([*plain, "no windows"]))
-    for agent in ("a2", "a5"):
-        apart = {other: np.linalg.norm(mean - plain[agent]) for other, mean in plain.items() if other != agent}
-        nearest = sorted(apart, key=apart.get)[:5]
-        assert found.filter(agent=agent)["look_alike"].to_list() == nearest
-        expected = [apart[other] / np.median(list(apart.values())) for other in nearest]
-        assert found.filter(agent=agent)["distance"].to_list() == pytest.approx(expected, rel=1e-3)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_newest_notices_of_each_kind_stay_whatever_the_batches(seed, monkeypatch):
+    monkeypatch.setattr(notice_digest, "MOST_OF_A_KIND", 5)
+    rng, page = np.random.default_rng(seed), LivePage(None, Config())
+    kinds = rng.choice(["liquidation", "loss", "silence"], 60, p=[0.8, 0.15, 0.05]).tolist()
+    given = [
+        notice(f"a{n % 9}", kind, int(minutes))
+        for n, (kind, minutes) in enumerate(zip(kinds, rng.permutation(60), strict=True))
+    ]
+    for batch in notices(*given).iter_slices(int(rng.integers(1, 30))):
+        page.add(notices=batch)
+        core = part(page)
+    newest = sorted(given, key=lambda each: each["time"], reverse=True)
+    kept = [each for at, each in enumerate(newest) if sum(other["kind"] == each["kind"] for other in newest[:at]) < 5]
+    assert core["notices"]["id"] == [each["id"] for each in kept] and core["notices_cut"]
+    assert core["totals"]["notices"] == Counter(kinds)
+
+
+def test_what_came_from_the_state_outlasts_forgetting_the_results():
+    page, told = LivePage(None, Config()), notices(notice("a0"), notice("a1", "silence"), notice("a2", "successor"))
+    page.add(windows=random_windows(50), notices=told, look_alikes=links(("a1", "a2", 0.99), ("a2", "a1", 0.99)))
+    page.forget_results()
+    core = part(page)
+    assert core["totals"]["windows"] == 0 and core["totals"]["notices"] == {"silence": 1, "successor": 1}
+    assert sorted(core["notices"]["agent"]) == ["a1", "a2"] and core["linked"]["pairs"] == 1
+
+
+def test_an_agent_with_a_notice_is_listed_before_the_busiest_and_not_counted_unless_it_traded(monkeypatch):
+    monkeypatch.setattr(parts, "LISTED_AGENTS", 3)
+    page = LivePage(None, Config())
+    page.add(windows=random_windows(600), notices=notices(notice("a5"), notice("gone", "silence")))
+    page.add(look_alikes=links(*((f"a{n}", "a3", 0.5) for n in range(6))))
+    core = part(page)
+    assert core["agents"]["agent"] == ["a5", "gone", "a0"] and core["totals"]["agents"] == 6
+    shards = (part(page, name) for name in core["parts"] if name.startswith("agents-"))
+    assert sorted(agent for shard in shards for agent in shard["look_alikes"]["agent"]) == ["a0", "a5"]
 
 
 def test_only_many_agents_together_make_an_event():

@@ -247,6 +247,9 @@ def test_scores_name_their_days_and_equal_the_terminals(reader, market, model_fo
     assert reader.page.locator(".figures b").all_inner_texts()[:2] == [
         f"{e['mean_over_agents']:.1%}" for e in (own, baseline)
     ]
+    found = json.loads((tmp_path / "evaluation.json").read_text())["linking"]["rows"][0]
+    cells = reader.page.locator("[data-scroll=linking] tbody tr").first.locator("td").all_inner_texts()
+    assert cells[:4] == ["All", f"{found['count']:,}", f"{found['first']:.1%}", f"{found['among_five']:.1%}"]
     assert "The evaluated windows" in reader.go("#clusters")
 
     record = model.record

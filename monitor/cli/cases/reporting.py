@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from typer import Argument, Option
 
-from monitor.cases.words import Severity, Status, local_actor
+from monitor.cases.words import MARKET_WIDE, Severity, Status, local_actor
 from monitor.cli.cases.source import CaseId, Folder, Since, Topic, Until, day, opened
 from monitor.cli.options import AsJson, ConfigFile, Format, ModelFolder, Name, Servers
 from monitor.errors import MonitorError
@@ -17,6 +17,7 @@ from monitor.ops.terminal import out, print_table, printable
 from monitor.settings.config import load_config
 
 SHOWN = 50
+_DETAILS = ("alert", "notice", "into", "owner", "until", "verdict", "refused")
 
 
 def list_(
@@ -67,7 +68,8 @@ def show(
     name: Name = None,
     config: ConfigFile = None,
 ) -> None:
-    """Show a case's alerts and its log."""
+    """Show a case's alerts, its notices and its log."""
+    from monitor.cases.orders import alerts_of
     from monitor.cases.reading import whole_case
 
     with opened(folder, name or topic, config) as store:
@@ -77,16 +79,16 @@ def show(
         return
     out.print(printable(headline(found)), style="bold")
     for alert in found["alerts"]:
-        about = f"{alert['kind']}, {alert['severity']}{', muted' * alert['muted']}; model {alert['model_id']}"
+        raiser = "a notice" if alert.get("type") == "notice" else f"model {alert['model_id']}"
+        about = f"{alert['kind']}, {alert['severity']}{', muted' * alert['muted']}; {raiser}"
         out.print(printable(f"  {alert['id']}  {_minute(alert['time'], found['time_zone'])}  {about}"))
         out.print(printable(f"    {alert['summary']}"))
     out.print("Log, in UTC", style="bold")
+    alerts = {alert["id"] for alert in alerts_of(found)}
     for entry in found["log"]:
-        details = (
-            f"{key} {entry[key] or 'nobody'}"
-            for key in ("alert", "owner", "until", "verdict", "refused")
-            if key in entry
-        )
+        if "alert" in entry and entry["alert"] not in alerts:
+            entry["notice"] = entry.pop("alert").removesuffix("+")
+        details = (f"{key} {entry[key] or 'nobody'}" for key in _DETAILS if key in entry)
         out.print(
             printable(f"  {_minute(entry['time'], 'UTC')}  {entry['who']}: {', '.join([entry['action'], *details])}")
         )
@@ -154,15 +156,18 @@ def decisions(
 
 
 def headline(case: dict[str, Any]) -> str:
+    held = {"alert": case["alert_count"] - case["notice_count"], "notice": case["notice_count"]}
+    status = f"merged into {case['merged_into']}" if case["merged_into"] else case["status"]
     about = [
-        f"closed as {case['verdict']}" if case["verdict"] else case["status"],
+        f"closed as {case['verdict']}" if case["verdict"] else status,
         case["severity"],
-        f"{case['alert_count']:,} alert{'s' * (case['alert_count'] != 1)}",
+        *(f"{count:,} {what}{'s' * (count != 1)}" for what, count in held.items() if count),
         case["owner"] and f"with {case['owner']}",
         case["muted_until"] and f"muted until {case['muted_until']}",
         case["watched"] and "on the watch list",
     ]
-    return f"{case['id']}  agent {case['agent']}: {', '.join(filter(None, about))}"
+    subject = MARKET_WIDE.get(case["agent"], f"agent {case['agent']}")
+    return f"{case['id']}  {subject}: {', '.join(filter(None, about))}"
 
 
 def _minute(time: str, zone: str) -> str:

@@ -12,7 +12,7 @@ from monitor.settings.config import load_config
 
 
 def explain(
-    subject: Annotated[str, Argument(metavar="AGENT", help="An agent, or the id of an alert, or the start of one.")],
+    subject: Annotated[str, Argument(metavar="AGENT", help="An agent, an alert's or notice's id, or its start.")],
     files: Annotated[list[Path] | None, Argument(help="With an alert's id: the fills to export evidence from.")] = None,
     folder: Annotated[Path | None, Option("--from", help="A replay's folder.")] = None,
     topic: Annotated[str | None, Option(help="The topic that `monitor run` reads.")] = None,
@@ -24,7 +24,7 @@ def explain(
     input_format: options.Format = None,
     config_file: options.ConfigFile = None,
 ) -> None:
-    """Show an agent's usual behaviour, regimes, alerts and look-alikes, or export the orders around an alert."""
+    """Show an agent's usual behaviour, notices, alerts and look-alikes, or export the orders around an alert."""
     from monitor.analysis import export
     from monitor.cli.explain import show, source
     from monitor.formats import read_files
@@ -42,7 +42,8 @@ def explain(
     if alert is None and (files or csv):
         raise MonitorError(f"no alert has the id {subject}; `monitor explain AGENT` lists an agent's alerts")
     if alert is None:
-        show.show_agent(subject, results)
+        noticed = results.survey().notices.filter(id=subject)["agent"]
+        show.show_agent(noticed[0] if len(noticed) else subject, results)
         return
     show.show_alert(alert, results)
     if not files:

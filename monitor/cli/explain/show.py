@@ -8,9 +8,10 @@ import polars as pl
 from monitor.alerts.schema import ALERTS
 from monitor.alerts.wording import number
 from monitor.analysis.bursts import went_back
-from monitor.analysis.profile import gather_profile, regimes, usual_behaviour
+from monitor.analysis.profile import regimes, usual_behaviour, windows_of
 from monitor.behavior.indicators import MEASURES
 from monitor.cli.explain.dealings import minute, show_dealings
+from monitor.cli.explain.leads import heading, show_look_alikes, show_notices
 from monitor.cli.explain.source import Source
 from monitor.cli.printing.common import explain_abbreviations
 from monitor.errors import MonitorError
@@ -20,14 +21,23 @@ _IN_FULL = 3  # The latest alerts, whose instruments and counterparties an agent
 
 
 def show_agent(agent: str, source: Source) -> None:
-    profile, zone = gather_profile(agent, source.windows()), ZoneInfo(source.config.time_zone)
-    windows, alerts = profile.windows, source.alerts.filter(pl.col("agent") == agent).sort("time")
-    if windows.is_empty():
+    windows, zone = windows_of(agent, source.windows()), ZoneInfo(source.config.time_zone)
+    alerts, notices = source.alerts.filter(agent=agent).sort("time"), source.notices_about(agent)
+    if len(windows):
+        _show_history(agent, windows, alerts, source)
+    else:
         _show_quiet(agent, source)
-        if len(alerts):  # Raised by another kind of evidence, or by an earlier model.
-            _show_alerts(alerts, windows, source)
-        return
+    if len(notices):
+        show_notices(notices, zone)
+    if len(alerts):
+        _show_alerts(alerts, windows, source)
+    else:
+        out.print("It has no alert of a change in behaviour.\n" if len(notices) else "No alerts.\n")
+    show_look_alikes(agent, source.survey().look_alikes)
 
+
+def _show_history(agent: str, windows: pl.DataFrame, alerts: pl.DataFrame, source: Source) -> None:
+    zone = ZoneInfo(source.config.time_zone)
     status = f"watched, latest drift {windows['drift'][-1]:.2f}" if windows["watched"][-1] else "still warming up"
     period = f"{minute(windows['start_time'][0], zone)} to {minute(windows['end_time'][-1], zone)} ({zone})"
     out.print(printable(f"Agent {agent}: {len(windows):,} windows from {period}; {status}.") + "\n")
@@ -44,13 +54,10 @@ def show_agent(agent: str, source: Source) -> None:
             for row in regimes(windows, alerts).iter_rows(named=True)
         ],
     )
-    _show_alerts(alerts, windows, source)
-    alike = [(name, f"{distance:.2f}") for _, name, distance in profile.look_alikes.rows()]
-    print_table("Look-alikes", ["agent", "distance (the median agent's is 1)"], alike)
 
 
 def show_alert(alert: dict[str, Any], source: Source) -> None:
-    windows = gather_profile(alert["agent"], source.windows()).windows
+    windows = windows_of(alert["agent"], source.windows())
     zone = ZoneInfo(source.config.time_zone)
     out.print(_told(alert, windows, zone) + "\n")
     fields = {name: value for name, value in alert.items() if name != "summary" and not ALERTS[name].is_nested()}
@@ -63,10 +70,9 @@ def show_alert(alert: dict[str, Any], source: Source) -> None:
 
 def _show_alerts(alerts: pl.DataFrame, windows: pl.DataFrame, source: Source) -> None:
     zone = ZoneInfo(source.config.time_zone)
-    out.print("Alerts" if len(alerts) else "No alerts.")
+    out.print("Alerts")
     for alert in alerts.iter_rows(named=True):
-        tags = ", ".join([alert["kind"], alert["severity"], *["muted"] * alert["muted"]])
-        out.print(printable(f"  {alert['id']}  {minute(alert['time'], zone)}  {tags}"))
+        out.print(heading(alert, zone))
         out.print(f"    {_told(alert, windows, zone)}")
     out.print()
     for alert in alerts.tail(_IN_FULL).iter_rows(named=True):
@@ -102,9 +108,12 @@ def _show_usual(windows: pl.DataFrame, source: Source) -> None:
 
 
 def _show_quiet(agent: str, source: Source) -> None:
+    known = pl.DataFrame() if source.agents is None else source.agents.filter(agent=agent)
+    if known.is_empty() and agent in source.names():
+        out.print(printable(f"Agent {agent} has no window in these results.") + "\n")
+        return
     if source.agents is None:
         raise MonitorError(f"no window or alert of {agent} in the output topics: it is unknown, or too quiet to judge")
-    known = source.agents.filter(pl.col("agent") == agent)
     if known.is_empty():
         busiest = ", ".join(source.agents.sort("orders", descending=True)["agent"].head(3))
         raise MonitorError(f"no agent or alert {agent} in this replay; agents.parquet lists the agents ({busiest}...)")
@@ -112,6 +121,7 @@ def _show_quiet(agent: str, source: Source) -> None:
     counts = f"{totals['orders']:,} orders and {totals['passive_fills']:,} passive fills"
     status = {"watched": "it is watched", "warming_up": "it is warming up", "too_quiet": "too quiet to judge"}
     out.print(printable(f"Agent {agent} has {counts}, but no window in this replay: {status[totals['status']]}."))
+    out.print()
 
 
 def _cluster(cluster: int, source: Source) -> str:

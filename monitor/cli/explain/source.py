@@ -1,9 +1,11 @@
 """The monitor's results, read back from a replay's folder or from the output topics."""
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -11,8 +13,16 @@ from monitor.agent_names import respelled_name
 from monitor.alerts.schema import ALERTS
 from monitor.errors import MonitorError
 from monitor.model import MANIFEST, Model
+from monitor.notices.schema import NOTICES
 from monitor.replay import commit, stored
 from monitor.settings.config import Config
+
+log = logging.getLogger(__name__)
+
+
+class Surveyed(NamedTuple):
+    notices: pl.DataFrame  # of every kind
+    look_alikes: pl.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -22,19 +32,26 @@ class Source:
     alerts: pl.DataFrame
     windows: Callable[[], Iterator[pl.DataFrame]]
     agents: pl.DataFrame | None = None  # as agents.parquet
+    survey: Callable[[], Surveyed] = lambda: Surveyed(NOTICES.to_frame())  # With topics, this reads the workers' state.
 
     def alert(self, identity: str) -> dict[str, Any] | None:
         return next(self.alerts.filter(pl.col("id") == identity).iter_rows(named=True), None)
 
+    def notices_about(self, agent: str) -> pl.DataFrame:
+        """Its own, and those that call another account its successor."""
+        about = (pl.col("agent") == agent) | (pl.col("related") == agent)
+        return self.survey().notices.filter(about).sort("time", "id")
+
+    def names(self) -> pl.Series:
+        """Of all agents that the results know."""
+        notices, links = self.survey()
+        named = [self.alerts, notices, links, *(self.windows() if self.agents is None else [self.agents])]
+        return pl.concat([table["agent"].unique() for table in named if table is not None and table.width]).unique()
+
     def completed(self, prefix: str) -> str:
-        """The one agent or alert whose name begins so. A whole name, or one that nothing matches, stays as it is."""
-        agents, prefix = [self.alerts["agent"]], respelled_name(prefix)
-        agents += (
-            [self.agents["agent"]]
-            if self.agents is not None
-            else [w["agent"].unique() for w in self.windows() if len(w)]
-        )
-        for names in (pl.concat(agents).unique().sort(), self.alerts["id"].unique().sort()):
+        """The one agent, alert or notice whose name begins so. A whole name, or one that nothing matches, stays."""
+        prefix = respelled_name(prefix)
+        for names in (self.names().sort(), pl.concat([self.alerts["id"], self.survey().notices["id"]]).unique().sort()):
             found = names.filter(names.str.starts_with(prefix))
             if len(found) == 1 or prefix in found:
                 return str(found[0])
@@ -56,27 +73,41 @@ def from_folder(folder: Path, config: Config) -> Source:
             replayed.with_earlier("windows"),
         )
         windows.collect_schema()
-    names = _names(model, config)
-    return Source(model.configure(config), names, alerts, lambda: iter(windows.collect_batches()), agents)
+        links = replayed.tables["look_alikes"].collect() if "look_alikes" in replayed.tables else None
+        found = Surveyed(replayed.with_earlier("notices").collect(), links)
+    names, config = _names(model, config), model.configure(config)
+    return Source(config, names, alerts, lambda: iter(windows.collect_batches()), agents, lambda: found)
 
 
 def from_topics(name: str, config: Config, needs_model: bool) -> Source:
     """The model, if there is one, gives the clusters' names and the market's time zone."""
+    from monitor.kafka.clients.protocol import DeniedError
     from monitor.kafka.results import OutputReader, Outputs
+    from monitor.kafka.watch import survey_once
 
-    def read(topic: str) -> Iterator[Outputs]:
-        with OutputReader(name, config, only=[topic]) as reader:
+    def read(*topics: str) -> Iterator[Outputs]:
+        with OutputReader(name, config, only=topics) as reader:
             while not reader.caught_up:
                 yield reader.poll(0.5)
 
     def windows() -> Iterator[pl.DataFrame]:
         return (outputs.windows for outputs in read("windows"))
 
-    alerts = pl.concat([ALERTS.to_frame(), *(outputs.alerts for outputs in read("alerts"))])
-    if not needs_model and not (config.model / MANIFEST).is_file():
-        return Source(config, [], alerts, windows)
-    model = Model.load(config.model)
-    return Source(model.configure(config), _names(model, config), alerts, windows)
+    @cache
+    def survey() -> Surveyed:
+        try:
+            found = survey_once(name, model, settings)
+        except DeniedError as error:
+            log.warning("look-alikes, silences and successors are left out: %s", error)
+            return Surveyed(notices)
+        return Surveyed(pl.concat([notices, found.notices]), found.look_alikes)
+
+    raised = list(read("alerts", "notices"))
+    alerts = pl.concat([ALERTS.to_frame(), *(outputs.alerts for outputs in raised)])
+    notices = pl.concat([NOTICES.to_frame(), *(outputs.notices for outputs in raised)])
+    model = Model.load(config.model) if needs_model or (config.model / MANIFEST).is_file() else None
+    settings = model.configure(config) if model else config
+    return Source(settings, _names(model, config) if model else [], alerts, windows, survey=survey)
 
 
 def _names(model: Model, config: Config) -> list[str]:

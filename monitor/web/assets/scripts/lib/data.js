@@ -86,7 +86,8 @@ async function loadCore() {
   const alerts = rowsOf(loaded.alerts).map((alert) => ({ ...asAlert(alert), fresh: known && !known.has(alert.id) }));
   const alertsOf = groupedBy(alerts, (alert) => alert.agent);
   const agents = rowsOf(loaded.agents).map((agent) => ({ ...agent, alerts: alertsOf.get(agent.agent) ?? [] }));
-  core = { ...loaded, alerts, agents, agentNamed: new Map(agents.map((agent) => [agent.agent, agent])) };
+  const notices = rowsOf(loaded.notices).map(asAlert);
+  core = { ...loaded, alerts, notices, agents, agentNamed: new Map(agents.map((agent) => [agent.agent, agent])) };
   parts.clear();
   learnNames([...core.agentNamed.keys(), ...alertsOf.keys()]);
 }

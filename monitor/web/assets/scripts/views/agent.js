@@ -1,29 +1,35 @@
-// One agent: its alerts, its behaviour through time, and who is like it.
+// One agent: its alerts and notices, its behaviour through time, and who is like it.
 
 async function agentView(name, alertId) {
   const agent = core.agentNamed.get(name);
   if (!agent && alertId) return alertView(alertId);
-  if (!agent) return [notHere("agent", h("bdi", name)), agentsCutNote()];
+  if (!agent) return [notHere("agent", h("bdi", name)), agentsCutNote(), agentNoticesCard(name)];
   // A more urgent alert that arrives does not take the place of the one being read.
   const pinned = alertId ?? chosen(`${visit} alert`);
   const alert = agent.alerts.find(({ id }) => id === pinned) ?? (alertId ? null : agent.alerts[0]);
   choices.set(`${visit} alert`, alert?.id);
   const [history, held] = await Promise.all([historyOf(name, agent.alerts, alert), caseHolding(alertId ?? alert?.id)]);
-  const top = [agentLead(agent), (alert || alertId) && alertCards(agent, alert, alertId, held, history)];
+  const top = [
+    agentLead(agent),
+    agentNoticesCard(name),
+    (alert || alertId) && alertCards(agent, alert, alertId, held, history),
+  ];
+  const lookAlikes = !ofModel() && (await lookAlikesCard(agent));
   if (!history)
     return [
       top,
       absent("No window here", `It did not finish a window of ${core.window_length} orders in this period.`),
+      lookAlikes,
     ];
   return [
     top,
+    lookAlikes,
     sampleNote(history),
     !ofModel() && driftHistoryCard(history),
     dayMapCard(history),
     routineCard(history),
     indicatorHistoryCard(history),
     clusterIndicatorsCard(history),
-    lookAlikesCard(agent, history.lookAlikes),
   ];
 }
 
@@ -71,7 +77,6 @@ async function historyOf(name, alerts, alert) {
     windows,
     clusters: core.clusters.filter((_, at) => agent.mix[at]),
     time: new TimeAxis(daysAround(windows, agent.alerts)),
-    lookAlikes: rowsOf(shard.look_alikes).filter((row) => row.agent === name),
     wentBack: new Map(shard.went_back),
   };
 }
@@ -107,11 +112,13 @@ function daysAround(windows, alerts) {
 
 function agentLead(agent) {
   const seen = agent.last && ` Latest window: ${timeText(agent.last)}, ${zoneText()}, in `;
+  const notices = core.notices.filter((notice) => notice.agent === agent.agent && !notice.earlier).length;
   return lead(
     ["Agent ", h("bdi", agent.agent)],
     [statusPill(agent.status), seen, agent.last && clusterLabel(agent.cluster)],
     [
       [ofModel() ? null : count(agent.alerts.length), agent.alerts.length === 1 ? "alert" : "alerts"],
+      [count(notices || null), notices === 1 ? "notice" : "notices"],
       [agent.drift == null ? null : fixed(agent.drift), "latest drift"],
       [count(agent.windows), "windows"],
       [count(agent.orders), ordersLabel()],
@@ -151,16 +158,4 @@ function alertChooser(agent, current) {
     },
     list,
   );
-}
-
-function lookAlikesCard(agent, lookAlikes) {
-  const rows = lookAlikes.map(({ look_alike, distance }) => ({ ...core.agentNamed.get(look_alike), distance }));
-  const distance = numberColumn("Distance", (row) => row.distance, fixed);
-  const columns = [AGENT_COLUMNS.agent, distance, ...agentColumns("mix", "cluster", "windows")];
-  const about =
-    "The agents whose mean embedding is nearest to this one's, which heads the table. The median agent is at a distance of 1.";
-  const content = rows.length
-    ? table("look-alikes", [agent, ...rows], columns)
-    : empty("Nobody to compare with", "No other agent has a window.");
-  return card({ title: "Look-alikes", about }, content);
 }

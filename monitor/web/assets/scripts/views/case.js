@@ -1,4 +1,4 @@
-// One case: its alerts as they were shown, the evidence around them, and its log. An exported case is this view alone.
+// One case: its alerts and notices as they were shown, the evidence, and its log. An exported case is this view alone.
 
 async function caseView(id) {
   if (core.kind !== "case" && !hasCases())
@@ -14,7 +14,8 @@ async function caseView(id) {
     return absent("No such case here", ["This queue has no case ", h("code", id), ". The link may be to another one."]);
   learnNames([found.agent]);
   // The most urgent one first, and then the newest.
-  const alerts = sortedWith(found.alerts.map(asAlert), (alert) => (alert.id === found.lead.id ? Infinity : alert.at));
+  const held = sortedWith(found.alerts.map(asAlert), (alert) => (alert.id === found.lead.id ? Infinity : alert.at));
+  const [alerts, notices] = [held.filter((each) => !isNotice(each)), held.filter(isNotice)];
   const [shown, more] = paged(`${found.id} alerts`, alerts, LIVE ? 5 : 50);
   // The record must open even while the server cannot give today's windows.
   const history = await historyOf(found.agent, alerts, alerts[0]).catch(() => null);
@@ -23,6 +24,7 @@ async function caseView(id) {
     found.gaps?.map(note),
     stack(
       8,
+      notices.length > 0 && caseNoticesCard(notices, found),
       shown.map((alert) => caseAlertCard(alert, found, history)),
       more,
     ),
@@ -47,7 +49,7 @@ function caseLead(found) {
     ".lead",
     h(
       "div",
-      h("h1", "Agent ", agent),
+      h("h1", marketWide(found) || ["Agent ", agent]),
       h(
         "p.row",
         severityPill(found),
@@ -60,18 +62,33 @@ function caseLead(found) {
   );
 }
 
-function caseAlertCard(alert, found, history) {
-  const run = found.runs[alert.run];
+function caseNoticesCard(notices, found) {
+  const agents = new Set(notices.map(({ agent }) => agent)).size;
+  const times = notices.map(({ at }) => at);
+  const runs = [...new Set(notices.map(({ run }) => run))];
+  return card(
+    { title: plural(notices.length, "notice"), place: "notices" },
+    marketWide(found) &&
+      h(
+        "p.sentence",
+        `${plural(agents, "agent")} had such a notice from ${periodText(least(times), most(times))}, ${zoneText()}. That points to the market more than to any one of them.`,
+      ),
+    runs.map((run) => facts(originOf(found.runs[run]))),
+    noticeList(`${found.id} notices`, notices, LIVE ? 10 : Infinity),
+  );
+}
+
+/** Facts about the run that raised an alert or a notice. */
+function originOf(run) {
   const files = (run.files ?? []).map(({ name, sha256 }) =>
     h("div", name, sha256 && soft(" ", h("code", `sha256 ${LIVE ? sha256.slice(0, 12) : sha256}`))),
   );
-  const raiser = run.topic
-    ? `workers named ${run.name}, through ${run.topic}`
+  const raiser = run.name
+    ? `workers named ${run.name}, through ${run.topic ?? "their state"}`
     : run.time
       ? `a replay of ${utcText(run.time)}, by release ${run.version}`
       : "a replay";
-  const origin = [
-    ["Model", alert.model_id && h("code", alert.model_id)],
+  return [
     ["Raised by", raiser],
     [
       "Its input",
@@ -79,6 +96,10 @@ function caseAlertCard(alert, found, history) {
         (LIVE && files.length > 3 ? [files.slice(0, 3), `and ${count(files.length - 3)} more`] : files),
     ],
   ];
+}
+
+function caseAlertCard(alert, found, history) {
+  const origin = [["Model", alert.model_id && h("code", alert.model_id)], ...originOf(found.runs[alert.run])];
   const orders = found.orders?.[alert.id];
   return alertCard(alert, { key: `trend ${alert.id}`, more: origin, history }, orders && ordersTable(alert, orders));
 }
@@ -100,10 +121,14 @@ function ordersTable(alert, orders) {
 }
 
 const LOG_TEXTS = {
-  opened: ({ severity }) => `opened it on an alert of ${severity} severity`,
-  joined: ({ severity }) => `added an alert of ${severity} severity`,
-  raised: ({ severity }) => `added an alert that raised it to ${severity} severity`,
-  recorded: () => "recorded a muted alert",
+  opened: ({ severity }, what) => `opened it on ${what} of ${severity} severity`,
+  joined: ({ severity }, what) => `added ${what} of ${severity} severity`,
+  raised: ({ severity }, what) => `added ${what} that raised it to ${severity} severity`,
+  recorded: (_, what) => `recorded ${what} that is muted`,
+  merged: ({ into }) => [
+    "merged it into the market-wide case ",
+    LIVE ? h("a", { href: caseAddress(into) }, h("code", into)) : h("code", into),
+  ],
   repeated: () => "added an alert that tells again what was decided",
   noted: ({ refused, verdict }) =>
     refused ? `was too late to ${refused} it${verdict ? ` as ${verdict}` : ""}, and noted` : "noted",
@@ -116,17 +141,20 @@ const LOG_TEXTS = {
   reopened: () => "reopened it",
 };
 
-function logCard({ id, log }) {
+function logCard({ id, log, alerts }) {
+  const alertIds = new Set(alerts.filter((each) => !isNotice(each)).map((alert) => alert.id));
+  const told = (entry) => LOG_TEXTS[entry.action]?.(entry, alertIds.has(entry.alert) ? "an alert" : "a notice");
   const item = (entry) =>
     h(
       "li",
       h(
         "div",
         entry.via === "monitor" ? "The monitor" : h("b", h("bdi", { title: `Named by ${entry.via}` }, entry.who)),
-        ` ${LOG_TEXTS[entry.action]?.(entry) ?? entry.action}`,
+        " ",
+        told(entry) ?? entry.action,
       ),
       entry.text && h("blockquote", entry.text),
-      h(".soft.small", utcText(entry.time), entry.alert && [" · ", h("code", entry.alert)]),
+      h(".soft.small", utcText(entry.time), entry.alert && [" · ", h("code", entry.alert.replace(/\+$/, ""))]),
     );
   const [shown, more] = paged(`${id} log`, log.toReversed(), LIVE ? 30 : 1000);
   return card(

@@ -13,7 +13,7 @@ async function casesView() {
     answer(`cases?${new URLSearchParams({ ...queryOf([...CASE_FILTERS, "newest"]), status, limit })}`),
     answer(`decisions?${period}`),
   ]);
-  learnNames([...queue.cases, ...decided.latest].map(({ agent }) => agent));
+  learnNames([...queue.cases, ...queue.cases.map(({ lead }) => lead), ...decided.latest].map(({ agent }) => agent));
   const open = queue.totals.open ?? 0;
   const title = open ? plural(open, "open case") : catchingUp() ? "Catching up" : "No open cases";
   return [
@@ -67,7 +67,7 @@ function emptyQueue({ totals }, status) {
       h("button", { onclick: clear }, "Clear it"),
     ]);
   if (catchingUp()) return empty("Catching up", "Earlier alerts are still being read.");
-  return empty(`No ${status} cases`, status === "open" && "An agent's next alert opens one.");
+  return empty(`No ${status} cases`, status === "open" && "The next alert or notice opens one.");
 }
 
 function caseFilters({ owners, instruments, me }) {
@@ -110,15 +110,18 @@ const dayRange = (key, what) =>
 
 function caseItem(found) {
   const alert = asAlert(found.lead);
+  const [alerts, notices] = [found.alert_count - found.notice_count, found.notice_count];
   const about = [
     timeText(alert.at),
-    found.alert_count > 1 && plural(found.alert_count, "alert"),
+    isNotice(alert) && !marketWide(found) && alert.kind,
+    found.alert_count > 1 && alerts > 0 && plural(alerts, "alert"),
+    found.alert_count > 1 && notices > 0 && plural(notices, "notice"),
     Date.parse(found.latest) > alert.at && `the latest ${timeText(Date.parse(found.latest))}`,
     found.notes.length > 0 && plural(found.notes.length, "note"),
   ];
   const head = [
     severityPill(found),
-    h("span.agent", "Agent ", agentName(found.agent)),
+    h("span.agent", marketWide(found) || ["Agent ", agentName(found.agent)]),
     h("span.soft.small", about.filter(Boolean).join(" · ")),
     h("span.row.push", casePills(found)),
   ];
@@ -126,7 +129,7 @@ function caseItem(found) {
   return h(
     "a.alert",
     { href: address, "data-place": address },
-    h(".words", h(".row", head), h("p", sentence(alert))),
+    h(".words", h(".row", head), h("p", marketWide(found) && soft("Among them: "), sentence(alert))),
     thumbnail(alert),
   );
 }
@@ -134,7 +137,7 @@ function caseItem(found) {
 function decisionsCard({ total, noise, latest }, period) {
   const shares = [
     {
-      label: "Kind of alert",
+      label: "Kind",
       cell: ({ kind }) => (kind === "all" ? h("b", "All cases") : capital(KINDS[kind] ?? kind)),
     },
     numberColumn("Closed", (row) => row.closed),
@@ -142,7 +145,7 @@ function decisionsCard({ total, noise, latest }, period) {
     { label: "", cell: (row) => meter(row.noise_share) },
   ];
   const recent = [
-    { label: "Agent", cell: (row) => h("a", { href: caseAddress(row.case) }, agentName(row.agent)) },
+    { label: "Agent", cell: (row) => h("a", { href: caseAddress(row.case) }, marketWide(row) || agentName(row.agent)) },
     { label: "Verdict", cell: (row) => [verdictPill(row.verdict), row.reopened && soft(" reopened")] },
     { label: "By", cell: (row) => h("bdi", row.who) },
   ];

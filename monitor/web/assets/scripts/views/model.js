@@ -33,6 +33,7 @@ async function modelView() {
     model.encoder && [
       lossCard(record),
       failureCard(scored),
+      evaluation?.failure_rate && linkingCard(evaluation),
       elbowCard(record),
       calibrationCard(model.calibration, record),
       model.advice && note(`${capital(model.advice)}.`),
@@ -122,6 +123,27 @@ function lossCard({ encoder: training, days }) {
     },
     pictures,
   );
+}
+
+const LINKED_PARTS = { all: "All", short: "Under 200 orders", unseen_agents: "Of agents not trained on" };
+const LINKED_SHARES = {
+  first: "Found first",
+  among_five: "Among five",
+  likely: "Found and likely",
+  strangers_likely: "Strangers called likely",
+  by_mean_embedding: "First by mean embedding alone",
+};
+
+function linkingCard({ linking, days }) {
+  const title = "Finding look-alikes";
+  if (!linking) return card({ title }, empty("Not measured", "Too few agents have orders enough for two parts."));
+  const columns = [
+    { label: "Parts", cell: (row) => LINKED_PARTS[row.parts] },
+    numberColumn("Number", (row) => row.count),
+    ...Object.entries(LINKED_SHARES).map(([name, label]) => numberColumn(label, (row) => row[name], tenths)),
+  ];
+  const about = `On the evaluated days (${dayList(days.scored)}), each of ${plural(linking.agents, "agent")} was cut ${linking.cuts} times into two parts, and each part looked for the other. A stranger is a part whose other was taken away.`;
+  return card({ title, about }, table("linking", linking.rows, columns));
 }
 
 function failureCard(scored) {

@@ -3,8 +3,14 @@
 const TIMELINE_ROWS = 15;
 
 function overviewView() {
-  if (!core.totals.windows && !core.alerts.length) return [overviewLead(), resultNotes(), noWindows()];
-  return [overviewLead(), resultNotes(), otherModelNote(), alertsCard(), stack(6, timelineCard(), driftCard())];
+  if (!core.totals.windows && !core.alerts.length) return [overviewLead(), resultNotes(), noticesCard(), noWindows()];
+  return [
+    overviewLead(),
+    resultNotes(),
+    otherModelNote(),
+    alertsCard(),
+    stack(6, noticesCard(), timelineCard(), likelyPairsCard(), driftCard()),
+  ];
 }
 
 function noWindows() {
@@ -38,6 +44,7 @@ function overviewLead() {
   return lead(title, coverageText(), [
     [count(announced.filter((alert) => alert.severity === "high").length), "high severity"],
     [count(totals.alerts), "alerts"],
+    [count(noticeTotal() || null), noticeTotal() === 1 ? "notice" : "notices"],
     [count(coverage.watched ?? 0), "agents watched"],
     [count(totals.windows), "windows"],
     [count(totals.orders), "orders"],
@@ -141,7 +148,7 @@ function timelineCard() {
       [TIMELINE_ROWS, `Top ${TIMELINE_ROWS}`],
       [Infinity, `Top ${all.length}`],
     ]);
-  const about = `Agents with alerts first, then the busiest. Colour is the cluster. Click to open. ${zoomHint()}`;
+  const about = `Agents with alerts or notices first, then the busiest. Colour is the cluster. Click to open. ${zoomHint()}`;
   return card(
     { title: "Behaviour over time", about, controls },
     time.chart(

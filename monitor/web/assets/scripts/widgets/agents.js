@@ -58,7 +58,7 @@ function agentsCutNote() {
   return (
     cut &&
     note(
-      `Of ${count(core.totals.agents)} agents, this page lists ${count(core.agents.length)}: those with alerts, then the busiest.`,
+      `Of ${count(core.totals.agents)} agents, this page lists ${count(core.agents.length)}: those with alerts or notices, then the busiest.`,
     )
   );
 }

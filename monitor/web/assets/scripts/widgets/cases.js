@@ -10,10 +10,15 @@ const caseAddress = (id) => `#case/${encodeURIComponent(id)}`;
 const verdictPill = (verdict) => h(`span.pill.${verdict}`, verdict);
 const utcText = (iso) => `${new Date(iso).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 
-function casePills({ status, verdict, owner, watched, muted_until }) {
+/** The title of a market-wide case, whose `agent` is no agent. */
+const marketWide = ({ agent }) => Object.hasOwn(core.market_wide, agent) && core.market_wide[agent];
+
+function casePills({ status, verdict, owner, watched, muted_until, merged_into }) {
   return [
     verdict && verdictPill(verdict),
-    (muted_until || status === "muted") && h("span.pill", muted_until ? `muted until ${muted_until}` : "muted"),
+    merged_into && h("span.pill", { title: "Its notices are in a market-wide case" }, "merged"),
+    (muted_until || (status === "muted" && !merged_into)) &&
+      h("span.pill", muted_until ? `muted until ${muted_until}` : "muted"),
     watched && h("span.pill", "watch list"),
     owner && h("span.pill.owner", { title: "Its owner" }, h("bdi", owner)),
   ];
@@ -62,23 +67,25 @@ function actionsCard(found, me) {
         owner,
       ),
     ),
-    h(
-      ".row",
-      until,
-      button(
-        "Mute until",
-        () => (until.value ? { action: "mute", until: until.value } : "choose the last muted day"),
+    !marketWide(found) &&
+      h(
+        ".row",
         until,
+        button(
+          "Mute until",
+          () => (until.value ? { action: "mute", until: until.value } : "choose the last muted day"),
+          until,
+        ),
+        found.muted_until && button("Unmute", () => ({ action: "mute", until: null })),
       ),
-      found.muted_until && button("Unmute", () => ({ action: "mute", until: null })),
-    ),
-    h(
-      ".row",
-      button(found.watched ? "Take off the watch list" : "Put on the watch list", () => ({
-        action: "watch",
-        watched: !found.watched,
-      })),
-    ),
+    !marketWide(found) &&
+      h(
+        ".row",
+        button(found.watched ? "Take off the watch list" : "Put on the watch list", () => ({
+          action: "watch",
+          watched: !found.watched,
+        })),
+      ),
   );
 }
 

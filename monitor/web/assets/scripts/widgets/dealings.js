@@ -5,8 +5,11 @@ const ORDERS_OF = { taking: "aggressive orders", making: "passive orders" };
 
 function dealings(alert) {
   const tables = Object.keys(COUNTED).map((by) => alert[`by_${by}`]?.length > 0 && valueTable(alert, by));
+  const leftOut =
+    core.alerts.indexOf(alert) >= core.tabled_alerts &&
+    note(["For its value by instrument and by counterparty, run ", h("code", `monitor explain ${alert.id}`), "."]);
   // An exported case holds no other agent's alerts.
-  return [tables, core.kind !== "case" && alert.instruments.some(Boolean) && othersTable(alert)];
+  return [tables, leftOut, core.kind !== "case" && alert.instruments.some(Boolean) && othersTable(alert)];
 }
 
 function valueTable(alert, by) {
@@ -23,7 +26,7 @@ function valueTable(alert, by) {
     return {
       label,
       number: true,
-      cell: (row) => (row[field] == null ? MISSING : [format(row[field]), share(row[field])]),
+      cell: (row) => (row[field] == null ? MISSING : [format(row[field]), " ", share(row[field])]),
     };
   };
   const columns = [
@@ -49,7 +52,11 @@ function changedTogether(alert) {
   );
   const shared = ({ instruments }) => instruments.filter((name) => name && alert.instruments.includes(name));
   const found = near.map((other) => ({ ...other, shared: shared(other) })).filter((other) => other.shared.length);
-  return sortedWith(found, (other) => Math.abs(other.since - alert.since), 1);
+  return sortedWith(
+    sortedWith(found, ({ id }) => id, 1),
+    (other) => Math.abs(other.since - alert.since),
+    1,
+  );
 }
 
 function othersTable(alert) {

@@ -1,4 +1,4 @@
-// The header's search: any part of an agent's name, in either case, or the id of an alert or a case.
+// The header's search: any part of an agent's name, in either case, or the id of an alert, a notice or a case.
 
 const MOST_MATCHES = 10;
 const SHORTEST_ID = 4;
@@ -45,12 +45,12 @@ function matchesOf(text) {
     name: agent,
     about: alerts.length ? plural(alerts.length, "alert") : plural(windows, "window"),
   }));
-  const alerts = core.alerts
+  const alerts = [...core.alerts, ...core.notices]
     .filter(({ id }) => text.length >= SHORTEST_ID && id.startsWith(text))
     .map((alert) => ({
-      address: agentAddress(alert.agent, alert),
+      address: agentAddress(alert.agent, alert.indicators && alert),
       name: alert.id,
-      about: `alert of ${short(alert.agent)}`,
+      about: `${alert.indicators ? "alert" : "notice"} of ${short(alert.agent)}`,
     }));
   // The server has every case, and in them alerts that this page no longer holds.
   const kind = hasCases() && !alerts.length && /^[0-9a-f]+$/.test(text) && ID_LENGTHS[text.length];
