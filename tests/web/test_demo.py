@@ -40,11 +40,19 @@ def test_the_demo_serves_while_it_streams_finds_planted_changes_and_stays_until_
     assert all(alert["summary"] in said for alert in alerts)
     found, planted = map(int, re.search(r"Found (\d+) of (\d+) planted changes", said).groups())
     assert found >= planted - 1 > 3
+    assert "Found 9 of 9 planted incidents" in said
     assert str(results / "report.html") in said
 
     # The server has gone, and the page has all that it needs.
     summary = json.loads((results / "summary.json").read_text())
     assert all(f"{summary[name]:,}\n{name}" in cut_off.go("#overview") for name in ("alerts", "windows", "orders"))
     assert alerts[0]["summary"] in cut_off.go(f"#agent/{alerts[0]['agent']}/{alerts[0]['id']}")
+    assert f"{summary['notices']:,}\nnotices" in cut_off.go("#overview")
+    shown = {"second_account": "likely\t", "successor": "resembles agent", "silence": "did not trade"}
+    shown |= {"liquidation": "was liquidated", "loss": "realised a loss", "self": "gathered on itself"}
+    shown |= {kind: f"gathered on {kind}" for kind in ("counterparty", "instrument")}
+    for incident in json.loads((results.parent / "market" / "truth.json").read_text())["incidents"]:
+        agent = incident["agent"] or incident["liquidated"][0]
+        assert shown.get(incident["kind"], "was liquidated") in cut_off.go(f"#agent/{agent}")
     assert f"{summary['rows']:,} rows" in cut_off.go("#input")
     assert cut_off.page.inner_text("#source").startswith("Ended")

@@ -9,14 +9,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 import monitor
+from monitor.analysis.linking import LOOK_ALIKES
+from monitor.cli.demo.verdict import verdict
 from monitor.engine import Engine, Output
 from monitor.events import SECOND, Batch, Kind, as_datetime
 from monitor.model import Model
+from monitor.notices.census import Survey
 from monitor.ops import logs
 from monitor.ops.metrics import Metrics
 from monitor.ops.terminal import out
@@ -45,7 +47,8 @@ def run_demo(folder: Path, seconds: float, seed: int, browser: bool, settings: C
     calm_until = datetime.fromisoformat(truth["calm_until"])
     out.print(
         f"{truth['orders']:,} orders of {len(truth['agents'])} agents over {len(truth['opens'])} days; "
-        f"{len(truth['changes'])} agents change their behaviour from {calm_until.date()} on"
+        f"{len(truth['changes'])} agents change their behaviour from {calm_until.date()} on, "
+        f"and there are {len(truth['incidents'])} other incidents"
     )
 
     out.print(f"2. Training on the days before {calm_until.date()}", style="bold")
@@ -64,7 +67,8 @@ def run_demo(folder: Path, seconds: float, seed: int, browser: bool, settings: C
         write_replay_report(results, config)
 
         out.print("4. Done", style="bold")
-        for line in (*summary_lines(summary), *_verdict(truth["changes"], pl.concat(stage.alerts))):
+        found = Survey(stage.look_alikes, pl.concat(stage.notices))
+        for line in (*summary_lines(summary), *verdict(truth, pl.concat(stage.alerts), found)):
             out.print(line)
         out.print(f"The market, the model and the results are in {folder.resolve()}")
         out.print(f"Open {(results / 'report.html').resolve()}")
@@ -76,6 +80,13 @@ def run_demo(folder: Path, seconds: float, seed: int, browser: bool, settings: C
                     time.sleep(0.2)
         else:
             stage.page.linger(LINGER)
+
+
+def _announce(*tables: pl.DataFrame) -> None:
+    """Alerts or notices."""
+    rows = pl.concat(table.remove("muted")["time", "severity", "summary"] for table in tables)
+    for moment, severity, sentence in rows.sort("time", maintain_order=True).rows():
+        out.print(f"{moment[:16].replace('T', ' ')}  {severity:6}  {sentence}")
 
 
 def _on_a_desktop() -> bool:
@@ -98,6 +109,8 @@ class _Stage(Observer):
     def __init__(self, model: Model, config: Config, seconds: float, moments: list[int]) -> None:
         self.metrics, self.page = Metrics(model, config), LivePage(model, config)
         self.alerts: list[pl.DataFrame] = []
+        self.notices: list[pl.DataFrame] = []
+        self.look_alikes = LOOK_ALIKES.to_frame()
         self._neurons: list[pl.DataFrame] = []
         self._moments, self._step, self._shown_until = moments, 0, 0
         self._pause, self._due = seconds / len(moments), time.monotonic()
@@ -123,9 +136,16 @@ class _Stage(Observer):
         self.alerts.append(output.alerts)
         self.metrics.observe_results(output)
         self.metrics.set_coverage(engine.coverage())
-        self.page.add(windows=output.windows, alerts=output.alerts, agents=engine.agents())
-        for moment, severity, sentence in output.alerts.filter(~pl.col("muted"))["time", "severity", "summary"].rows():
-            out.print(f"{moment[:16].replace('T', ' ')}  {severity:6}  {sentence}")
+        self.notices.append(output.notices)
+        self.page.add(windows=output.windows, alerts=output.alerts, notices=output.notices, agents=engine.agents())
+        _announce(output.alerts, output.notices)
+
+    def on_survey(self, found: Survey) -> None:
+        self.notices.append(found.notices)
+        self.look_alikes = found.look_alikes
+        self.metrics.observe_notices(found.notices)
+        self.page.add(notices=found.notices, look_alikes=found.look_alikes)
+        _announce(found.notices)
 
     def _show_books(self, now: int) -> None:
         """Books are read ahead of the fills, and held back until their time."""
@@ -134,17 +154,3 @@ class _Stage(Observer):
         self.metrics.observe_neurons(Batch(placed))
         self.page.add(neurons=placed)
         self._shown_until = now
-
-
-def _verdict(changes: list[dict[str, Any]], alerts: pl.DataFrame) -> Iterator[str]:
-    """A planted change is found if its agent raises an alert, other than a return, after it."""
-    alerts = alerts.with_columns(pl.col("time").str.to_datetime(time_zone="UTC"))
-    found = explained = 0
-    for change in changes:
-        began = datetime.fromisoformat(change["time"])
-        own = alerts.filter(pl.col("agent") == change["agent"], pl.col("time") >= began)
-        hits = own.filter(pl.col("kind") != "return")["time"]
-        outcome = f"found after {(hits[0] - began).total_seconds() / 60:,.0f} minutes" if len(hits) else "missed"
-        yield f"  {change['agent']}, {change['kind']} change from {change['from']} to {change['to']}: {outcome}"
-        found, explained = found + bool(len(hits)), explained + len(own)
-    yield f"Found {found} of {len(changes)} planted changes; {len(alerts) - explained} alerts had no planted cause"
