@@ -17,7 +17,7 @@ ANCHOR_FIELDS = [
 ]
 _SHOWN_AFTER, _SHOWN_BEFORE = 5, 3
 # By number, as hundreds of small trades with one party may be little of the value.
-_GATHERED, _RISE, _FEWEST = 0.6, 0.4, 15
+_GATHERED, _RISE, _FEWEST = 0.6, 0.4, 10
 _ROUNDING = 1e-6  # Of a sum of float32 values.
 
 NamesOf = Callable[[Array], pl.Series]
@@ -77,7 +77,7 @@ class Gathering(NamedTuple):
 
 def gathering(on: str, names: NamesOf, before: Breakdown, after: Breakdown) -> Gathering | None:
     """Nothing is said where much of a period names nobody."""
-    if after.main_share < _GATHERED or after.number < _FEWEST or min(before.named, after.named) < 0.5:
+    if after.main_share < _GATHERED or after.sums[:, 1].max() < _FEWEST or min(before.named, after.named) < 0.5:
         return None
     main = after.hashes[[after.sums[:, 1].argmax()]]
     was, now = (period.sums_of(main)[0, 1] / period.number for period in (before, after))

@@ -26,11 +26,14 @@ def brokers(real_data):
     return paths, monitor.train(paths[0])
 
 
-def test_every_figure_of_every_alert_holds_in_the_raw_fills(brokers):
-    paths, model = brokers
-    alerts = model.replay(paths, config={"alerts": {"budget": 30}}).alerts
+def test_every_figure_of_every_alert_holds_in_the_raw_fills(brokers, tmp_path):
+    (paths, model), path = brokers, tmp_path / "fills.parquet"
+    other_side = pl.col("agent").reverse().over(pl.col("time").dt.date(), "instrument", "trade_id")
+    pl.read_parquet(paths).with_columns(counterparty=other_side).write_parquet(path)
+    alerts = model.replay(path, config={"alerts": {"budget": 30}}).alerts
     assert len(alerts) > 40 and set(alerts["evidence"]) >= {"taking", "making"}
-    assert_true_of_the_fills(alerts, pl.concat(map(read_events, paths)))
+    assert_true_of_the_fills(alerts, read_events(path))
+    assert {"counterparty", "instrument"} <= {each["on"] for told in alerts["gathered"].to_list() for each in told}
     assert (alerts["severity"] == "high").mean() < 1 / 3
     assert alerts["summary"].str.contains("no plain figure").mean() < 0.15
 
