@@ -92,9 +92,9 @@ def test_evidence_from_a_file_that_begins_after_the_onset_says_so(market, replay
 def eventful(tmp_path_factory, model_folder):
     """A00 gathers on A01 as A02 does on itself, A03 falls silent, and `ruined` has only forced fills."""
     folder = tmp_path_factory.mktemp("eventful")
-    planted = [Incident("counterparty", 3.5, 0, 1), Incident("self", 3.5, 2), Incident("silence", 3, 3)]
-    planted.append(Incident("liquidation", 3.5, 4))
-    simulate(folder, 9, 4, orders_per_day=400, changes=[], routines=[], levels=1, incidents=planted)
+    planted = [Incident("counterparty", 6, 0, 1), Incident("self", 6, 2), Incident("silence", 5, 3)]
+    planted.append(Incident("liquidation", 6, 4))
+    simulate(folder, 9, 8, orders_per_day=300, changes=[], routines=[], levels=1, incidents=planted)
     agent = pl.when("liquidation").then(pl.lit("ruined")).otherwise("agent")
     pl.read_parquet(folder / "orders.parquet").with_columns(agent=agent).write_parquet(folder / "orders.parquet")
     monitor("replay", "orders.parquet", "--model", model_folder, "--out", "out", "--no-report", cwd=folder)
