@@ -17,6 +17,7 @@ SECTIONS = (
     "formats",
     "plumbing",
     "api",
+    "look_alikes",
     "memory",
     "report_size",
     "cases",

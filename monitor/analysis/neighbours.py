@@ -6,7 +6,7 @@ from monitor.arrays import Array, compiled, summing
 
 EXACT_UP_TO = 20_000  # points
 _AXES, _SPARE = 96, 3  # Among more, it searches along the main axes, for so many times the candidates that it needs.
-_TILE = 1024
+_TILE = 512
 
 
 def nearest(points: Array, count: int) -> tuple[Array, Array]:
@@ -28,14 +28,27 @@ def nearest(points: Array, count: int) -> tuple[Array, Array]:
 @compiled
 def _keep_greatest(tile: Array, first: int, second: int, others: Array, products: Array, least: Array) -> None:
     """Each pair is offered to both of its points. `least` has the least product that each point keeps."""
-    of_columns = least[second:]
+    hits = np.empty(tile.shape[1] + 1, np.int32)
     for row in range(len(tile)):
         one, values = first + row, tile[row]
-        for column in range(row + 1 if first == second else 0, len(values)):
+        for column in hits[: _above(values, least[one], least[second:], hits)]:
+            other = second + column
+            if other <= one:
+                continue
             if values[column] > least[one]:
-                least[one] = _insert(others[one], products[one], second + column, values[column])
-            if values[column] > of_columns[column]:
-                of_columns[column] = _insert(others[second + column], products[second + column], one, values[column])
+                least[one] = _insert(others[one], products[one], other, values[column])
+            if values[column] > least[other]:
+                least[other] = _insert(others[other], products[other], one, values[column])
+
+
+@compiled
+def _above(values: Array, own: float, theirs: Array, hits: Array) -> int:
+    """Lists the few values that either point would keep, without a branch."""
+    count = np.uint64(0)
+    for column in range(len(values)):
+        hits[count] = column
+        count += np.uint64(values[column] > min(own, theirs[column]))
+    return int(count)
 
 
 @compiled

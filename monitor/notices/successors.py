@@ -36,13 +36,13 @@ def successors(
         .filter(first > pl.col("first_old"), pl.col("follows") | pl.col("escalated"))
         .filter(pl.col("strength") >= _LEAST_STRENGTH)
     )
-    pairs = pairs.with_columns(chance=_chances(pairs, lives)).sort("chance", "agent", "rank")
+    pairs = pairs.with_columns(chance=pl.Series(_chances(pairs, lives))).sort("chance", "agent", "rank")
     pairs = pairs.unique("agent", keep="first", maintain_order=True)
     # Benjamini and Hochberg's rule: the more new accounts there are, the rarer a link must be.
-    limits = config.notices.successor.false_share * np.arange(1, len(pairs) + 1) / max(lives["new"].sum(), 1)
+    limits = config.notices.successor.false_share * np.arange(1, len(pairs) + 1) / max(len(lives.filter("new")), 1)
     passing = np.flatnonzero(pairs["chance"].to_numpy() <= np.minimum(limits, _MOST_CHANCE))
     writer = NoticeWriter(config)
-    for pair in pairs.head(passing.max(initial=-1) + 1).iter_rows(named=True):
+    for pair in pairs.head(int(passing.max(initial=-1)) + 1).iter_rows(named=True):
         agent, old, onset = pair["agent"], pair["look_alike"], pair["first"] * HOUR
         facts = [f"which has not traded since {writer.moment((pair['hour_old'] + 1) * HOUR)}"] * pair["follows"]
         facts += ["whose case was escalated"] * pair["escalated"]
