@@ -9,8 +9,8 @@ _ADDRESS = r"^(?:(?:0[xX]|\\x)[0-9a-fA-F]+|[0-9a-fA-F]{40,})$"
 
 
 def respelled(names: pl.Series) -> pl.Series:
-    """Without padding, with plain spaces, and with hexadecimal addresses in lower case."""
-    return with_lower_addresses(with_plain_spaces(names.str.strip_chars(PADDING)))
+    """Without padding, in plain Unicode, and with hexadecimal addresses in lower case."""
+    return with_lower_addresses(in_plain_unicode(names.str.strip_chars(PADDING)))
 
 
 def respelled_name(name: str) -> str:
@@ -18,8 +18,9 @@ def respelled_name(name: str) -> str:
     return str(respelled(pl.Series([name.encode(errors="replace").decode()])).item())
 
 
-def with_plain_spaces(names: pl.Series) -> pl.Series:
-    return names.str.replace_many(_NO_BREAK_SPACES, [" "])
+def in_plain_unicode(names: pl.Series) -> pl.Series:
+    """Texts that look the same become the same: spaces are plain, and an accent is one character with its letter."""
+    return names.str.replace_many(_NO_BREAK_SPACES, [" "]).str.normalize("NFC")
 
 
 def with_lower_addresses(names: pl.Series) -> pl.Series:

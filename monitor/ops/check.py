@@ -110,7 +110,9 @@ class Findings:
         if self.instruments == {""}:
             self.found.discard("instrument")
         if self.kind == "fills":
-            self._count_agents(orders, intake.agent_names(np.arange(len(state.agents))))
+            self._count_agents(orders, agents := intake.agent_names(np.arange(len(state.agents))))
+            self.warnings += _near_twins("agents", agents)
+        self.warnings += _near_twins("instruments", pl.Series(list(self.instruments), dtype=pl.String))
 
     def stop_if_unreadable(self, place: str) -> None:
         """Messages have no header, so it is only their rejections that show a missing column."""
@@ -182,6 +184,17 @@ class Findings:
         # Idleness and the day's end can only lower this.
         stride = windows.stride or windows.length
         self.tally.counts += Counter(windows=int(((counts[enough] - windows.length) // stride + 1).sum()))
+
+
+def _near_twins(what: str, names: pl.Series) -> list[str]:
+    """Such names can be different things, so they stay apart, but are more often one that was typed twice."""
+    core = pl.col("name").str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".,;: ")
+    twins = names.unique().to_frame("name").with_columns(core=core).filter(pl.col("core").is_duplicated())
+    if twins.is_empty():
+        return []
+    one, other = twins.sort("core", "name")["name"][:2]
+    alike = f"{len(twins):,} {what} differ only in letter case, width or a closing mark, such as {one!r} and {other!r}"
+    return [f"{alike}. They are kept apart; `derive` can give them one spelling"]
 
 
 def _first(events: pl.DataFrame, kind: Kind) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import uuid
 
+import pytest
 import yaml
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -87,3 +88,10 @@ def test_a_named_file_of_which_nothing_is_used_fails(tmp_path):
     assert checked(tmp_path, log)[1] == f"{log}: none of its rows is used as fills (1 not_execution_report)"
     assert checked(tmp_path, fills, log)[1].startswith(f"{log}: none of its rows is used")
     assert checked(tmp_path, tmp_path)[1] is None
+
+
+@pytest.mark.parametrize("column", ["agent", "instrument"])
+def test_names_that_may_be_one_are_told(tmp_path, column):
+    fills = [FILL | {column: name} for name in ("Kelp", "Kelp.", "KELP", "\uff2belp", "Kelp2")]
+    [warning] = checked(tmp_path, json_lines(tmp_path / "a", fills))[0]["warnings"]
+    assert warning.startswith(f"4 {column}s differ only in")

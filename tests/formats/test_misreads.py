@@ -43,7 +43,13 @@ def test_a_bad_clock_is_quoted():
 
 def test_spellings_that_make_no_new_agent(tmp_path):
     names = {"ab\0\0": "ab", "\u00a0ab\u200b": "ab", "a\u00a0b": "a b", "0XaBc1": "0xabc1", "0xAB/Desk": "0xab/Desk"}
-    names |= {"AB" * 20: "ab" * 20, "ABC": "ABC", "0xLabs": "0xLabs", "So1anaBase58KeepsItsCase" * 2: None}
+    names |= {
+        "AB" * 20: "ab" * 20,
+        "ABC": "ABC",
+        "0xLabs": "0xLabs",
+        "e\u0301": "\u00e9",
+        "So1anaBase58KeepsItsCase" * 2: None,
+    }
     frame([FILL | {"agent": name, "counterparty": name} for name in [*names, "\\N"]]).write_parquet(tmp_path / "a")
     batch = read(tmp_path / "a")
     assert columns(batch, "agent", "counterparty") == [(new or old,) * 2 for old, new in names.items()]

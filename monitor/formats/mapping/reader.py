@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from monitor.agent_names import with_lower_addresses, with_plain_spaces
+from monitor.agent_names import in_plain_unicode, with_lower_addresses
 from monitor.arrays import Array
 from monitor.events import UNNAMED_INSTRUMENT, Kind
 from monitor.formats.limits import MAX_NAME_BYTES, MAX_NUMBER
@@ -104,6 +104,8 @@ class Reader:
         if name != "instrument" and _may_hold(letters, ".0") and text.str.ends_with(".0").any():
             text = text.str.replace(r"^([1-9][0-9]*)\.0$", "$1")
         ours = "agent" if name in (*PARTIES, "counterparty") else name.removeprefix("buyer_").removeprefix("seller_")
+        if not letters.isascii() and not ours.endswith("_id"):
+            text = in_plain_unicode(text)
         if ours == "agent":
             text = _agents(text, letters, sizes)
         elif ours.endswith("_id"):
@@ -182,9 +184,7 @@ def _letters_and_sizes(text: pl.Series) -> tuple[bytes, Array]:
 
 
 def _agents(text: pl.Series, letters: bytes, sizes: Array) -> pl.Series:
-    """`agent_names.respelled`, with each step taken only if the column's bytes call for it."""
-    if not letters.isascii():
-        text = with_plain_spaces(text)
+    """The last steps of `agent_names.respelled`, each taken only if the column's bytes call for it."""
     if (b"x" in letters or b"X" in letters or sizes.max(initial=0) >= 40) and _may_hold_capitals(letters):
         text = with_lower_addresses(text)
     return _without(text, letters, _NO_AGENT)
