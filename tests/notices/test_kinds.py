@@ -13,7 +13,8 @@ from monitor.settings.config import Config
 from tests.streams import fills_of, in_batches
 
 MONDAY = 1_736_121_600 * SECOND  # 2025-01-06
-QUOTED = dict.fromkeys(TOP_OF_BOOK, 10.0) | {"aggressor": True, "order_id": "1", "modified": False, "order_quantity": 1.0}
+QUOTED = dict.fromkeys(TOP_OF_BOOK, 10.0)
+QUOTED |= {"aggressor": True, "order_id": "1", "modified": False, "order_quantity": 1.0}
 
 
 @pytest.fixture(scope="module")
