@@ -22,6 +22,10 @@ def simulate(
         bool,
         Option("--incidents", help="Also plant gathered flow, a silence, linked accounts, liquidations and a loss."),
     ] = False,
+    order_events: Annotated[
+        bool,
+        Option("--order-events", help="Also write messages, and plant loops, a storm of rejects and stale quotes."),
+    ] = False,
     config_file: ConfigFile = None,
 ) -> None:
     """Write a simulated market, with planted changes listed in truth.json."""
@@ -40,6 +44,7 @@ def simulate(
             orders_per_day=orders_per_day,
             small_accounts=small_accounts,
             incidents="all" if incidents else (),
+            order_events=order_events,
         )
     out.print(
         f"{truth['orders']:,} orders in {truth['fills']:,} fills; agents: {len(truth['agents']):,}; days: {days:,}."
@@ -47,4 +52,7 @@ def simulate(
     out.print(f"Planted changes: {len(truth['changes']):,}, none before {truth['calm_until']}.")
     if incidents:
         out.print(f"Planted incidents: {', '.join(incident['kind'] for incident in truth['incidents'])}.")
+    if order_events:
+        faults = ", ".join(fault["kind"] for fault in truth["faults"]) or "none"
+        out.print(f"{truth['messages']:,} messages. Planted faults: {faults}.")
     out.print(f"Wrote orders.parquet, quotes.parquet, books.parquet and truth.json to {printable(str(folder))}")

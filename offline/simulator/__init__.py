@@ -2,6 +2,6 @@
 
 from offline.simulator.agents import KINDS
 from offline.simulator.run import simulate
-from offline.simulator.scenario import Change, Incident, Scenario, time_of
+from offline.simulator.scenario import Change, Fault, Incident, Scenario, time_of
 
-__all__ = ["KINDS", "Change", "Incident", "Scenario", "simulate", "time_of"]
+__all__ = ["KINDS", "Change", "Fault", "Incident", "Scenario", "simulate", "time_of"]

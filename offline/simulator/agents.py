@@ -55,6 +55,8 @@ class Population:
         self.kinds = [_NAMES[agent % len(_NAMES)] for agent in range(count)]
         self._digits = max(2, len(str(count - 1)))
         self.names = [f"A{agent:0{self._digits}}" for agent in range(count)]
+        self.owners = list(range(count))
+        """The agent behind each name."""
         self.changes = [
             replace(c, day=on_step(c.day), duration=on_step(c.duration), to=c.to or self._another_kind(c.agent, rng))
             for c in scenario.planned_changes(rng)
@@ -94,6 +96,7 @@ class Population:
         """The number of a new name, under which some of that agent's trades can go."""
         self.names.append(f"A{len(self.names):0{self._digits}}")
         self.kinds.append(self.kinds[owner])
+        self.owners.append(owner)
         return len(self.names) - 1
 
     def start_day(self, rng: np.random.Generator) -> None:

@@ -36,6 +36,8 @@ class Incidents:
         owners = [incident.agent for incident in self.planted if incident.opens_an_account]
         self._habits = dict(zip(owners, cycle(_HABITS)))
         involved = [agent for i in self.planted for agent in (i.agent, i.other) if agent is not None]
+        self.busy = [*busy, *involved]
+        """The agents with a change, a routine or a part in an incident."""
         others = np.setdiff1d(np.arange(scenario.agents), involved)
         self.crashed: Array = np.sort(rng.permutation(others)[: round(_CRASH_SHARE * len(others))])
         """The agents that a crash liquidates."""

@@ -15,6 +15,7 @@ from monitor.events import SECOND, as_datetime
 from monitor.formats.tables.parquet_writer import ParquetFile
 from offline.simulator.agents import Population
 from offline.simulator.incidents import Incidents
+from offline.simulator.order_events import OrderEvents
 from offline.simulator.scenario import SESSION, STEPS_A_DAY, Change, Scenario, on_step, time_of
 from offline.simulator.sides import Sides
 from offline.simulator.trading import Trading
@@ -35,11 +36,12 @@ def simulate(
 ) -> dict[str, Any]:
     """Write orders.parquet, quotes.parquet, books.parquet and truth.json, and return the truth."""
     scenario = Scenario(agents, days, seed, **scenario_fields)
-    cast_rng, venue_rng, trading_rng, sides_rng, incidents_rng = np.random.default_rng(seed).spawn(5)
+    cast_rng, venue_rng, trading_rng, sides_rng, incidents_rng, events_rng = np.random.default_rng(seed).spawn(6)
     population, venue = Population(scenario, cast_rng), Venue(scenario, venue_rng)
     trading = Trading(population, scenario.instruments, scenario.small_accounts, trading_rng)
     incidents = Incidents(scenario, population, incidents_rng)
-    sides, orders = Sides(population.names, venue.names, sides_rng), 0
+    events = OrderEvents(scenario, population, incidents.busy, events_rng) if scenario.order_events else None
+    sides, counts = Sides(population.names, venue.names, sides_rng), {"orders": 0, "fills": 0}
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "truth.json").unlink(missing_ok=True)  # Written last, it marks a complete simulation.
     with ExitStack() as stack:
@@ -52,14 +54,16 @@ def simulate(
             tape = venue.advance(time_of(day), length, shocked)
             bustle = 1 + 0.2 * math.cos(2 * math.pi * day)  # Busiest at the open and the close.
             trades = incidents.plant(trading.trades(population.traits(day), tape, length, bustle), day, tape, length)
-            orders += trades["order_id"].n_unique()
-            fills = sides.named(incidents.with_pnl(sides.fills(trades), day))
-            for file, table in zip(files, (fills, venue.quotes(tape), venue.books(tape)), strict=True):
+            fills = incidents.with_pnl(sides.fills(trades), day)
+            counts["orders"] += trades["order_id"].n_unique()
+            counts["fills"] += len(fills)
+            rows = sides.named(events.around(fills, day, tape, length) if events else fills)
+            for file, table in zip(files, (rows, venue.quotes(tape), venue.books(tape)), strict=True):
                 file.add(venue.in_units(table).with_columns(as_datetime(pl.col("time"))))
             if on_progress:
                 on_progress(day / days)
-    counts = {"orders": orders, "fills": files[0].rows, "quotes": files[1].rows, "books": files[2].rows}
-    truth = {"version": TRUTH_VERSION, "seed": seed, **counts, **_truth(scenario, population, incidents)}
+    counts |= {"messages": files[0].rows - counts["fills"], "quotes": files[1].rows, "books": files[2].rows}
+    truth = {"version": TRUTH_VERSION, "seed": seed, **counts, **_truth(scenario, population, incidents, events)}
     (folder / "truth.json").write_text(json.dumps(truth, indent=2) + "\n")
     return truth
 
@@ -72,10 +76,14 @@ def _stretches(scenario: Scenario, population: Population) -> Iterator[tuple[flo
     return ((i / count, SESSION // count) for i in range(scenario.days * count))
 
 
-def _truth(scenario: Scenario, population: Population, incidents: Incidents) -> dict[str, Any]:
+def _truth(
+    scenario: Scenario, population: Population, incidents: Incidents, events: OrderEvents | None
+) -> dict[str, Any]:
     names, planted = population.names, sorted(incidents.planted, key=lambda incident: incident.day)
     # An account that is there from the start changes nothing.
     upsets = [incident.day for incident in planted if incident.day or not incident.opens_an_account]
+    faults = sorted(events.planted if events else (), key=lambda fault: fault.day)
+    upsets += [fault.day for fault in faults]
     return {
         "opens": [_iso(day) for day in range(scenario.days)],
         "calm_until": _iso(min([scenario.calm_days, *map(_first_sign, population.changes), *upsets])),
@@ -107,6 +115,8 @@ def _truth(scenario: Scenario, population: Population, incidents: Incidents) -> 
             }
             for incident in planted
         ],
+        "faults": [{"kind": each.kind, "time": _iso(each.day), "agent": names[each.agent or 0]} for each in faults],
+        "never_trades": events and names[events.quoter],
         "agents": dict(zip(population.names, population.kinds, strict=True)),
     }
 

@@ -14,6 +14,7 @@ ChangeKind = Literal["abrupt", "partial", "returning", "gradual", "dormant"]
 IncidentKind = Literal[
     "counterparty", "self", "instrument", "silence", "successor", "second_account", "liquidation", "loss", "crash"
 ]
+FaultKind = Literal["loop", "rejects", "stale"]
 GATHERINGS = ("counterparty", "self", "instrument")
 
 FIRST_OPEN = 1_736_150_400 * SECOND  # Monday 2025-01-06, 08:00 UTC.
@@ -59,6 +60,18 @@ class Incident:
 
 
 @dataclass(frozen=True)
+class Fault:
+    """At `day`, the messages of agent number `agent` go wrong. Without one, those of the account that never trades.
+
+    loop: it places and cancels orders in a burst. rejects: a burst is rejected. stale: it stops refreshing its quotes.
+    """
+
+    kind: FaultKind
+    day: float
+    agent: int | None = None
+
+
+@dataclass(frozen=True)
 class Scenario:
     agents: int = 30
     days: int = 10
@@ -74,6 +87,10 @@ class Scenario:
     """Agents that act as another kind every afternoon. Without it, one in fifteen."""
     incidents: Sequence[Incident] | Literal["all"] = ()
     """With "all", one of each kind, among the agents that have no change or routine."""
+    order_events: bool = False
+    """Agents also send new orders, amendments and cancellations, and get rejects. The fills stay the same."""
+    faults: Sequence[Fault] | None = None
+    """With order events. Without it, one of each kind, and a loop of the account that never trades."""
     shock_day: float | None = None
     """From then on every spread and queue is doubled, and the agents carry on."""
     levels: int = 10
@@ -89,6 +106,7 @@ class Scenario:
             raise MonitorError("an agent can have one change or one routine, not more")
         incidents = () if self.incidents == "all" else self.incidents
         involved = [agent for each in incidents for agent in (each.agent, each.other) if agent is not None]
+        involved += [fault.agent for fault in self.faults or () if fault.agent is not None]
         if any(not 0 <= agent < self.agents for agent in [*changing, *self.activity, *involved]):
             raise MonitorError(f"agents are numbered from 0 to {self.agents - 1}")
         for change in self.changes or ():
@@ -102,6 +120,10 @@ class Scenario:
             needed = incident.kind != "crash", incident.kind == "counterparty"
             if (incident.agent is not None, incident.other is not None) != needed:
                 raise MonitorError(f"{incident}: all but a crash have an agent, and only a counterparty has another")
+        for fault in self.faults or ():
+            if not (self.order_events and fault.kind in get_args(FaultKind) and 0 <= on_step(fault.day) < self.days):
+                kinds = f"needs order events, and is one of {', '.join(get_args(FaultKind))}"
+                raise MonitorError(f"{fault}: a fault {kinds}, on a day from 0 to under {self.days}")
 
     @property
     def calm_days(self) -> float:
@@ -142,6 +164,20 @@ class Scenario:
                 other=free.pop() if kind == "counterparty" else None,
             )
             for kind in kinds
+        ]
+
+    def planned_faults(self, busy: Sequence[int], kinds: Sequence[str], rng: np.random.Generator) -> Sequence[Fault]:
+        """A small market may lack the agents for some."""
+        if self.faults is not None or self.small_accounts:
+            return self.faults or ()
+        free = rng.permutation(np.setdiff1d(np.arange(self.agents), np.array(busy, dtype=int))).tolist()
+        makers, others = ([a for a in free if (kinds[a] == "market_maker") == wanted] for wanted in (True, False))
+        victims: list[tuple[FaultKind, list[int | None]]]
+        victims = [("loop", [None, *others[:1]]), ("rejects", others[1:2]), ("stale", makers[:1])]
+        return [
+            Fault(kind, self.calm_days + (self.days - self.calm_days) * rng.uniform(0.1, 0.8), agent)
+            for kind, agents in victims
+            for agent in agents
         ]
 
 
