@@ -33,6 +33,11 @@ def test_a_zones_name_is_honoured_or_refused(pattern):
         ]
 
 
+def test_digits_in_full_width_are_a_number_and_superscripts_are_not():
+    batch = decode([FILL | {"price": price} for price in ("\uff11\uff12\uff0e\uff15", "10\u00b2")])
+    assert (columns(batch, "price"), reasons(batch)) == ([(12.5,)], ["bad_number"])
+
+
 def test_a_bad_clock_is_quoted():
     fill = FILL | {"date": "2025-03-14", "time": "half past"}
     assert (

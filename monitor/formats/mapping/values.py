@@ -13,6 +13,7 @@ Parser = Callable[[pl.Series], pl.Series]
 _MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "<na>", "\\n"]
 YES, NO = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
 NO_VALUE = 2.0**63  # As a float, the largest 64-bit integer, which feeds write for a price that does not exist.
+_TYPESET = {"\u2212": "-"} | {chr(ord(mark) + 0xFEE0): mark for mark in "0123456789.,+-"}  # Also in full width.
 _SPACES = " '\u00a0\u202f\u2019"
 
 
@@ -127,9 +128,9 @@ def _grouping(decimal: str) -> str:
 
 def _spelled_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """With padding, thousands separators, a currency sign, or a minus as typesetters and accountants write it."""
-    if not text.str.contains("[0-9]").any():
+    if not text.str.contains(r"\d").any():
         return _floats(text)
-    text = text.str.replace("\u2212", "-").str.replace(r"R?[$€£¥]", "").str.strip_chars()
+    text = text.str.replace_many(_TYPESET).str.replace(r"R?[$€£¥]", "").str.strip_chars()
     text = text.str.replace(r"^\((.*)\)$|^(.*)-$", "-$1$2")
     digits = text.str.extract(f"^({_number_pattern(decimal)})$").str.replace_all(f"[{_grouping(decimal)}]", "")
     return _floats(digits.str.replace(",", ".", literal=True))
