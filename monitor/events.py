@@ -18,7 +18,10 @@ TIME = pl.Datetime("ns", "UTC")  # How results show a time.
 UNNAMED_INSTRUMENT = ""
 TOP_OF_BOOK = ("bid", "ask", "bid_size", "ask_size")
 
-# Always present and never null.
+ORDER_EVENTS = ("fill", "new", "amend", "cancel", "reject")  # All but a fill are messages.
+FILL, NEW, AMEND, CANCEL, REJECT = range(len(ORDER_EVENTS))
+
+# Always present. Only a message may have a null side, quantity or price.
 FILLS = pl.Schema(
     {
         "time": pl.Int64,
@@ -41,6 +44,8 @@ OPTIONAL_FILL_COLUMNS = pl.Schema(
         "counterparty": pl.String,
         "liquidation": pl.Boolean,  # A forced fill, which is no decision of the agent's.
         "realized_pnl": pl.Float64,
+        "order_event": pl.Enum(ORDER_EVENTS),  # A null is a fill.
+        "original_order_id": pl.String,  # The id that an order had before this message.
         **dict.fromkeys(TOP_OF_BOOK, pl.Float64),
     }
 )
@@ -83,7 +88,12 @@ def iso(time: int) -> str:
 
 
 def side_as_word() -> pl.Expr:
-    return pl.when(pl.col("side") == BUY).then(pl.lit("buy")).otherwise(pl.lit("sell")).alias("side")
+    side = pl.col("side")
+    return pl.when(side == BUY).then(pl.lit("buy")).when(side == SELL).then(pl.lit("sell")).alias("side")
+
+
+def only_fills(events: pl.DataFrame) -> pl.DataFrame:
+    return events.filter(pl.col("order_event").fill_null("fill") == "fill") if "order_event" in events else events
 
 
 def local_day(time: pl.Expr, time_zone: str) -> pl.Expr:

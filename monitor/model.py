@@ -77,6 +77,8 @@ class Model:
 
     def require_columns(self, present: Collection[str]) -> None:
         """Stop if the input lacks an optional column that the encoder was trained on."""
+        if {"order_event", "order_id"} <= set(present):  # The engine works these out from an order's messages.
+            present = {*present, "order_quantity", "modified"}
         if missing := [
             name for name in (self.behavior.encoder.columns if self.behavior else ()) if name not in present
         ]:

@@ -24,7 +24,7 @@ from monitor.replay.feeds import Files, Listener, filled_columns, joined_fills
 from monitor.settings.config import Config
 from monitor.settings.windows import WindowSettings
 from monitor.state import State
-from offline.tape import Recorder, Tape
+from offline.tape import MessageRecorder, Recorder, Tape
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class History:
     settings: WindowSettings
     tape: Tape
     """Fills of both roles: all of them, or of very many the latest of some agents."""
+    messages: Array
+    """As `Activity.messages`, with an index into `agents` as the slot. Of very many, the latest of each agent."""
 
     def agent_of(self, positions: Array) -> Array:
         return np.searchsorted(self.bounds, positions, side="right") - 1
@@ -77,7 +79,7 @@ def read_history(
     listener: Listener | None = None,
     before: int | None = None,
 ) -> History:
-    """The tape ends `before` this day, if one is given."""
+    """The tape and the messages end `before` this day, if one is given."""
     files, listener = Files(paths, quotes, books), listener or Listener()
     return streaming_if_possible(functools.partial(_read, files, config, maps or {}, listener, before))
 
@@ -104,6 +106,7 @@ def _read(
     state, tally = State(), Tally()
     intake, merger, recorder = Intake(state, config), Orders(state), Recorder(state, before)
     parts: list[tuple[Array, Array, Array]] = []
+    messages = MessageRecorder(state, before)
     present: set[str] = set()
 
     def keep_complete(merged: Merged) -> None:
@@ -116,6 +119,7 @@ def _read(
         taken = intake.take(fills, intake.slots(fills))
         tally.counts += taken.counts
         recorder.add(taken)
+        messages.add(taken)
         keep_complete(merger.add(taken))
     everyone = np.arange(len(state.agents))
     keep_complete(merger.flush(everyone))
@@ -132,6 +136,7 @@ def _read(
         state=state,
         settings=config.windows,
         tape=recorder.tape(),
+        messages=messages.messages(),
     )
 
 

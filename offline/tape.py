@@ -10,10 +10,13 @@ from monitor.arrays import Array, ranges, read_only, runs
 from monitor.behavior.duplicates import NEW
 from monitor.behavior.fills import Fills
 from monitor.behavior.intake import Taken
+from monitor.behavior.orders import SEQUENCE_STEP
 from monitor.events import TOP_OF_BOOK
+from monitor.evidence.activity import MESSAGE, messages_of
 from monitor.state import State
 
 MOST_FILLS = 1_500_000
+MOST_MESSAGES = 4_000_000
 SHORTEST_SAMPLE = 10_000  # fills of one agent
 
 FILL = np.dtype(
@@ -128,3 +131,27 @@ class Recorder:
         sizes = (log.end - log.start)[:agents]
         fills, log.rows = log.rows.take(ranges(log.start[:agents], sizes)), log.rows[:0].copy()
         return Tape(fills, np.cumsum([0, *sizes]))
+
+
+class MessageRecorder:
+    """Keeps `Activity.messages` in bounded memory, numbered as if the input were one batch."""
+
+    def __init__(self, state: State, before: int | None) -> None:
+        self._log, self._before, self._longest, self._read = state.log("messages", MESSAGE), before, MOST_MESSAGES, 0
+
+    def add(self, taken: Taken) -> None:
+        log, rows = self._log, messages_of(taken)
+        if self._before is not None:
+            rows = rows[taken.fills.day[rows["sequence"] // SEQUENCE_STEP] < self._before]
+        rows["sequence"] += self._read * SEQUENCE_STEP
+        self._read += len(taken.verdicts)
+        log.append(*runs(rows["slot"]), rows)
+        while (log.end - log.start).sum() > MOST_MESSAGES:
+            self._longest = self._longest * 9 // 10
+            log.keep_last(np.arange(len(log.end)), self._longest)
+
+    def messages(self) -> Array:
+        """The recorder is then empty."""
+        log = self._log
+        messages, log.rows = log.rows.take(ranges(log.start, log.end - log.start)), log.rows[:0].copy()
+        return messages

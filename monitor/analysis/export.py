@@ -8,7 +8,7 @@ import polars as pl
 
 from monitor.behavior.flow import MAKING
 from monitor.errors import MonitorError
-from monitor.events import FILLS, as_iso, side_as_word
+from monitor.events import FILLS, as_iso, only_fills, side_as_word
 from monitor.evidence.roles import Roles
 
 
@@ -20,7 +20,7 @@ def orders_around(alert: dict[str, Any], batches: Iterable[pl.DataFrame], count:
     onset, raised = pl.Series([alert["onset"], alert["time"]]).str.to_datetime(time_unit="ns").dt.epoch("ns")
     before = after = FILLS.to_frame()
     for fills in batches:
-        own = fills.filter(pl.col("agent") == alert["agent"])
+        own = only_fills(fills.filter(pl.col("agent") == alert["agent"]))
         if "aggressor" in own.columns and alert["evidence"] == MAKING:
             own = own.filter(~pl.col("aggressor"))
         elif "aggressor" in own.columns and alert["evidence"] != Roles.name:

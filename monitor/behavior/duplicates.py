@@ -66,7 +66,7 @@ def _mark_replayed(fills: Fills, replayed: Array, verdicts: Array) -> None:
             verdicts[i] = REPLAYED
         elif fills.time[i] == seen.instant and seen.fills > 0:
             # The input either repeats that instant from its first fill, or carries on where the replay ended.
-            if seen.quantity == 0 or (fills.quantity[i] == seen.quantity and fills.price[i] == seen.price):
+            if seen.quantity == 0 or _size_and_price(fills, i) == (seen.quantity, seen.price):
                 verdicts[i] = REPLAYED
                 seen.quantity = 0
                 seen.fills -= 1
@@ -120,6 +120,12 @@ def _mark_duplicates(
 
 
 @inlined
+def _size_and_price(fills: Fills, i: int) -> tuple[float, float]:
+    """Fit to compare, also for a message that lacks them."""
+    return fills.quantity[i] if fills.quantity[i] > 0 else -1.0, 0.0 if np.isnan(fills.price[i]) else fills.price[i]
+
+
+@inlined
 def _mixed(key: Any, part: Any) -> Any:
     return (key ^ (key >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + part
 
@@ -141,5 +147,5 @@ def _advance(fills: Fills, positions: Array, verdicts: Array) -> None:
         position = positions[fills.slot[i]]
         if fills.time[i] != position.instant:
             position.earlier, position.instant, position.fills = position.instant, fills.time[i], 0
-            position.quantity, position.price = fills.quantity[i], fills.price[i]
+            position.quantity, position.price = _size_and_price(fills, i)
         position.fills += 1

@@ -62,12 +62,19 @@ def as_arrays(fills: pl.DataFrame, slots: Array, state: State, time_zone: str) -
         trade_id=hashes_of(fills, "trade_id"),
         counterparty=counterparty,
         aggressor=numbers("aggressor", np.bool_, True),
-        side=numbers("side", np.int8),
+        side=numbers("side", np.int8, 0),
         notional=notional,
         neuron=numbers("neuron", np.int16, -1),
         **{name: numbers(name) for name in ("quantity", "price", "order_quantity", "modified", *TOP_OF_BOOK)},
     )
     return Fills(*map(read_only, arrays))
+
+
+def event_codes(fills: pl.DataFrame) -> Array | None:
+    """Such as `events.CANCEL`, or -1 for a fill that is not marked as one."""
+    if "order_event" not in fills:
+        return None
+    return np.array(fills["order_event"].to_physical().cast(pl.Int8).fill_null(-1))
 
 
 def market_days(time: Array, time_zone: str) -> Array:

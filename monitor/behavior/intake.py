@@ -8,13 +8,16 @@ import polars as pl
 
 from monitor.arrays import Array
 from monitor.behavior.duplicates import DUPLICATE, NEW, REPLAYED, TOO_OLD, Duplicates
-from monitor.behavior.fills import Fills, as_arrays
+from monitor.behavior.fills import Fills, as_arrays, event_codes
+from monitor.behavior.open_orders import Followed, OpenOrders
+from monitor.events import FILL
 from monitor.settings.config import Config
 from monitor.state import State
 from monitor.texts import hashes_of
 
 _SEPARATOR = "\x1f"
 FORCED = -1  # The verdict of a liquidation's fill, which was no decision of the agent's and makes no order.
+MESSAGE = -2  # That of a new order, an amendment, a cancellation or a reject, which makes none either.
 _SET_ASIDE = {"duplicates": DUPLICATE, "already_replayed": REPLAYED, "too_old": TOO_OLD, "liquidation": FORCED}
 
 
@@ -22,10 +25,15 @@ class Taken(NamedTuple):
     fills: Fills  # in arrival order
     verdicts: Array  # of each, from `Duplicates`
     slots: Array  # the agents concerned, ascending
+    followed: Followed | None = None
 
     @property
     def counts(self) -> Counter[str]:
-        return Counter({name: int(np.count_nonzero(self.verdicts == code)) for name, code in _SET_ASIDE.items()})
+        counts = Counter({name: int(np.count_nonzero(self.verdicts == code)) for name, code in _SET_ASIDE.items()})
+        if self.followed:
+            messages = int(np.count_nonzero(self.verdicts == MESSAGE))
+            counts.update(self.followed.counts, used=messages, messages=messages)
+        return counts
 
 
 class Intake:
@@ -34,6 +42,7 @@ class Intake:
     def __init__(self, state: State, config: Config) -> None:
         self._state, self._config = state, config
         self.duplicates = Duplicates(state, config.windows)
+        self._open_orders = OpenOrders(state)
 
     def slots(self, fills: pl.DataFrame) -> Array:
         if self._config.windows.per_instrument:
@@ -48,9 +57,13 @@ class Intake:
         arrays, per_slot = as_arrays(fills, slots, self._state, self._config.time_zone), np.bincount(slots)
         touched = np.flatnonzero(per_slot)
         verdicts = self.duplicates.verdicts(arrays, touched, per_slot[touched])
+        events, new = event_codes(fills), verdicts == NEW
+        arrays, followed = self._open_orders.follow(fills, arrays, events, new)
+        if events is not None:
+            verdicts[new & (events > FILL)] = MESSAGE
         if "liquidation" in fills:
             verdicts[(verdicts == NEW) & fills["liquidation"].fill_null(False).to_numpy()] = FORCED
-        return Taken(arrays, verdicts, touched)
+        return Taken(arrays, verdicts, touched, followed)
 
 
 def agent_names(state: State, slots: Array, per_instrument: bool) -> pl.Series:

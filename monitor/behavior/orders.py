@@ -8,7 +8,7 @@ import numpy as np
 from monitor.arrays import Array, compiled, inlined, ranges
 from monitor.behavior.duplicates import NEW
 from monitor.behavior.fills import Fills
-from monitor.behavior.intake import Taken
+from monitor.behavior.intake import MESSAGE, Taken
 from monitor.events import SECOND
 from monitor.state import State
 
@@ -41,7 +41,7 @@ ORDER = np.dtype(
 )
 _AGENT = np.dtype(
     [
-        ("instant", "i8"),  # the time of its last fill
+        ("instant", "i8"),  # the time of its last fill, or of a later message
         ("orders", "i8"),
         ("passive_fills", "i8"),
         ("passive", "i4"),  # passive fills since its last order
@@ -82,7 +82,8 @@ class Orders:
 
     def add(self, taken: Taken) -> Merged:
         log, fills, slots = self.log, taken.fills, taken.slots
-        own = np.bincount(fills.slot, fills.aggressor == self._aggressive)[slots].astype(np.int64)
+        is_own = (fills.aggressor == self._aggressive) & (taken.verdicts == NEW)
+        own = np.bincount(fills.slot, is_own)[slots].astype(np.int64)
         log.reserve(slots[own > 0], own[own > 0])
         before, agents = self.complete_end(slots), self.agents.edit(slots)
         role, positions = (self._aggressive, self._first_number), (log.end, log.saved_end, self._sequence())
@@ -145,15 +146,18 @@ def _merge(
     aggressive, first_number = role
     used = passive = opened = late = after_flush = 0
     for i in range(len(verdicts)):
-        if verdicts[i] != NEW:
-            continue
         slot = fills.slot[i]
         agent = agents[slot]
+        # A later message completes orders too. So they come before it, whether or not a live pause completed them.
+        if verdicts[i] != NEW and not (verdicts[i] == MESSAGE and fills.time[i] > agent.instant):
+            continue
         if fills.time[i] != agent.instant:
             late += fills.time[i] < agent.instant
             for k in range(agent.open):
                 sequence[end[slot] - agent.open + k] = i * SEQUENCE_STEP + first_number + k
             agent.instant, agent.at_instant, agent.open = fills.time[i], 0, 0
+        if verdicts[i] == MESSAGE:
+            continue
         if fills.aggressor[i] != aggressive:
             passive += 1
             agent.passive += 1

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.arrays import Array
 from monitor.behavior.duplicates import NEW
 from monitor.behavior.flow import MAKING, TAKING, Completed
-from monitor.behavior.intake import Taken
+from monitor.behavior.intake import FORCED, Taken
 from monitor.behavior.orders import ORDER, SEQUENCE_STEP
 
 FILL = np.dtype(
@@ -23,6 +23,15 @@ FILL = np.dtype(
         ("side", "i1"),  # 1 buys, -1 sells
         *((name, "f8") for name in ("quantity", "price", "notional")),
         *((name, "f8") for name in ("order_quantity", "bid", "ask", "bid_size", "ask_size")),  # NaN if missing
+    ]
+)
+
+MESSAGE = np.dtype(
+    [
+        *((name, "i8") for name in ("slot", "sequence", "time")),
+        ("instrument", "u8"),  # hash of its name
+        ("event", "i1"),  # FILL, NEW, AMEND, CANCEL or REJECT, of `monitor.events`
+        ("life", "f4"),  # seconds since its order was placed, for a cancel or a fill of one that is remembered; or NaN
     ]
 )
 
@@ -78,12 +87,29 @@ class Activity:
         columns = {name: getattr(fills, name)[new] for name in names}
         return _table(fills.slot[new], (new + 1) * SEQUENCE_STEP - 1, columns)
 
+    @cached_property
+    def messages(self) -> Array:
+        """Order events, with the fields of MESSAGE, each agent's together. Its fills follow its first message."""
+        return messages_of(self.taken)
+
     def latest_orders(self, slot: int) -> tuple[Array, Array]:
         """An agent's aggressive orders, from before the batch and in it, and the latter's sequence numbers."""
         assert self._latest
         old, new = self._latest, self.completed[TAKING]
         earlier, own = (slice(*np.searchsorted(part.slots, [slot, slot + 1])) for part in (old, new))
         return np.concatenate([old.rows[earlier], new.rows[own]], dtype=ORDER), new.sequence[own]
+
+
+def messages_of(taken: Taken | None) -> Array:
+    """`Activity.messages`."""
+    if taken is None or taken.followed is None:
+        return np.zeros(0, MESSAGE)
+    fills, followed = taken.fills, taken.followed
+    chosen = np.flatnonzero(followed.sends & (taken.verdicts[followed.rows] != FORCED))
+    rows = followed.rows[chosen]
+    columns = {name: getattr(fills, name)[rows] for name in ("time", "instrument")}
+    columns |= {"event": followed.event[chosen], "life": followed.life[chosen]}
+    return _table(fills.slot[rows], (rows + 1) * SEQUENCE_STEP - 1, columns)
 
 
 def _order_table(completed: Completed) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Array
-from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind
+from monitor.events import OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind, side_as_word
 from monitor.formats.mapping.events import mapping_of, own_mapping
 from monitor.formats.mapping.wanted import wanted
 from monitor.formats.parsing.spans import Spans, Values
@@ -32,8 +32,7 @@ _MARK = f'{{"monitor":{_VERSION},'
 def encode(events: pl.DataFrame, kind: Kind) -> pl.Series:
     """A JSON object for each event, which `Decoder` reads back exactly."""
     names = [*SCHEMAS[kind], *(name for name in OPTIONAL_FILL_COLUMNS if kind == "fills" and name in events.columns)]
-    side = pl.when(pl.col("side") == BUY).then(pl.lit("buy")).otherwise(pl.lit("sell")).alias("side")
-    columns = [side if name == "side" else pl.col(name) for name in names]
+    columns = [side_as_word() if name == "side" else pl.col(name) for name in names]
     text = pl.struct(pl.lit(_VERSION).alias("monitor"), *columns).struct.json_encode()
     return events.select(text.alias("value")).to_series()
 

@@ -33,6 +33,8 @@ def without_copies(batch: Batch) -> Batch:
     # Two exports of the same trades may differ in their optional columns.
     ids = [name for name in ("order_id", "trade_id") if name in events and not events[name].has_nulls()]
     compared = events.drop("file", *(OPTIONAL_FILL_COLUMNS.keys() - {*ids}), strict=False)
+    if "order_event" in events:
+        compared = compared.with_columns(events["order_event"].fill_null("fill"))
     rows = events.select("time", "file", key=compared.hash_rows()).with_row_index()
     twins = rows.filter(pl.col("key").is_duplicated())
     twins = twins.with_columns(nth=pl.int_range(pl.len()).over("key", "file"))

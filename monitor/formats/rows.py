@@ -1,5 +1,6 @@
 """The account kept while lines or messages become events: every row is used, skipped by a rule, or rejected."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Self
@@ -26,6 +27,7 @@ class Rows:
         self.record = np.arange(records)
         self.out = np.zeros(records, bool)
         self._faulty = np.zeros(records, bool)
+        self._spared: Array | None = None
         self._where, self._shown = where, shown
         self._rejected: list[tuple[Array, str, list[str]]] = []
         self._skipped: Counter[str] = Counter()
@@ -49,13 +51,19 @@ class Rows:
         """For trying cells out: nobody reads its verdicts."""
         return cls(count, str, lambda _: [])
 
+    def sparing(self, spared: Array) -> Self:
+        """The same account, in which these rows cannot be taken out."""
+        view = copy.copy(self)
+        view._spared = spared
+        return view
+
     def __len__(self) -> int:
         return len(self.record)
 
     def ignore(self, mask: Mask) -> Array:
         """Take out rows without counting them. Gives those that were still in."""
         rows = np.flatnonzero(mask.fill_null(False).to_numpy() if isinstance(mask, pl.Series) else mask)
-        rows = rows[~self.out[rows]]
+        rows = rows[~self.out[rows] if self._spared is None else ~(self.out[rows] | self._spared[rows])]
         self.out[rows] = True
         return rows
 

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from monitor.errors import MonitorError
-from monitor.events import Batch, Kind, as_iso
+from monitor.events import Batch, Kind, as_iso, only_fills
 
 # A stream is not stopped for its rejects before this many rows show that they are the rule.
 ROWS_TO_JUDGE = 1000
@@ -52,6 +52,7 @@ class Tally:
         self._inputs[kind].skipped += skipped
 
     def count_unquoted(self, joined: pl.DataFrame) -> None:
+        joined = only_fills(joined)
         self.unquoted += int((joined["bid"].is_null() & joined["ask"].is_null()).sum())
 
     def stop_if_mostly_rejected(self, at_end: bool = False) -> None:

@@ -14,7 +14,7 @@ from monitor.arrays import ranges
 from monitor.behavior.intake import Intake
 from monitor.behavior.orders import Orders
 from monitor.errors import MonitorError
-from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind, as_iso
+from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind, as_iso, only_fills
 from monitor.formats import read_files
 from monitor.formats.mapping.columns import MissingColumnsError, likely
 from monitor.formats.mapping.events import mapping_of
@@ -199,7 +199,7 @@ def _near_twins(what: str, names: pl.Series) -> list[str]:
 
 def _first(events: pl.DataFrame, kind: Kind) -> list[dict[str, Any]]:
     if kind == "fills":
-        events = _first_orders(events)
+        events = _first_orders(only_fills(events))
     elif kind == "books":
         best = {side: pl.col(f"{side}_prices").list.first() for side in ("bid", "ask")}
         sizes = {f"{side}_size": pl.col(f"{side}_sizes").list.first() for side in ("bid", "ask")}

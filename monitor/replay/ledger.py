@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Array, compiled, read_only
+from monitor.behavior.fills import event_codes
 from monitor.events import DAY, EARLIEST, LATEST, TOP_OF_BOOK, Batch, Kind
 from monitor.formats.tables.parquet_writer import ParquetFile
 from monitor.replay.runs import File, Past, Run, files_of
@@ -174,6 +175,8 @@ def _fingerprints(events: pl.DataFrame, kind: Kind) -> Array:
             column = column.list.first() + 3 * column.list.last() + 7 * column.list.max() + column.list.len()
         # A missing value counts as 1, which is what it means for `aggressor`.
         _mix(mixed, read_only(column.cast(pl.Float64).fill_null(1).to_numpy().view(np.uint64)))
+    if (kinds := event_codes(events)) is not None:  # A fill's stays what it is without the column.
+        mixed += kinds.clip(0).astype(np.uint64) << np.uint64(32)
     fingerprints: Array = (mixed >> np.uint64(32)).astype(np.uint32)
     return fingerprints
 

@@ -20,7 +20,7 @@ _TOP = ("bid", "ask", "bid_size", "ask_size")
 COLUMNS = {
     "fills": (
         *(*TIME_COLUMNS, "agent", "instrument", "side", "quantity", "price", "notional", "trade_id"),
-        *("counterparty", *PARTY_COLUMNS, *_TOP),
+        *("counterparty", "order_event", "original_order_id", *PARTY_COLUMNS, *_TOP),
         *(*PARTIES, *(f"{party}_{name}" for party in PARTIES for name in PARTY_COLUMNS)),
     ),
     "quotes": (*TIME_COLUMNS, "instrument", *_TOP),

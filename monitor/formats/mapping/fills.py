@@ -7,6 +7,7 @@ import polars as pl
 
 from monitor.errors import MonitorError
 from monitor.events import BUY, SELL
+from monitor.formats.mapping.order_events import order_events
 from monitor.formats.mapping.reader import Reader, meanings_of
 from monitor.settings.input import FILE, PARTIES, PARTY_COLUMNS, FillMapping
 
@@ -17,15 +18,21 @@ _SIDE_HINT = "is neither buy nor sell: list it under input.fills.buy or input.fi
 
 
 def fill_columns(events: dict[str, pl.Series], read: Reader, mapping: FillMapping) -> dict[str, pl.Series]:
+    whole = read
+    if "order_event" in read.cells:
+        events["order_event"] = order_events(read)
+        read = read.excusing((events["order_event"] != "fill").fill_null(False))
+    if "original_order_id" in read.cells:
+        events["original_order_id"] = read.leniently().name("original_order_id")
     quantity, events["price"] = read.number("quantity", required=True), read.number("price", required=True)
     if "notional" in read.cells:
         events["notional"] = read.leniently().number("notional").abs().replace(0.0, None)
     if "trade_id" in read.cells:
-        events["trade_id"] = read.name("trade_id")
+        events["trade_id"] = whole.name("trade_id")
     sides = meanings_of(_BUY, _SELL, mapping.buy, mapping.sell, BUY, SELL)
     if "agent" not in read.cells and not read.cells.keys().isdisjoint(PARTIES):
-        return _both_parties(events | {"quantity": _executed(read, quantity)}, read, mapping, sides)
-    events["agent"] = _agents(read, mapping)
+        return _both_parties(events | {"quantity": _executed(read, quantity)}, whole, mapping, sides)
+    events["agent"] = _agents(whole, mapping)
     events["side"] = side = read.word("side", sides, "bad_side", _SIDE_HINT, required=True)
     events["quantity"] = _executed(read, quantity, side)
     if "counterparty" in read.cells:
@@ -33,7 +40,8 @@ def fill_columns(events: dict[str, pl.Series], read: Reader, mapping: FillMappin
     elif read.cells.keys() >= {*PARTIES}:
         buyer, seller = map(read.agent_if_any, PARTIES)
         events["counterparty"] = seller.zip_with((side == BUY).fill_null(False), buyer)
-    return events | {name: _party_column(read, mapping, name, side) for name in PARTY_COLUMNS if name in read.cells}
+    readers = {name: whole if name == "order_id" else read for name in PARTY_COLUMNS if name in read.cells}
+    return events | {name: _party_column(reader, mapping, name, side) for name, reader in readers.items()}
 
 
 def _agents(read: Reader, mapping: FillMapping) -> pl.Series:
@@ -56,6 +64,7 @@ def _executed(read: Reader, quantity: pl.Series, side: pl.Series | None = None) 
     if cast(float, quantity.min() or 0) <= 0:
         quantity = _unsigned(quantity, side)
         read.reject(quantity <= 0, "bad_size", "quantity", "is not above zero", quantity)
+        quantity = quantity.set((quantity < 0).fill_null(False), None) if "order_event" in read.cells else quantity
     return quantity
 
 

@@ -1,6 +1,7 @@
 """What makes a cell valid, and what is said of one that is not."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import cast
 
@@ -37,6 +38,10 @@ class Reader:
     def leniently(self) -> Reader:
         """The same cells, of which one that cannot be read is only a missing value."""
         return Reader(self.cells, Rows.unaccounted(len(self.rows)), self.kind, self.mapping)
+
+    def excusing(self, rows: pl.Series) -> Reader:
+        """The same cells, of which these rows need none."""
+        return Reader(self.cells, self.rows.sparing(rows.to_numpy()), self.kind, self.mapping)
 
     def reject(self, mask: Mask, reason: str, name: str, fault: str, cells: pl.Series) -> None:
         """The sentence names our column, the value, and their column if that has another name."""
@@ -103,7 +108,7 @@ class Reader:
         # pandas makes ids floats once one is missing.
         if name != "instrument" and _may_hold(letters, ".0") and text.str.ends_with(".0").any():
             text = text.str.replace(r"^([1-9][0-9]*)\.0$", "$1")
-        ours = "agent" if name in (*PARTIES, "counterparty") else name.removeprefix("buyer_").removeprefix("seller_")
+        ours = "agent" if name in (*PARTIES, "counterparty") else re.sub("^(buyer|seller|original)_", "", name)
         if not letters.isascii() and not ours.endswith("_id"):
             text = in_plain_unicode(text)
         if ours == "agent":

@@ -9,7 +9,7 @@ from monitor.settings.input import COLUMNS, PARTIES, Column, FillMapping, Mappin
 
 _NUMBERS = {"quantity", "price", *TOP_OF_BOOK, *(f"{who}order_quantity" for who in ("", "buyer_", "seller_"))}
 # Files use these names for other things too, so a cell that cannot be read is a missing value and rejects no row.
-_LENIENT = ("notional", "counterparty", "liquidation", "realized_pnl")
+_LENIENT = ("notional", "counterparty", "liquidation", "realized_pnl", "order_event", "original_order_id")
 
 
 def sources(kind: Kind, mapping: Mapping) -> dict[str, list[Column]]:
@@ -68,6 +68,8 @@ def lacking(kind: Kind, mapping: Mapping, present: Collection[Column]) -> list[s
             have.add("side")
     if isinstance(mapping, FillMapping) and mapping.agent:
         have.add("agent")
+    if "order_event" in have:  # Only a fill needs these.
+        have |= {"side", "quantity", "price"} - mapping.columns.keys()
     ours = [name for name in (*required, *mapping.columns) if name not in have]
     return list(dict.fromkeys([*ours, *(str(column) for column in consulted(mapping) if column not in present)]))
 
