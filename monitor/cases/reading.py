@@ -55,7 +55,7 @@ class Filter(msgspec.Struct, kw_only=True):
         if self.owner:
             yield cases.c.owner == (None if self.owner == NOBODY else storable(self.owner))
         if self.agent:
-            yield cases.c.agent == storable(respelled_name(self.agent))
+            yield cases.c.agent.in_([storable(self.agent), storable(respelled_name(self.agent))])
         if self.alert:
             yield holds(findings.c.id == storable(self.alert))
         if self.watched:
