@@ -14,7 +14,7 @@ async function agentView(name, alertId) {
     agentNoticesCard(name),
     (alert || alertId) && alertCards(agent, alert, alertId, held, history),
   ];
-  const lookAlikes = !ofModel() && (await lookAlikesCard(agent));
+  const lookAlikes = await lookAlikesCard(agent);
   if (!history)
     return [
       top,

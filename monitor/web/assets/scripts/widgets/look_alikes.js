@@ -24,6 +24,7 @@ function linkTable(key, links, ...columns) {
 
 async function lookAlikesCard({ agent, shard }) {
   const title = "Look-alikes";
+  if (ofModel()) return note(["Look-alikes are in the report of ", h("code", "monitor replay"), "."]);
   if (!core.linked) {
     const why =
       basis.phase === "replay" || !LIVE
