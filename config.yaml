@@ -279,6 +279,17 @@ notices:
     # A loss that gives a notice whatever is usual, in the currency of `realized_pnl`.
     amount: null
 
+  # An agent's order-to-trade ratio in one instrument and day has passed a limit. It needs order events.
+  order_to_trade:
+    # False gives no notices of this kind.
+    enabled: true
+    # By number: orders over fills, minus 1.
+    limit: null
+    # The same by volume.
+    volume_limit: null
+    # No ratio is judged before so many orders, as a day begins with orders and no fills.
+    fewest_orders: 1000
+
 # Where cases and their log are kept.
 cases:
   # An SQLAlchemy address, such as postgresql://monitor@db/monitor. Without it, an SQLite file: cases.sqlite in a
@@ -344,6 +355,8 @@ kafka:
   commit_interval: 50ms
   # An agent's last order is complete when no fill of that agent has come for this long.
   quiet_time: 200ms
+  # How often the order-to-trade ratios that have changed are written to NAME.activity.
+  activity_interval: 10s
   # How long an order waits for live quotes or books to pass its time, before it goes on with those there are.
   join_wait: 2s
   # Bad messages are set aside. A worker stops once most of a topic's messages have been bad for this long.

@@ -17,6 +17,7 @@ from monitor.arrays import Array, ranges
 from monitor.behavior.duplicates import TOO_OLD
 from monitor.behavior.flow import TAKING, Flow, Step
 from monitor.behavior.intake import Intake, Taken
+from monitor.behavior.sessions import Sessions
 from monitor.behavior.window_table import as_frame, describe, orders_column
 from monitor.behavior.windows import Cut, Windows
 from monitor.errors import MonitorError
@@ -31,6 +32,7 @@ from monitor.model import Model
 from monitor.notices.census import Census, Records
 from monitor.notices.liquidations import Liquidations
 from monitor.notices.losses import Losses
+from monitor.notices.ratios import ratio_notices
 from monitor.notices.schema import NOTICES
 from monitor.settings.base import nanoseconds
 from monitor.settings.config import Config
@@ -55,7 +57,7 @@ class Output:
     rejected: pl.DataFrame = field(default_factory=lambda: _NONE_REJECTED)
     """Fills that came too late to tell whether they are copies."""
     notices: pl.DataFrame = field(default_factory=lambda: _NO_NOTICES)
-    """Liquidations and losses."""
+    """Liquidations, losses and order-to-trade ratios."""
 
 
 class _Added(NamedTuple):
@@ -116,6 +118,7 @@ class Engine:
         ]
         self._records, self._liquidations = Records(state), Liquidations(state, config, names)
         self._losses = Losses(state, config, names, calibration.typical_notional)
+        self._config, self._sessions = config, Sessions(state, config.notices.order_to_trade, names)
         self._batches, self._last_batch = 0, np.zeros(0, np.int64)
         self._no_windows: pl.DataFrame | None = None
         self.read_until = LATEST
@@ -147,6 +150,10 @@ class Engine:
         if quiet_since is not None:
             slots = slots[self._last_batches()[slots] <= quiet_since]
         return self._judge(self._describe(self._cut(self._flow.flush(slots))))
+
+    def activity(self) -> pl.DataFrame:
+        """The totals of each agent, instrument and day that have changed since the last call, which the state notes."""
+        return self._sessions.report()
 
     def changes(self) -> list[bytes]:
         """Pieces of state that bring the last `changes` or `snapshot` up to date."""
@@ -244,7 +251,8 @@ class Engine:
         slots = self._intake.slots(fills)
         self._meet(np.unique(slots[~self._met.rows["met"][slots]]))
         taken = self._intake.take(fills, slots)
-        added = self._cut(self._flow.add(taken))._replace(taken=taken, notices=self._notices(fills, taken))
+        step = self._flow.add(taken)
+        added = self._cut(step)._replace(taken=taken, notices=self._notices(fills, taken, step.counts))
         self._records.presence.add(taken)
         self._batches += 1
         self._last_batches()[taken.slots] = self._batches
@@ -252,10 +260,14 @@ class Engine:
             return added._replace(rejected=_too_old(fills.filter(taken.verdicts == TOO_OLD)))
         return added
 
-    def _notices(self, fills: pl.DataFrame, taken: Taken) -> pl.DataFrame:
+    def _notices(self, fills: pl.DataFrame, taken: Taken, counts: Counter[str]) -> pl.DataFrame:
         notices = list(self._liquidations.observe(taken))
         if "realized_pnl" in fills:
             notices += self._losses.observe(taken, fills["realized_pnl"].to_numpy())
+        if taken.followed:
+            counted = self._sessions.add(taken)
+            counts["day_closed"] += counted.uncounted
+            notices += ratio_notices(taken, counted, self._sessions, self._config)
         return pl.DataFrame(notices, NOTICES).sort("time", maintain_order=True) if notices else _NO_NOTICES
 
     def _cut(self, step: Step) -> _Added:

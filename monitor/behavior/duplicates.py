@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from monitor.arrays import Array, compiled, inlined
+from monitor.arrays import Array, compiled, inlined, read_only
 from monitor.behavior.fills import Fills
-from monitor.events import SECOND
+from monitor.events import FILL, SECOND
 from monitor.settings.base import nanoseconds
 from monitor.settings.windows import WindowSettings
 from monitor.state import State
 
 NEW, DUPLICATE, REPLAYED, TOO_OLD = range(4)
 MOST_REMEMBERED = 100_000  # fills of one agent
+_MOST_MESSAGES = 10_000
 _MOST_COMPARED = 4096  # fills with the same time, so that a stuck clock cannot slow a worker down
 _LONG_GAP = 3600 * SECOND
 
@@ -25,11 +26,24 @@ _FORGOTTEN = np.dtype([("until", "i8"), ("gap_start", "i8"), ("gap_end", "i8")])
 _POSITION = np.dtype([("earlier", "i8"), ("instant", "i8"), ("quantity", "f8"), ("price", "f8"), ("fills", "i8")])
 
 
+class _Recent:
+    def __init__(self, state: State, name: str, settings: WindowSettings, most: int) -> None:
+        self._memory = min(settings.duplicate_memory, most), nanoseconds(settings.duplicate_period), most
+        self._log = state.log(f"recent_{name}", _RECENT, of_model=False)
+        self._forgotten = state.registers(f"forgotten_{name}", _FORGOTTEN, of_model=False)
+
+    def mark(self, fills: Fills, slots: Array, counts: Array, verdicts: Array) -> None:
+        if fills.trade_id.any():
+            log, forgotten = self._log, self._forgotten.edit(slots)
+            log.reserve(slots, counts)
+            _mark_duplicates(fills, log.rows, log.start, log.end, log.saved_end, forgotten, self._memory, verdicts)
+
+
 class Duplicates:
     def __init__(self, state: State, settings: WindowSettings) -> None:
-        self._memory = settings.duplicate_memory, nanoseconds(settings.duplicate_period)
-        self._recent = state.log("recent_fills", _RECENT, of_model=False)
-        self._forgotten = state.registers("forgotten_fills", _FORGOTTEN, of_model=False)
+        # Apart, so that a flood of messages pushes no fill out.
+        self._fills = _Recent(state, "fills", settings, MOST_REMEMBERED)
+        self._messages = _Recent(state, "messages", settings, _MOST_MESSAGES)
         self._position = state.registers("position", _POSITION, of_model=False)
         self._replayed = state.registers("replayed", _POSITION, of_model=False)
 
@@ -43,19 +57,25 @@ class Duplicates:
         """Shape (2, slots). The first is 0 for an agent whose fills all have one time."""
         return np.stack([self._position.rows[name][slots] for name in ("earlier", "instant")])
 
-    def verdicts(self, fills: Fills, slots: Array, counts: Array) -> Array:
+    def verdicts(self, fills: Fills, slots: Array, counts: Array, events: Array | None = None) -> Array:
         """A verdict, such as NEW, for each fill. `slots` are the batch's agents, with `counts` fills each."""
         verdicts = np.full(len(fills.time), NEW, np.int8)
         replayed = self._replayed.rows
         if (replayed["instant"][slots] > 0).any():
             _mark_replayed(fills, self._replayed.edit(slots[replayed["fills"][slots] > 0]), verdicts)
-        if fills.trade_id.any():
-            log = self._recent
-            log.reserve(slots, counts)
-            forgotten = self._forgotten.edit(slots)
-            _mark_duplicates(fills, log.rows, log.start, log.end, log.saved_end, forgotten, self._memory, verdicts)
+        if events is not None and (is_message := (events > FILL) & (fills.trade_id > 0)).any():
+            ids = _message_ids(fills.trade_id, fills.order_id, events) * is_message
+            self._messages.mark(fills._replace(trade_id=read_only(ids)), slots, counts, verdicts)
+            fills = fills._replace(trade_id=read_only(fills.trade_id * ~is_message))
+        self._fills.mark(fills, slots, counts, verdicts)
         _advance(fills, self._position.edit(slots), verdicts)
         return verdicts
+
+
+def _message_ids(trade_ids: Array, order_ids: Array, events: Array) -> Array:
+    """Some feeds give every message the same placeholder for an id."""
+    ids: Array = trade_ids + (order_ids + events.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+    return ids
 
 
 @compiled
@@ -82,11 +102,11 @@ def _mark_duplicates(
     end: Array,
     saved_end: Array,
     forgotten: Array,
-    memory: tuple[int, int],
+    memory: tuple[int, int, int],
     verdicts: Array,
 ) -> None:
     """Each agent remembers its fills of the last `period`, and at least its last `count`."""
-    (count, period), times = memory, recent["time"]
+    (count, period, most), times = memory, recent["time"]
     quantities, prices = fills.quantity.copy().view(np.uint64), (fills.price + 0.0).view(np.uint64)
     for i in range(len(verdicts)):
         if not fills.trade_id[i] or verdicts[i] != NEW:
@@ -113,7 +133,7 @@ def _mark_duplicates(
             recent[row].key, recent[row].time = recent[row - 1].key, recent[row - 1].time
         recent[at].key, recent[at].time = key, time
         end[slot], saved_end[slot] = end[slot] + 1, min(saved_end[slot], at)
-        while end[slot] - first > (count if time - times[first] > period else MOST_REMEMBERED):
+        while end[slot] - first > (count if time - times[first] > period else most):
             _forget(past, times[first])
             first += 1
         start[slot] = first

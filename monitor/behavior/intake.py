@@ -30,9 +30,7 @@ class Taken(NamedTuple):
     @property
     def counts(self) -> Counter[str]:
         counts = Counter({name: int(np.count_nonzero(self.verdicts == code)) for name, code in _SET_ASIDE.items()})
-        if self.followed:
-            messages = int(np.count_nonzero(self.verdicts == MESSAGE))
-            counts.update(self.followed.counts, used=messages, messages=messages)
+        counts.update(self.followed.counts if self.followed else {})
         return counts
 
 
@@ -55,9 +53,9 @@ class Intake:
     def take(self, fills: pl.DataFrame, slots: Array) -> Taken:
         """`slots` has each fill's agent."""
         arrays, per_slot = as_arrays(fills, slots, self._state, self._config.time_zone), np.bincount(slots)
-        touched = np.flatnonzero(per_slot)
-        verdicts = self.duplicates.verdicts(arrays, touched, per_slot[touched])
-        events, new = event_codes(fills), verdicts == NEW
+        touched, events = np.flatnonzero(per_slot), event_codes(fills)
+        verdicts = self.duplicates.verdicts(arrays, touched, per_slot[touched], events)
+        new = verdicts == NEW
         arrays, followed = self._open_orders.follow(fills, arrays, events, new)
         if events is not None:
             verdicts[new & (events > FILL)] = MESSAGE

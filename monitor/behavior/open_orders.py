@@ -8,16 +8,15 @@ import polars as pl
 
 from monitor.arrays import Array, borrowed, compiled, inlined, read_only
 from monitor.behavior.fills import Fills
-from monitor.events import AMEND, CANCEL, FILL, NEW, REJECT, SECOND
+from monitor.events import AMEND, CANCEL, DISORDER, FILL, NEW, ORDER_EVENTS, REJECT, SECOND
 from monitor.state import State
-from monitor.state.journal import LINKS, compact, enter, find, is_full, latest
+from monitor.state.journal import LINKS, compact, enter, find, is_full, key_of, latest
 from monitor.texts import hashes_of
 
 MOST_OPEN = 8192  # An agent's orders that are sure to be remembered: those that changed last.
 _LAST_CLOSED = 32  # rows, among which a closed order is kept too, as its reports may cross
 _MOST_ROWS = 2 * (MOST_OPEN + _LAST_CLOSED) + 2
-DISORDER = ("unknown_order", "fill_before_order", "changed_id", "never_closed")
-_UNKNOWN, _EARLY, _CHANGED_ID, _NEVER_CLOSED = range(len(DISORDER))
+_UNKNOWN, _EARLY, _CHANGED_ID, _NEVER_CLOSED, _ = range(len(DISORDER))
 
 _ORDER = np.dtype(
     [
@@ -44,7 +43,9 @@ class Followed(NamedTuple):
 
     @property
     def counts(self) -> Counter[str]:
-        return Counter(dict(zip(DISORDER, self.disorder.tolist(), strict=True)))
+        by_event = np.bincount(self.event, minlength=len(ORDER_EVENTS))[NEW:].tolist()
+        counts = Counter(dict(zip((*ORDER_EVENTS[NEW:], *DISORDER), (*by_event, *self.disorder.tolist()), strict=True)))
+        return counts + Counter(used=sum(by_event), messages=sum(by_event))
 
 
 class OpenOrders:
@@ -121,8 +122,9 @@ def _follow(
         agent, own, size = agents[agent_at[slot]], orders[start[slot] :], end[slot] - start[slot]
         if is_full(agent, size):
             size, saved_end[slot] = compact(own, agent, _worth_keeping(own[:size], disorder)), start[slot]
-        key = _key(fills.order_id[i] or originals[i], fills.instrument[i])
-        link = find(own, agent, _key(originals[i], fills.instrument[i])) if originals[i] and event != NEW else 0
+        # Some venues number each instrument's orders apart.
+        key = key_of(fills.order_id[i] or originals[i], fills.instrument[i])
+        link = find(own, agent, key_of(originals[i], fills.instrument[i])) if originals[i] and event != NEW else 0
         if not (link and own[link - 1].open):
             link = find(own, agent, key)
         was = own[link - 1] if link else blank[0]
@@ -158,12 +160,6 @@ def _follow(
             order.size, order.filled, order.last = left if np.isnan(quantity) else quantity, 0.0, AMEND
             order.open = not _is_done(order)
             volumes[k] = order.size + (order.size if np.isnan(left) else left)
-
-
-@inlined
-def _key(order_id: Any, instrument: Any) -> Any:
-    """Some venues number each instrument's orders apart."""
-    return order_id + instrument * np.uint64(0xBF58476D1CE4E5B9)
 
 
 @inlined

@@ -10,10 +10,10 @@ from monitor.cases import times
 from monitor.cases.filing import BATCH, MONITOR, Filing, Row, saved_run, unknown
 from monitor.cases.store import Store, storable
 from monitor.cases.tables import cases, findings, log
-from monitor.cases.words import CRASH, SILENCE, SUCCESSION
+from monitor.cases.words import CRASH, RATIOS, SILENCE, SUCCESSION
 
 CROWD, WITHIN = 10, 3600 * times.SECOND  # So many agents, with notices this near in time, are one event.
-_EVENTS = {"liquidation": CRASH, "loss": CRASH, "silence": SILENCE, "successor": SUCCESSION}
+_EVENTS = {"liquidation": CRASH, "loss": CRASH, "silence": SILENCE, "successor": SUCCESSION, "order_to_trade": RATIOS}
 _COPY = "+"  # Ends the id of a notice that was filed under its agent before it was seen to be one of many.
 
 

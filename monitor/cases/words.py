@@ -10,10 +10,12 @@ Status = Literal["open", "closed", "muted"]
 """A case is `muted` while it holds only muted alerts."""
 # The case of a market-wide event stands under one of these names, in place of an agent's.
 CRASH, SILENCE, SUCCESSION = "(market: liquidations and losses)", "(market: silences)", "(market: successors)"
+RATIOS = "(market: order-to-trade ratios)"
 MARKET_WIDE = {
     CRASH: "Market-wide liquidations and losses",
     SILENCE: "Market-wide silences",
     SUCCESSION: "Market-wide successors",
+    RATIOS: "Market-wide order-to-trade ratios",
 }
 
 

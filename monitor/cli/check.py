@@ -96,15 +96,16 @@ def _show(summary: dict[str, Any], length: int) -> None:
     from monitor.replay.summary import summary_lines
 
     kind, columns = summary["kind"], summary["columns"]
-    _say(f"Format: {summary['format']}", *summary_lines({"inputs": summary["inputs"], "agents": {}}))
+    _say(f"Format: {summary['format']}", *summary_lines(summary | {"agents": {}}))
     if columns["input"]:
         _say(f"Its columns: {', '.join(columns['input'])}")
-    if summary["first"]:
+    if columns["found"]:
         _say(f"Columns found: {', '.join(columns['found'])}")
         if columns["missing"]:
             _say(f"Missing, and optional: {', '.join(columns['missing'])}")
         if columns["likely"]:
             _suggest(kind, columns["likely"])
+    if summary["first"]:
         rows = [[_cell(name, value) for name, value in row.items()] for row in summary["first"]]
         terminal.print_table(f"First {kind.replace('fills', 'orders')} (UTC)", list(summary["first"][0]), rows)
     _say(*(f"Rejected: {row['where']}: {row['why']}" for row in summary["first_rejected"]))

@@ -7,12 +7,20 @@ from typing import Any
 import polars as pl
 
 from monitor.errors import MonitorError
-from monitor.events import Batch, Kind, as_iso, only_fills
+from monitor.events import DISORDER, NEW, ORDER_EVENTS, Batch, Kind, as_iso, only_fills
 
 # A stream is not stopped for its rejects before this many rows show that they are the rule.
 ROWS_TO_JUDGE = 1000
 # Heartbeats and the like can outnumber the fills, and say nothing of whether those can be read.
-_CHATTER = ("not_execution_report", "not_fill", "log_line", "other_channel", "other_section")
+_CHATTER = (
+    "not_execution_report",
+    "not_fill",
+    "log_line",
+    "other_channel",
+    "other_section",
+    "other_status",
+    "unattributed",
+)
 
 
 @dataclass
@@ -21,6 +29,7 @@ class _Input:
     skipped: Counter[str] = field(default_factory=Counter)
     rejected: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
+    messages: int = 0
     period: list[int] = field(default_factory=list)
 
 
@@ -43,6 +52,8 @@ class Tally:
                 tally.rejected[reason] += count
                 tally.examples.setdefault(reason, f"{where}: {why}")
         if len(batch.events):
+            if "order_event" in batch.events:
+                tally.messages += (batch.events["order_event"] != "fill").sum()
             times = batch.events["time"].to_numpy()
             extremes = [int(times.min()), int(times.max()), *tally.period]
             tally.period = [min(extremes), max(extremes)]
@@ -59,6 +70,8 @@ class Tally:
         for kind, tally in self._inputs.items():
             rejected = tally.rejected.total()
             rows = tally.rows - sum(tally.skipped[rule] for rule in _CHATTER)
+            if 2 * tally.rejected["no_aggressor"] > rejected:  # Only a fill can lack one, so messages are chatter too.
+                rows -= tally.messages
             if 2 * rejected > rows and (at_end or rows >= ROWS_TO_JUDGE):
                 example = tally.examples[tally.rejected.most_common(1)[0][0]]
                 raise MonitorError(f"{rejected:,} of {rows:,} rows of {kind} were rejected, most like {example}")
@@ -68,7 +81,11 @@ class Tally:
         inputs = {kind: self._accounts(kind) for kind in ("fills", "books", "quotes") if kind in self._inputs}
         results = ("orders", "windows", "alerts", "notices", "late", "after_flush")
         main = next(iter(inputs.values())) if inputs else self._accounts("fills")
-        return main | {name: self.counts[name] for name in results} | {"unquoted": self.unquoted, "inputs": inputs}
+        summary = main | {name: self.counts[name] for name in results} | {"unquoted": self.unquoted, "inputs": inputs}
+        if self.counts["messages"]:  # They are among the rows used.
+            for group, names in (("messages", ORDER_EVENTS[NEW:]), ("disorder", DISORDER)):
+                summary[group] = {name: self.counts[name] for name in names}
+        return summary
 
     def _accounts(self, kind: Kind) -> dict[str, Any]:
         tally = self._inputs.get(kind, _Input())

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.errors import MonitorError
-from monitor.events import Batch, Kind
+from monitor.events import Batch, Kind, only_fills
 from monitor.formats.tally import Tally
 from monitor.kafka.clients.protocol import Client
 from monitor.kafka.decoding import WRONG_KEY, TopicDecoder
@@ -53,7 +53,7 @@ class Faults:
 
     def check(self, batches: Iterable[Batch]) -> None:
         """Call before their commit, so that a fault that lasts consumes nothing more."""
-        excess = sum(len(batch.rejected) - len(batch.events) for batch in batches)
+        excess = sum(len(batch.rejected) - len(only_fills(batch.events)) for batch in batches)
         self._excess = min(max(self._excess + excess, 0), SUSPICIOUS)
         if excess > 0 and self._excess == SUSPICIOUS and time.monotonic() - self._examined > EXAMINE_SECONDS:
             self._examine()

@@ -25,6 +25,7 @@ class Work:
 
     batches: list[Batch] = field(default_factory=list)
     results: list[Output] = field(default_factory=list)
+    activity: list[pl.DataFrame] = field(default_factory=list)
     timestamps: list[float] = field(default_factory=list)  # Kafka's, of some of the messages
     join_timeouts: int = 0
     sent: Committed | None = None  # what the group holds if this work's commit has landed
@@ -80,7 +81,12 @@ class Partition:
 
     def finish(self) -> None:
         self.started().results.append(self.engine.flush())
+        self.report_activity()
         self.finished = True
+
+    def report_activity(self) -> None:
+        if len(rows := self.engine.activity()):
+            self.started().activity.append(rows)
 
     def save(self, writer: Writer, offset: int, feeds: list[tuple[str, int, int]]) -> Committed:
         checkpoint, tp = self.checkpoint, self._job.topics.output("state", self.tp)
@@ -89,7 +95,7 @@ class Partition:
         if self._needs_snapshot or checkpoint.snapshot_due:
             end = self._job.client.offsets([tp], "high_watermark")[tp]
             state.write_snapshot(writer, tp, checkpoint, self.engine, end)
-        elif self.started().results:
+        elif self.started().results or self.started().activity:
             state.write_changes(writer, tp, checkpoint, self.engine)
         state.write_checkpoint(writer, tp, checkpoint)
         self._needs_snapshot, self.saved = False, time.monotonic()

@@ -44,7 +44,7 @@ class Session:
         }
         self._high_watermarks: dict[TopicPartition, int] = {}
         self._feed_offsets: dict[TopicPartition, Committed] = {}
-        self._upkept = self._inputs_checked = -float("inf")
+        self._upkept = self._inputs_checked = self._activity_sent = -float("inf")
         self._keying: Keying | None = None
         with ExitStack() as stack:
             starts = {tp: partition.checkpoint.offset for tp, partition in partitions.items()}
@@ -94,6 +94,10 @@ class Session:
                 partition.flush_quiet(fills.current[partition.tp])
             elif not (partition.finished or partition.waiting or fills.behind(partition.tp)):
                 partition.finish()
+        if now - self._activity_sent > self._job.config.kafka.activity_interval.total_seconds():
+            self._activity_sent = now
+            for partition in partitions:
+                partition.report_activity()
         self._check(deliveries)
         return deliveries
 
@@ -141,6 +145,8 @@ class Session:
             for partition in changed:
                 work = partition.started()
                 outputs.write_results(writer, job.topics, partition.tp, work.results, work.batches)
+                for rows in work.activity:
+                    outputs.write_rows(writer, job.topics.output("activity", partition.tp), rows, "agent")
                 offsets[partition.tp] = partition.save(writer, self._offset(partition), rewind)
             for delivery in deliveries:
                 if delivery.fresh:

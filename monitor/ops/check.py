@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.arrays import ranges
-from monitor.behavior.intake import Intake
+from monitor.arrays import Array, ranges
+from monitor.behavior.intake import MESSAGE, Intake
 from monitor.behavior.orders import Orders
 from monitor.errors import MonitorError
 from monitor.events import BUY, OPTIONAL_FILL_COLUMNS, SCHEMAS, Batch, Kind, as_iso, only_fills
@@ -95,6 +95,7 @@ class Findings:
         """In place of whatever was read before."""
         self.tally, self.found, self.first, self.rejected, self.instruments = Tally(), set(), [], [], set()
         intake, orders = Intake(state := State(), self.config), Orders(state)
+        senders = np.zeros(0, np.int64)
         for batch in batches:
             self.tally.read(batch, self.kind)
             self.rejected += batch.rejected.head(SHOWN - len(self.rejected)).to_dicts()
@@ -107,17 +108,18 @@ class Findings:
                 merged = orders.add(taken := intake.take(events, intake.slots(events)))
                 orders.forget_before(merged.slots, orders.complete_end(merged.slots))
                 self.tally.counts += merged.counts + taken.counts
+                senders = np.union1d(senders, taken.fills.slot[taken.verdicts == MESSAGE])
         if self.instruments == {""}:
             self.found.discard("instrument")
         if self.kind == "fills":
-            self._count_agents(orders, agents := intake.agent_names(np.arange(len(state.agents))))
+            self._count_agents(orders, agents := intake.agent_names(np.arange(len(state.agents))), senders)
             self.warnings += _near_twins("agents", agents)
         self.warnings += _near_twins("instruments", pl.Series(list(self.instruments), dtype=pl.String))
 
     def stop_if_unreadable(self, place: str) -> None:
         """Messages have no header, so it is only their rejections that show a missing column."""
         lacking = [row for row in self.rejected if row["reason"] == "missing_field"]
-        if lacking and not self.first and not self.names and mapping_of(self.kind, self.config).format == "table":
+        if lacking and not self.instruments and not self.names and mapping_of(self.kind, self.config).format == "table":
             names = list(dict.fromkeys(path for row in lacking for path in paths_in(row["input"])))
             have = {*map(folded, names), *map(folded, mapping_of(self.kind, self.config).columns), "instrument"}
             if names and (missing := [name for name in SCHEMAS[self.kind] if folded(name) not in have]):
@@ -173,12 +175,12 @@ class Findings:
         used = {folded(str(name)) for name in (*self._known(), *mapped, *guessed.values())}
         return likely(missing, names, used)
 
-    def _count_agents(self, orders: Orders, names: pl.Series) -> None:
+    def _count_agents(self, orders: Orders, names: pl.Series, senders: Array) -> None:
         windows = self.config.windows
         counts = orders.agents.rows["orders"][: len(names)]
         enough = counts >= windows.length
         self.agents = {
-            "agents": names.filter(counts > 0).n_unique(),
+            "agents": names.gather(np.union1d(np.flatnonzero(counts), senders)).n_unique(),
             "agents_with_a_window": names.filter(enough).n_unique(),
         }
         # Idleness and the day's end can only lower this.

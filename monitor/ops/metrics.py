@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 from monitor import __version__
 from monitor.engine import STATUSES, Output
-from monitor.events import SCHEMAS, Batch, Kind, local_day
+from monitor.events import DISORDER, NEW, ORDER_EVENTS, SCHEMAS, Batch, Kind, local_day
 from monitor.evidence.protocol import KINDS
 from monitor.model import Model
 from monitor.ops.health import Health
@@ -31,13 +31,15 @@ COUNTERS: dict[str, tuple[tuple[str, ...], str]] = {
         "Fills that were read: used in an order, passive, duplicates, too old, or already replayed.",
     ),
     "partition_fills": (("partition",), "Usable fills that were read from each partition."),
+    "messages": (("event",), "New orders, amendments, cancellations and rejects."),
+    "disorder": (("kind",), "Order events that do not fit the agent's earlier ones, and open orders forgotten."),
     "orders": ((), "Aggressive orders."),
     "exceptions": (("kind",), "Late fills, joins that timed out, and interruptions by Kafka."),
     "windows": (("cluster",), "Windows, by their cluster."),
     "unfamiliar_windows": ((), "Windows unlike anything in training."),
     "alerts": (("kind",), "Alerts announced."),
     "muted_alerts": (("kind",), "Alerts recorded but not announced."),
-    "notices": (("kind",), "Liquidations and losses announced. `monitor serve` counts the other two kinds."),
+    "notices": (("kind",), "Notices announced, but for silences and successors, which `monitor serve` counts."),
     "books": ((), "Books given a neuron."),
     "unfamiliar_books": ((), "Books unlike anything in training."),
 }
@@ -92,12 +94,13 @@ class Metrics:
         """Counters start at zero, since Prometheus sees no increase in a series that first appears at one."""
         self._samples["info"][__version__, model.id] = 1
         self._add_counts({})
+        self._add_all("messages", dict.fromkeys(ORDER_EVENTS[NEW:], 0))
         for name in ("unfamiliar_windows", "books", "unfamiliar_books"):
             self._add(name, 0)
         for change in KINDS:
             self._add("alerts", 0, change)
             self._add("muted_alerts", 0, change)
-        for fact in ("liquidation", "loss"):
+        for fact in ("liquidation", "loss", "order_to_trade"):
             self._add("notices", 0, fact)
         for kind in SCHEMAS:
             self._add("rows", 0, kind, "read")
@@ -244,6 +247,10 @@ class Metrics:
         self._add("orders", counts.get("orders", 0))
         self._add_all("fills", {name: counts.get(name, 0) for name in FILL_OUTCOMES})
         self._add_all("exceptions", {name: counts.get(name, 0) for name in EXCEPTIONS})
+        if messages := counts.get("messages"):
+            self._add("fills", -messages, "used")
+            self._add_all("messages", {name: counts.get(name, 0) for name in ORDER_EVENTS[NEW:]})
+        self._add_all("disorder", {name: counts.get(name, 0) for name in DISORDER})
 
     def _add_all(self, name: str, numbers: Mapping[str, int]) -> None:
         for value, number in numbers.items():

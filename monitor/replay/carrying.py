@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import polars as pl
+
+from monitor.behavior.sessions import last_totals
 from monitor.migrations.results import RESULTS
-from monitor.replay.folder import EARLIER, link, own_files, parts_of
+from monitor.replay.folder import ACTIVITY_FILE, EARLIER, link, own_files, parts_of
 from monitor.replay.ledger import LEDGER
 from monitor.replay.stored import Replayed
 
@@ -35,6 +38,8 @@ def for_append(past: Replayed, draft: Path) -> tuple[list[Path], list[str]]:
         if (path := past.folder / f"{name}.parquet").is_file():
             _as_parts(past, name, draft / path.name, 0)
             removed.append(path)
+    if "activity" in past.tables and (path := draft / ACTIVITY_FILE).exists():
+        last_totals([past.tables["activity"].collect(), pl.read_parquet(path.read_bytes())]).write_parquet(path)
     if past.summary["format"] < RESULTS.version:
         earlier = past.tables["alerts"].collect().write_ndjson().encode()
         (draft / "alerts.jsonl").write_bytes(earlier + (draft / "alerts.jsonl").read_bytes())

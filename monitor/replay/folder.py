@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from monitor.behavior.sessions import NO_ACTIVITY, last_totals
 from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.formats.tables.parquet_writer import ParquetFile
@@ -21,6 +22,7 @@ from monitor.replay.results import LINES, Table
 
 EARLIER = "earlier"  # The results of the replays that a warm start carried on from.
 DIGEST = "digest.safetensors"
+ACTIVITY_FILE = "activity.parquet"
 _NUMBER = "[0-9]" * 6
 # Patterns, by the input that gives them.
 _ALWAYS = ("summary.json", "runs.jsonl", "alerts.jsonl", "notices.jsonl", "rejected.jsonl", "report.html", DIGEST)
@@ -38,11 +40,12 @@ _OF_INPUT = {
         f"windows.parquet/{_NUMBER}.parquet",
         "agents.parquet",
         "look_alikes.parquet",
+        ACTIVITY_FILE,
         f"state/{_NUMBER}.safetensors",
     ),
     "books": ("books.parquet", f"books.parquet/{_NUMBER}.parquet"),
 }
-_SINCE_FORMAT_2 = ["notices.jsonl", "look_alikes.parquet"]
+_SINCE_FORMAT_2 = ["notices.jsonl", "look_alikes.parquet", ACTIVITY_FILE]
 
 
 def own_files(folder: Path) -> list[Path]:
@@ -63,10 +66,10 @@ def is_report(path: Path) -> bool:
 
 
 def _was_replaced(path: Path) -> bool:
-    """Whether a file with one of the two names that a user is likely to choose too holds something else."""
-    if path.name == "books.parquet":
+    """Whether a file with a name that a user is likely to choose too holds something else."""
+    if column := {"books.parquet": "neuron", ACTIVITY_FILE: "order_to_trade_by_volume"}.get(path.name):
         with suppress(pa.ArrowException):
-            return "neuron" not in pq.read_schema(path).names
+            return column not in pq.read_schema(path).names
     return path.name == "report.html" and not is_report(path)
 
 
@@ -119,12 +122,15 @@ class Draft:
             files.callback(self._tables[name].close)
         self._rejected = files.enter_context((folder / "rejected.jsonl").open("wb"))
         self._findings = {name: [LINES[name].to_frame()] for name in ("alerts", "notices")}
+        self._activity = [NO_ACTIVITY]
 
     def add(self, name: Table, rows: pl.DataFrame) -> None:
         if name == "rejected":
             self._rejected.write(rows.write_ndjson().encode())  # In one call, as two threads add these.
         elif name in self._findings:
             self._findings[name].append(rows)
+        elif name == "activity":
+            self._activity.append(rows)
         elif name == "look_alikes":
             rows.write_parquet(self._folder / "look_alikes.parquet")
         else:
@@ -136,6 +142,8 @@ class Draft:
             for number, piece in enumerate(engine.snapshot()):
                 (self._folder / "state" / f"{number:06}.safetensors").write_bytes(piece)
             engine.agents().write_parquet(self._folder / "agents.parquet")
+        if len(activity := last_totals(self._activity)):
+            activity.write_parquet(self._folder / ACTIVITY_FILE)
         for name, parts in self._findings.items():
             pl.concat(parts).sort("time", "agent", maintain_order=True).write_ndjson(self._folder / f"{name}.jsonl")
         self._model.save(self._folder / "model")

@@ -9,15 +9,17 @@ import polars as pl
 
 from monitor.alerts.schema import ALERTS
 from monitor.analysis.linking import LOOK_ALIKES
+from monitor.behavior.sessions import ACTIVITY, last_totals
 from monitor.books.market import NEURONS
 from monitor.engine import Engine
 from monitor.events import REJECTED
 from monitor.notices.schema import NOTICES
 
-Table = Literal["windows", "alerts", "notices", "look_alikes", "rejected", "books"]
+Table = Literal["windows", "alerts", "notices", "look_alikes", "rejected", "books", "activity"]
 LINES = {"alerts": ALERTS, "notices": NOTICES, "rejected": REJECTED}
 """The tables that a folder holds as JSON lines."""
-_EMPTY = {name: schema.to_frame() for name, schema in {**LINES, "look_alikes": LOOK_ALIKES, "books": NEURONS}.items()}
+_SCHEMAS = {**LINES, "look_alikes": LOOK_ALIKES, "books": NEURONS, "activity": ACTIVITY}
+_EMPTY = {name: schema.to_frame() for name, schema in _SCHEMAS.items()}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,6 +33,8 @@ class Results:
     books: pl.DataFrame
     notices: pl.DataFrame
     look_alikes: pl.DataFrame
+    activity: pl.DataFrame
+    """In a stream, the new totals of the rows that have changed."""
     summary: dict[str, Any]
     """The counts, as in `summary.json`."""
 
@@ -41,6 +45,8 @@ class Results:
         for name, time in (("windows", "end_time"), ("alerts", "time"), ("notices", "time")):
             if len(tables[name]) > 1:
                 tables[name] = tables[name].sort(time, "agent", maintain_order=True)
+        if len(tables["activity"]):
+            tables["activity"] = last_totals([tables["activity"]])
         return cls(**tables, summary=summary)
 
     def __repr__(self) -> str:

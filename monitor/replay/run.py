@@ -83,6 +83,7 @@ def replay(
             sink.add("alerts", output.alerts)
             sink.add("rejected", output.rejected)
             sink.add("notices", output.notices)
+            sink.add("activity", engine.activity())
             tally.counts += output.counts
             observer.on_output(output, engine)
     return tally

@@ -33,7 +33,10 @@ class Replayed:
     summary: dict[str, Any]
     model: Model
     tables: dict[str, pl.LazyFrame]
-    """`alerts`, `notices` and `rejected`; with fills, `windows`, `agents` and `look_alikes`; with books, `books`."""
+    """`alerts`, `notices` and `rejected`; with fills, `windows`, `agents` and `look_alikes`; with books, `books`.
+
+    With order events, `activity`.
+    """
 
     def with_earlier(self, name: Literal["windows", "alerts", "notices"]) -> pl.LazyFrame:
         """The table, after those of the replays that this one carried on from with a warm start."""
@@ -59,7 +62,7 @@ def opened(folder: Path) -> Iterator[Replayed]:
         model = Model.load(folder / "model")
         lines = [name for name in LINES if name != "notices" or version > 1]
         tables = {name: _scan_lines(folder / f"{name}.jsonl", LINES[name]) for name in lines}
-        of_fills = ["windows", "agents", *["look_alikes"] * (version > 1)]
+        of_fills = ["windows", "agents", *["look_alikes", "activity"] * (version > 1)]
         for name in of_fills * bool(summary["agents"]) + ["books"] * ("books" in summary["inputs"]):
             if parts := parts_of(folder / f"{name}.parquet"):
                 tables[name] = _scan_parts(parts)

@@ -91,6 +91,7 @@ class Stream:
         sink.add("alerts", output.alerts)
         sink.add("rejected", output.rejected)
         sink.add("notices", output.notices)
+        sink.add("activity", self._engine.activity())
         self._tally.counts += output.counts
         sink.finish(summarise(self._tally, self._engine, self._model, self._config), self._engine)
         return sink.results

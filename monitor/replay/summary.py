@@ -53,6 +53,7 @@ def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
         for outcome, causes in (("skipped", "skipped_by_rule"), ("rejected", "rejected_by_reason")):
             if counts[outcome]:
                 yield f"  {counts[outcome]:,} {outcome}: {_listed(counts[causes])}"
+    yield from message_lines(summary)
     if unquoted := summary.get("unquoted"):
         yield f"{unquoted:,} fills found no recent quote or book: check that instruments and time zones agree"
     if agents := summary["agents"]:
@@ -63,6 +64,13 @@ def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
             f"{sum(agents.values()):,} agents: {agents['watched']:,} watched, "
             f"{agents['warming_up']:,} warming up, {agents['too_quiet']:,} too quiet to judge"
         )
+
+
+def message_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    if messages := summary.get("messages"):
+        yield f"{sum(messages.values()):,} of the rows used are messages: {_listed(messages)}"
+        if disorder := _listed(summary["disorder"]):
+            yield f"  disorder: {disorder}"
 
 
 def history_line(summary: Mapping[str, Any]) -> str:

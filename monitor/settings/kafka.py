@@ -77,6 +77,8 @@ class KafkaSettings(Section):
     """The least time between batches once a worker has caught up. Longer costs latency and saves CPU."""
     quiet_time: Duration = timedelta(milliseconds=200)
     """An agent's last order is complete when no fill of that agent has come for this long."""
+    activity_interval: Duration = timedelta(seconds=10)
+    """How often the order-to-trade ratios that have changed are written to NAME.activity."""
     join_wait: Duration = timedelta(seconds=2)
     """How long an order waits for live quotes or books to pass its time, before it goes on with those there are."""
     reject_limit: Duration = Field(timedelta(minutes=1), gt=timedelta(0))

@@ -42,6 +42,17 @@ class LossSettings(NoticeKind):
     """A loss that gives a notice whatever is usual, in the currency of `realized_pnl`."""
 
 
+class RatioSettings(NoticeKind):
+    """An agent's order-to-trade ratio in one instrument and day has passed a limit. It needs order events."""
+
+    limit: float | None = Field(None, gt=0)
+    """By number: orders over fills, minus 1."""
+    volume_limit: float | None = Field(None, gt=0)
+    """The same by volume."""
+    fewest_orders: int = Field(1000, ge=1)
+    """No ratio is judged before so many orders, as a day begins with orders and no fills."""
+
+
 class NoticeSettings(Section):
     """Facts about an agent that need no history of orders, and do not count in `alerts.budget`."""
 
@@ -49,3 +60,4 @@ class NoticeSettings(Section):
     successor: SuccessorSettings = Field(default_factory=SuccessorSettings)
     liquidation: LiquidationSettings = Field(default_factory=LiquidationSettings)
     loss: LossSettings = Field(default_factory=LossSettings)
+    order_to_trade: RatioSettings = Field(default_factory=RatioSettings)

@@ -16,6 +16,12 @@ SHORTEST = 128  # rows, before any are dropped
 
 
 @inlined
+def key_of(one: Any, other: Any) -> Any:
+    """Of two hashes or numbers, as uint64."""
+    return one + other * np.uint64(0xBF58476D1CE4E5B9)
+
+
+@inlined
 def _bucket(agent: Any, key: Any) -> Any:
     return ((key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) % np.uint64(len(agent.heads))
 

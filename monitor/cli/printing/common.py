@@ -44,6 +44,8 @@ def explain_abbreviations(measures: Iterable[str]) -> None:
 
 def print_input(summary: Row, *kinds: str) -> None:
     """A line for each of these kinds of input that was read, which accounts for every row."""
+    from monitor.replay.summary import message_lines
+
     inputs = {kind: counts for kind, counts in summary["inputs"].items() if kind in kinds}
     for kind, counts in inputs.items():
         fates = {name: counts[name] for name in ("used", "passive", "duplicates") if counts[name]}
@@ -53,6 +55,8 @@ def print_input(summary: Row, *kinds: str) -> None:
             f"Read {counted(counts['rows'], 'row')} of {kind}: "
             + ", ".join(f"{n:,} {fate}" for fate, n in fates.items())
         )
+    for line in message_lines(summary) if "fills" in inputs else ():
+        say(line)
     if any(counts["rejected"] for counts in inputs.values()):
         say("`monitor check` shows where and why rows are rejected")
 

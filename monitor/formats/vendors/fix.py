@@ -1,5 +1,6 @@
-"""A FIX drop copy: execution reports and trade capture reports, as raw messages or lines of a log."""
+"""A FIX drop copy: execution reports, cancel rejects and trade capture reports, as raw messages or lines of a log."""
 
+import functools
 import re
 
 import numpy as np
@@ -20,7 +21,7 @@ SIGNATURE = re.compile(rb"8=FIXT?\.\d\.\d")
 SOH, _START = "\x01", "\x02"
 _STAND_INS = ["^A", "<SOH>", "[SOH]", "\\x01", "\\001", "\\u0001", "\u2401", "^", ";"]
 _SIDES, _FILLS, _CONTRA_FIRM = "552", "1362", 17
-_OPTIONAL = ("order_quantity", "counterparty")
+_OPTIONAL = ("order_quantity", "counterparty", "order_event", "original_order_id")
 _OURS = ("time", "agent", "instrument", "side", "quantity", "price", "aggressor", "order_id", "trade_id", *_OPTIONAL)
 
 
@@ -31,6 +32,7 @@ def decode(records: Spans, rows: Rows, settings: FixSettings, mapping: Mapping, 
     own_tags = {column: int(column) for column in consulted(mapping) if re.fullmatch(r"[1-9]\d{0,5}", str(column))}
     tags = meanings.tags(settings) | {str(tag): tag for tag in own_tags.values()}
     fields = _fields(messages, tags, settings).with_columns(wrapped=messages.str.contains("</RTRF>", literal=True))
+    fields = fields.with_columns(order_event=meanings.order_event())
     rules = fields.select(**meanings.skipping_rules(settings))
     rows.skip(rules["not_execution_report"], "not_execution_report")
     rows.reject(fields["type"].is_null() | fields["checksum"].is_null(), "malformed", "cut short: no tag 35 or 10")
@@ -40,10 +42,17 @@ def decode(records: Spans, rows: Rows, settings: FixSettings, mapping: Mapping, 
     fills = _with_other_sides(fills, rows)
     if unmarked := meanings.UNMARKED[settings.unmarked]:
         fills = fills.with_columns(pl.col("aggressor").fill_null(unmarked))
+    is_message = fills["order_event"].is_not_null()
+    if is_message.any():
+        fills = fills.with_columns(**meanings.of_messages())
+        # Reports of rejects often name no account. That must not stop the fills from being read.
+        rows.skip(is_message & (_lacks(fills, "time", mapping) | _lacks(fills, "agent", mapping)), "unattributed")
+    else:
+        fills = fills.with_columns(original_order_id=None)
     cells: Cells = {name: fills[name] for name in _OURS} | {name: fills[str(tag)] for name, tag in own_tags.items()}
     require_consulted(cells, "fix", "fills", mapping)
     skip_filtered(cells, rows, mapping)
-    _reject_incomplete(fills, rows, settings, mapping)
+    _reject_incomplete(fills, rows.sparing(is_message.to_numpy()), settings, mapping)
     unused = [name for name in _OPTIONAL if not fills[name].count() and name not in consulted(mapping)]
     return to_events({name: column for name, column in cells.items() if name not in unused}, rows, "fills", mapping)
 
@@ -120,11 +129,13 @@ def _with_other_sides(fills: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     return fills
 
 
-def _reject_incomplete(fills: pl.DataFrame, rows: Rows, settings: FixSettings, mapping: FillMapping) -> None:
-    def lacks(name: str) -> pl.Series:
-        return fills[name].is_null() & (name not in mapping.derive)
+def _lacks(fills: pl.DataFrame, name: str, mapping: FillMapping) -> pl.Series:
+    return fills[name].is_null() & (name not in mapping.derive and not (name == "agent" and mapping.agent))
 
-    no_agent, unmarked = lacks("agent") & (not mapping.agent), lacks("aggressor")
+
+def _reject_incomplete(fills: pl.DataFrame, rows: Rows, settings: FixSettings, mapping: FillMapping) -> None:
+    lacks = functools.partial(_lacks, fills, mapping=mapping)
+    no_agent, unmarked = lacks("agent"), lacks("aggressor")
     tag = meanings.agent_tag(settings).replace("party:", "448 with 452=")
     who = f"no agent in tag {tag}: set input.fix.agent to account, counterparty, party:ROLE or a tag"
     which = "no aggressor in tag 1057 or 851: set input.fix.unmarked, or input.fix.liquidity to the venue's own tag"

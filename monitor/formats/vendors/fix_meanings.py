@@ -1,4 +1,4 @@
-"""What the tags of a FIX report mean: whether it is a fill, and that fill's columns."""
+"""What the tags of a FIX report mean: which order event it is, and that event's columns."""
 
 import polars as pl
 
@@ -15,6 +15,7 @@ _TAGS = {
     **{"maturity": 200, "put_or_call": 201, "strike": 202},
     **{"trade_id": 17, "order_id": 37, "client_order_id": 11, "aggressor": 1057, "liquidity": 851, "multileg": 442},
     **{"report_trans_type": 487, "report_type": 856, "report_id": 571, "venue_trade_id": 1003},
+    **{"original_order_id": 41, "limit_price": 44, "left": 151, "filled": 14},
     **{"sides": 552, "side_quantity": 1009, "side_liquidity": 1444},
     **{"fills": 1362, "fill_id": 1363, "fill_price": 1364, "fill_quantity": 1365, "fill_liquidity": 1443},
 }
@@ -23,6 +24,8 @@ OF_A_SIDE = (
     *("aggressor", "liquidity", "side_liquidity", "own_liquidity"),
 )
 OF_A_FILL = ("fill_id", "fill_price", "fill_quantity", "fill_liquidity")
+# Pending states, expiry and restatements are not the agent's messages.
+_MESSAGES = {"0": "new", "5": "amend", "4": "cancel", "8": "reject"}
 # Besides plain buys and sells: buy minus, sell plus, sell short, sell short exempt and sell undisclosed.
 _SIDES = dict.fromkeys("13", "buy") | dict.fromkeys("2456H", "sell")
 # Aggressive: removed liquidity (2, 8), routed out (3), or triggered and executed at once (5 to 7).
@@ -42,6 +45,36 @@ def agent_tag(settings: FixSettings) -> str:
     return {"account": "1", "counterparty": "56"}.get(settings.agent, settings.agent)
 
 
+def order_event() -> pl.Expr:
+    """Null for a fill, and for what is neither that nor a message."""
+    state = pl.coalesce("exec_type", "status").replace_strict(_MESSAGES, default=None, return_dtype=pl.String)
+    is_news = pl.col("exec_trans_type").fill_null("0") == "0"
+    return pl.when(pl.col("type") == "9").then(pl.lit("reject")).when(pl.col("type") == "8", is_news).then(state)
+
+
+def of_messages() -> dict[str, pl.Expr]:
+    """The columns that a message has otherwise than a fill, over those of `ours`."""
+    total, filled = (pl.col(name).cast(pl.Float64, strict=False) for name in ("order_quantity", "filled"))
+    event, rest = pl.col("order_event"), (total - filled).cast(pl.String)
+    quantity = (
+        pl.when(event == "amend")
+        .then(pl.coalesce("left", rest, "order_quantity"))
+        .when(event == "cancel")
+        .then(rest)
+        .otherwise("order_quantity")
+    )
+    # The venue's id outlasts a replace. The client's does not, so tag 41 matters only where that is the order's id.
+    original = pl.when(pl.col("order_id") == pl.col("client_order_id")).then("original_order_id")
+    own = {
+        "quantity": quantity,
+        "price": pl.col("limit_price"),
+        "order_quantity": pl.lit(None),
+        "aggressor": pl.lit(None),
+    }
+    columns = {name: pl.when(event.is_null()).then(name).otherwise(value) for name, value in own.items()}
+    return columns | {"original_order_id": pl.when(event.is_not_null()).then(original)}
+
+
 def skipping_rules(settings: FixSettings) -> dict[str, pl.Expr]:
     kind, correction = pl.col("exec_type"), pl.col("exec_trans_type").fill_null("0")
     is_capture = pl.col("type") == "AE"
@@ -49,13 +82,17 @@ def skipping_rules(settings: FixSettings) -> dict[str, pl.Expr]:
     state = pl.when(is_capture).then(kind.fill_null("F").replace("0", "F")).otherwise(pl.coalesce(kind, "status"))
     # A spread is reported twice: as a whole, and leg by leg. CME marks the aggressor on the whole alone.
     by_summary = _is_cme() if settings.multileg == "auto" else pl.lit(settings.multileg == "summary")
+    is_message = pl.col("order_event").is_not_null()
     return {
-        "not_execution_report": ~pl.col("type").is_in(["8", "AE"]),
+        "not_execution_report": ~pl.col("type").is_in(["8", "9", "AE"]),
         "cancel": (kind == "H") | (correction == "1") | action.is_in([*"145C"]) | report.is_in([*"67"]),
         "correction": (kind == "G") | (correction == "2") | action.is_in([*"2R"]) | report.is_in([*"45"]),
-        "not_fill": ~state.is_in([*"12F"]) | (correction == "3") | (action == "3") | report.is_in([*"13"]),
-        "multileg_summary": (pl.col("multileg") == "3") & ~by_summary,
-        "multileg_leg": (pl.col("multileg") == "2") & by_summary,
+        "not_fill": (~state.is_in([*"12F"]) & ~is_message)
+        | (correction == "3")
+        | (action == "3")
+        | report.is_in([*"13"]),
+        "multileg_summary": (pl.col("multileg") == "3") & ~by_summary & ~is_message,
+        "multileg_leg": (pl.col("multileg") == "2") & (by_summary | is_message),
     }
 
 

@@ -1,4 +1,4 @@
-"""Hyperliquid: a node's fills and trades, and the websocket's channels of trades, fills, books and quotes."""
+"""Hyperliquid: a node's fills, trades and order statuses, and the websocket's channels of those, books and quotes."""
 
 import re
 
@@ -12,12 +12,19 @@ from monitor.formats.parsing import json_values as json
 from monitor.formats.parsing.spans import Spans
 from monitor.formats.parsing.stamps import without_stamps
 from monitor.formats.rows import Rows
+from monitor.formats.vendors import hyperliquid_statuses as statuses
 from monitor.formats.vendors.settings import require_consulted
 from monitor.settings.input import Mapping
 
-SIGNATURE = re.compile(rb'"block_number"|"channel": ?"(trades|l2Book|bbo|userFills|subscriptionResponse)"|"px": ?"')
+SIGNATURE = re.compile(
+    rb'"block_number"|"channel": ?"(trades|l2Book|bbo|userFills|subscriptionResponse)"|"(px|limitPx)": ?"'
+)
 _BOOKS = ["l2Book", "fastBook"]
-_CHANNELS = {"fills": ["trades", "userFills", "userTwapSliceFills"], "quotes": ["bbo", *_BOOKS], "books": _BOOKS}
+_CHANNELS = {
+    "fills": ["trades", "userFills", "userTwapSliceFills", "orderUpdates"],
+    "quotes": ["bbo", *_BOOKS],
+    "books": _BOOKS,
+}
 # Any other direction is the venue's doing: deleveraging, settlement, dust conversion, netting of vaults, and so on.
 _CHOSEN = ["Open Long", "Open Short", "Close Long", "Close Short", "Long > Short", "Short > Long", "Buy", "Sell"]
 _PLAIN = ("time", "coin", "side", "px", "sz", "crossed", "oid", "tid", "hash", "user", "closedPnl")
@@ -28,7 +35,7 @@ _PARTIES = ("users[0]", "users[1]", "side_info[0].user", "side_info[1].user", "s
 
 def decode(records: Spans, rows: Rows, kind: Kind, mapping: Mapping) -> Batch:
     payload = _payload(without_stamps(records)[0], rows, kind)
-    cells = Cells((_fills(payload, rows) if kind == "fills" else _market(payload, rows, kind)).items())
+    cells = Cells((_fills(payload, rows, mapping) if kind == "fills" else _market(payload, rows, kind)).items())
     require_consulted(cells, "hyperliquid", kind, mapping)
     return to_events(cells, rows, kind, mapping)
 
@@ -43,7 +50,7 @@ def _payload(records: Spans, rows: Rows, kind: Kind) -> Spans:
     return found["events"].otherwise(found["data"]).otherwise(found["raw.data"]).otherwise(records).only(~rows.out)
 
 
-def _fills(payload: Spans, rows: Rows) -> dict[str, pl.Series]:
+def _fills(payload: Spans, rows: Rows, mapping: Mapping) -> dict[str, pl.Series]:
     own = json.every(payload.only(payload.start_with(b"{")), ["user", "fills", "twapSliceFills"])
     payload = own["fills"].otherwise(own["twapSliceFills"]).otherwise(payload)
     # A node's [user, fill] is one entry, where any other array is a list of them.
@@ -53,17 +60,23 @@ def _fills(payload: Spans, rows: Rows) -> dict[str, pl.Series]:
     pair = json.every(entries.only(pairs), ["[0]", "[1]"])
     if b'"twapId"' in entries.data and b'"fill"' in entries.data:  # A slice wraps its fill.
         entries = json.every(entries.only(~pairs), ["fill"])["fill"].otherwise(entries)
-    found = json.every(pair["[1]"].otherwise(entries), [*_PLAIN, *_DIRECTIONS, *_LIQUIDATION, *_PARTIES], rows)
+    of_statuses = statuses.PATHS if b'"limitPx"' in entries.data else ()
+    paths = [*_PLAIN, *_DIRECTIONS, *_LIQUIDATION, *_PARTIES, *of_statuses]
+    found = json.every(pair["[1]"].otherwise(entries), paths, rows)
     found["user"] = pair["[0]"].otherwise(found["user"]).otherwise(own["user"][parents])
     fills = pl.DataFrame(json.as_text(found, rows))
     trades = (found["users[0]"].present | found["side_info[0].user"].present) & ~rows.out
     fills = _both_sides(fills, trades, rows)
     fills = _with_causes(fills).with_columns(counterparty=_counterparty(pl.Series(rows.record)))
     rows.skip(fills["automatic"], "automatic")
-    rows.reject(fills["crossed"].is_null(), "missing_field", "neither a fill with crossed nor a trade with users")
+    if of_statuses:
+        fills = statuses.as_messages(fills, rows, mapping)
+    unknown = fills["crossed"].is_null() & (fills["order_event"].is_null() if of_statuses else True)
+    rows.reject(unknown, "missing_field", "not a fill with crossed, a trade with users or an order's status")
     names = {"agent": "user", "instrument": "coin", "quantity": "sz", "price": "px", "aggressor": "crossed"}
     names |= {"time": "time", "side": "side", "order_id": "oid", "trade_id": "tid", "realized_pnl": "closedPnl"}
-    return {ours: fills[theirs] for ours, theirs in names.items()} | fills["counterparty", "liquidation"].to_dict()
+    derived = fills.select("counterparty", "liquidation", *["order_event"] * bool(of_statuses))
+    return {ours: fills[theirs] for ours, theirs in names.items()} | derived.to_dict()
 
 
 def _with_causes(fills: pl.DataFrame) -> pl.DataFrame:

@@ -90,9 +90,9 @@ def report(between="\x01", tail="", **changes):
     return (between.join([*fields, *tail.split(), "10=000"]) + between).encode()
 
 
-def test_fix_takes_fills_only(tmp_path):
+def test_fix_skips_what_is_no_order_event(tmp_path):
     fills = [report(), b"20250314-09:30:05.1 : " + report("|", t150=1, t20=0), report("^A", t58="8=FIX is, 32=9")]
-    others = [report(t35=0), report(t150=0), report(t150="G"), report(t150=2, t20=2), report(t150="H")]
+    others = [report(t35=0), report(t150="A"), report(t150="G"), report(t150=2, t20=2), report(t150="H")]
     others += [report(t150=2, t20=1), report(t150=2, t20=3), report()[:-20], report(t32=None)]
     batch = both_ways(tmp_path, fills + others, format="fix")
     assert columns(batch, "time", *WHO, "quantity", "order_quantity") == [(T, "007", -1, True, "O", "E", 4, 10)] * 3

@@ -1,7 +1,7 @@
 // What was read, what was left out and why, and who can be judged.
 
 const FATES = {
-  used: ["Used", "aggressive fills, merged into orders"],
+  used: ["Used", "aggressive fills, merged into orders, and any other order events"],
   passive: ["Passive", "the resting side of a trade: counted, but in no window"],
   duplicates: ["Duplicates", "the same trade again"],
   skipped: ["Skipped", "left out by a rule"],

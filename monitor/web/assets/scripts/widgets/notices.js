@@ -1,6 +1,6 @@
 // Notices: facts about an agent, apart from its alerts. `core.notices` comes sorted, the newest first.
 
-const NOTICE_KINDS = ["successor", "silence", "loss", "liquidation"];
+const NOTICE_KINDS = ["successor", "silence", "loss", "liquidation", "order_to_trade"];
 
 const isNotice = (finding) => finding.type === "notice";
 const noticeTotal = () => sum(Object.values(core.totals.notices));
@@ -11,7 +11,7 @@ const noticesAbout = (name) => core.notices.filter(({ agent, related }) => agent
 function noticeItem(notice) {
   const head = [
     severityPill(notice),
-    h("b", capital(notice.kind)),
+    h("b", capital(words(notice.kind))),
     h("span", agentLink(notice.agent), notice.related != null && [soft(" like "), agentLink(notice.related)]),
     h("span.soft.small", timeText(notice.at), notice.earlier && " · of an earlier replay"),
     h("code.soft.small.push", notice.id),
