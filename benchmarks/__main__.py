@@ -18,6 +18,7 @@ SECTIONS = (
     "plumbing",
     "api",
     "look_alikes",
+    "order_events",
     "memory",
     "report_size",
     "cases",

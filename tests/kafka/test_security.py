@@ -155,7 +155,7 @@ def test_a_permission_that_the_state_topic_lacks_is_named_at_the_start(rig, fill
     name, needed = rig.topic, {"Read": AclOperation.READ, "Write": AclOperation.WRITE}
     rig.publish(fills[:100], partitions=1)
     allow_analyst(rig, ResourceType.TOPIC, name, AclOperation.READ)
-    for suffix in ("windows", "alerts", "rejected"):
+    for suffix in ("windows", "alerts", "notices", "activity", "rejected"):
         allow_analyst(rig, ResourceType.TOPIC, f"{name}.{suffix}", AclOperation.CREATE, AclOperation.WRITE)
     del needed[lacking]
     others = AclOperation.CREATE, AclOperation.DESCRIBE_CONFIGS, *needed.values()
