@@ -72,15 +72,27 @@ def standardised(profiles: Profiles) -> list[Array]:
     """For each facet, how each agent differs from the rest, at unit length. Zero for an agent that has none of it."""
     facets = []
     for name, sums in zip(FACETS, profiles.facets(), strict=True):
-        rows = unit(sums if name in EMBEDDED else np.sqrt(sums))
-        present = rows.any(axis=1)[:, None]
-        if present.any():
+        present = sums.any(axis=1)[:, None]
+        if not present.any():
+            facets.append(sums)
+            continue
+        if name in EMBEDDED:
+            rows = unit(sums)
             rows -= present * rows.mean(axis=0, where=present)
-            # What few agents do says more about those who do it.
-            spread = rows.std(axis=0, where=present)
-            rows /= np.sqrt(spread + 0.1 * spread.mean() + 1e-9)
-        facets.append(unit(rows))
+        else:
+            rows = _residuals(sums)
+        # What few agents do says more about those who do it.
+        spread = rows.std(axis=0, where=present)
+        facets.append(unit(rows / np.sqrt(spread + 0.1 * spread.mean() + 1e-9)))
     return facets
+
+
+def _residuals(counts: Array) -> Array:
+    """Freeman and Tukey's, from the mean agent's shares. Plain roots would make all short histories look alike."""
+    totals = counts.sum(axis=1, keepdims=True).clip(min=1)
+    expected = totals * (counts / totals).mean(axis=0)
+    residuals: Array = (np.sqrt(counts) + np.sqrt(counts + 1) - np.sqrt(4 * expected + 1)) / np.sqrt(totals)
+    return residuals
 
 
 def link(facets: list[Array], weights: list[float]) -> Links:

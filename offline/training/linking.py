@@ -12,7 +12,7 @@ from offline.parts import Cutter
 _PARTS = 1500  # in all, over as many cuts as that takes
 _MOST_CUTS, _MOST_QUERIES = 20, 400
 # An owner's accounts differ in ways that one account's parts do not, so no facet may be trusted alone.
-_TOWARDS_EVEN = 0.05
+_TOWARDS_EVEN = 0.03
 
 
 def train_linking(cutter: Cutter, rng: np.random.Generator) -> Linking:
