@@ -70,7 +70,10 @@ def test_an_owners_two_accounts_find_each_other(eventful):
         for agent, expected in ((one, other), (other, one)):
             (best,) = links.filter(agent=agent, rank=1).to_dicts()
             assert (best["look_alike"], len(best["reasons"])) == (expected, 3)
-    assert links.filter("likely")["agent"].n_unique() <= 8
+    # Simulated agents of one kind are near copies, so only links across kinds are plainly false.
+    likely, kinds = links.filter("likely"), eventful.truth["agents"]
+    assert all(kinds[one] == kinds[other] for one, other in likely["agent", "look_alike"].rows())
+    assert 4 <= likely["agent"].n_unique() <= len(kinds) / 3
 
 
 def test_a_calm_market_gives_no_notice(eventful, tmp_path):
