@@ -12,7 +12,7 @@ _TAGS = {
     **{"transact_time": 60, "orig_sending_time": 122, "sending_time": 52, "poss_dup": 43, "poss_resend": 97},
     **{"side": 54, "quantity": 32, "price": 31, "order_quantity": 38, "counterparty": 375, "role": PARTY_ROLE},
     **{"symbol": 55, "security_id": 48, "description": 107, "security_type": 167},
-    **{"maturity": 200, "put_or_call": 201, "strike": 202},
+    **{"maturity": 200, "put_or_call": 201, "strike": 202, "maturity_day": 205, "maturity_date": 541},
     **{"trade_id": 17, "order_id": 37, "client_order_id": 11, "aggressor": 1057, "liquidity": 851, "multileg": 442},
     **{"report_trans_type": 487, "report_type": 856, "report_id": 571, "venue_trade_id": 1003},
     **{"original_order_id": 41, "limit_price": 44, "left": 151, "filled": 14},
@@ -134,13 +134,18 @@ def _instrument(settings: FixSettings) -> pl.Expr:
     named = pl.coalesce(pl.col("instrument").replace("[N/A]", None), "security_id")
     if settings.instrument:
         return named
+    expiry = pl.coalesce("maturity_date", pl.col("maturity") + pl.col("maturity_day").str.zfill(2).fill_null(""))
     is_derivative = (
         pl.col("security_type").is_in(["FUT", "OPT", "FOP", "OOF", "MLEG"]) | pl.col("maturity").is_not_null()
     )
     is_product = (_is_cme() | is_derivative) & ~pl.col("symbol").str.contains(_DATED)
-    description = pl.when(pl.col("description").str.contains(_DATED)).then("description")
-    terms = pl.concat_str("symbol", "maturity", "put_or_call", "strike", separator=" ", ignore_nulls=True)
-    return pl.when(is_product).then(pl.coalesce(description, "security_id", terms)).otherwise(named)
+    # A description with a digit may still be the product's, as E-mini S&P 500 is, so it comes last.
+    code, dated = (
+        pl.when(pl.col("description").str.contains(mark)).then("description") for mark in (_CONTRACT, _DATED)
+    )
+    terms = pl.concat_str("symbol", expiry, "put_or_call", "strike", separator=" ", ignore_nulls=True)
+    contract = pl.coalesce(code, "security_id", pl.when(expiry.is_null()).then(dated), terms)
+    return pl.when(is_product).then(contract).otherwise(named)
 
 
 def _is_cme() -> pl.Expr:

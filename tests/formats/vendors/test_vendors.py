@@ -217,6 +217,14 @@ def test_the_fix_instrument_is_the_contract():
     assert batch.events["instrument"].to_list() == ["ESM5", "7", "FGBL 202503", "ESM5", "MMM"]
 
 
+def test_fix_contracts_of_one_product_stay_apart():
+    future, option = {"t55": "ES", "t167": "FUT", "t107": "E-mini S&P 500"}, {"t55": "SPY", "t167": "OPT", "t202": 500}
+    contracts = [future | {"t200": 202506}, future | {"t48": 7}]
+    contracts += [option | {"t200": 202503, "t541": 20250314}, option | {"t200": 202503, "t205": 7}]
+    batch = decode([report(**tags) for tags in contracts], format="fix")
+    assert batch.events["instrument"].to_list() == ["ES 202506", "7", "SPY 20250314 500", "SPY 20250307 500"]
+
+
 def test_a_venues_liquidity_tag_wins_and_its_unknown_values_are_named():
     messages = [report(t9730="A"), report(t9730="R", t1057=None), report(t9730="r", t1057=None)]
     batch = decode(messages, format="fix", fix={"liquidity": {"tag": 9730, "aggressive": "R", "passive": "A"}})
