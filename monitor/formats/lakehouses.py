@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -12,6 +13,8 @@ import polars as pl
 from monitor.errors import MonitorError
 
 log = logging.getLogger(__name__)
+
+_MARKS = {"Delta": "_delta_log/", "Apache Hudi": r"\.hoodie/", "Apache Iceberg": r"metadata/[^/]*\.metadata\.json"}
 
 
 class LiveFile(NamedTuple):
@@ -33,7 +36,7 @@ class Lakehouses:
         for folder in sorted({above for parent in real.values() for above in (parent, *parent.parents)}):
             if (folder / "_delta_log").is_dir():
                 tables[folder] = self._log_of(folder)
-            elif folders and (name := _unsupported(folder)):
+            elif name := _unsupported(folder):
                 raise MonitorError(f"{folder}: is an {name} table, which cannot be read: export it as Parquet or Delta")
         listed = {path: live for table in tables.values() for path, live in table.items()}
         paths = {file: real[file.parent] / file.name for file in files}
@@ -49,6 +52,12 @@ class Lakehouses:
             if not named.isdisjoint((root, *root.parents)):
                 found |= {path: live for path, live in table.items() if path not in seen}
         return found
+
+
+def refuse_zipped(name: str, members: list[str]) -> None:
+    for table, mark in _MARKS.items():
+        if any(re.search(f"(^|/){mark}", member) for member in members):
+            raise MonitorError(f"{name}: holds a table of {table}, whose files may have been replaced: unpack it first")
 
 
 def _unsupported(folder: Path) -> str | None:

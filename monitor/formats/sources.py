@@ -22,7 +22,7 @@ import polars as pl
 import pyarrow as pa
 
 from monitor.errors import MonitorError
-from monitor.formats.lakehouses import Lakehouses, LiveFile
+from monitor.formats.lakehouses import Lakehouses, LiveFile, refuse_zipped
 from monitor.formats.limits import FREE_BYTES, MAX_EXPANSION, MAX_RECORD_BYTES
 from monitor.formats.parsing.spans import Spans
 
@@ -200,6 +200,7 @@ def _members(name: str, path: Path) -> list[Source]:
     if not whole.magic.startswith(b"PK\3\4"):
         return [whole]
     with whole.blamed(), zipfile.ZipFile(path) as archive:
+        refuse_zipped(name, archive.namelist())
         members = [info for info in archive.infolist() if not info.is_dir() and _is_data(Path(info.filename))]
     if any(info.filename == "[Content_Types].xml" for info in members):
         return [whole]  # A workbook.

@@ -45,5 +45,7 @@ def _as_csv(texts: pl.DataFrame, numbers: pl.DataFrame, decimal: str | None) -> 
         cells = number.cast(pl.String).zip_with((written != number).fill_null(False), text)
         if decimal == ",":
             cells = cells.str.replace(".", ",", literal=True).zip_with(written.is_not_null(), cells)
+        elif decimal is None:  # Text cells may have decimal commas, beside which 1.234 would pass for a thousand.
+            cells = cells.str.replace(r"^(-?\d{1,3}\.\d{3})$", "${1}0").zip_with(number.is_not_null(), cells)
         columns.append(cells.alias(text.name).str.replace(_NO_DATE, "").str.replace_all(r"[\r\n]+", " "))
     return pl.DataFrame(columns).write_csv(include_header=False).encode()

@@ -1,9 +1,11 @@
 import base64
 import json
+import shutil
 import struct
 import zipfile
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from pathlib import Path
 
 import deltalake
 import polars as pl
@@ -77,9 +79,11 @@ def test_rows_that_a_deletion_vector_marks_are_gone(tmp_path):
 def test_a_table_whose_log_cannot_be_read_is_refused_by_name(tmp_path, marker, name):
     written(tmp_path / "t" / marker, "{}")
     FILLS.write_parquet(tmp_path / "t" / "data" / "a.parquet", mkdir=True)
-    for folder in tmp_path, tmp_path / "t", tmp_path / "t" / "data":
+    for path in tmp_path, tmp_path / "t", tmp_path / "t" / "data", tmp_path / "t" / "data" / "*.parquet":
         with pytest.raises(MonitorError, match=name):
-            read(folder)
+            read(path)
+    with pytest.raises(MonitorError, match=f"{name.split()[0]}.*unpack it"):
+        read(Path(shutil.make_archive(tmp_path / "zipped", "zip", tmp_path, "t")))
 
 
 def workbook(path, **sheets):
@@ -121,3 +125,9 @@ def test_a_workbook_that_lacks_the_columns_or_is_damaged(tmp_path):
         archive.writestr("[Content_Types].xml", "<")
     with pytest.raises(MonitorError, match=r"b\.xlsx: cannot be read"):
         read(tmp_path / "b.xlsx")
+
+
+def test_a_workbooks_number_is_not_read_by_the_decimal_comma_of_its_texts(tmp_path):
+    rows = [["2025-03-14 09:30", "a", "buy", *cells] for cells in [(1.234, "10,5"), (2, "11,5"), (2, "12,5")]]
+    batch = read(workbook(tmp_path / "a.xlsx", A=[list(FILL), *rows]))
+    assert (columns(batch, "quantity", "price"), reasons(batch)) == ([(2, 11.5), (2, 12.5)], ["bad_number"])
