@@ -30,7 +30,8 @@ from monitor.settings.input import FILE, FillMapping, Mapping
 
 BATCH_ROWS: dict[Kind, int] = {"fills": 250_000, "quotes": 250_000, "books": 10_000}
 _SIGNATURES = {"fix": fix.SIGNATURE, "tardis": tardis.SIGNATURE, "hyperliquid": hyperliquid.SIGNATURE}
-_JSON_ROW = re.compile(rf'({STAMP}([A-Z]+:? +)?)?(\[\s*)?\{{\s*"|\[\s*["\d\[\]]'.encode())
+_STAMPED = rf"{STAMP}([A-Z]+:? +)?(?=.*[}}\]]$)"  # Where cells follow the JSON, it is itself a cell of a table.
+_JSON_ROW = re.compile(rf'({_STAMPED})?(\[\s*)?\{{\s*"|\[\s*["\d\[\]]'.encode())
 Blocks = Iterable[tuple[int, Spans]]
 
 

@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from monitor.events import BUY, Batch, local_day
+from monitor.events import BUY, SELL, Batch, local_day
 
 _SAMPLED_ROWS = 4000
 _MOST_WAITING = 16
@@ -36,7 +36,8 @@ class Skews:
         if not self._any_lost:
             return []
         self._count()
-        return [warning for group in _GROUPS if (warning := _worst(self._counts, group))]
+        found = [_one_sided(self._counts), *(_worst(self._counts, group) for group in _GROUPS)]
+        return list(filter(None, found))
 
     def _count(self) -> None:
         day = local_day(pl.col("time"), self._time_zone)
@@ -45,6 +46,19 @@ class Skews:
             for fills, rows, lost in self._waiting
         ]
         self._counts, self._waiting = pl.concat([self._counts.lazy(), *parts]).group_by(_GROUPS).sum().collect(), []
+
+
+def _one_sided(counts: pl.DataFrame) -> str | None:
+    """A row whose side is an unknown word counts for neither side, but what is left shows which one it was."""
+    unknown = counts.filter(pl.col("side").is_null())["lost"].sum()
+    buys, sells = (counts.filter(side=side)["rows"].sum() for side in (BUY, SELL))
+    fewer, more = sorted([float(buys), float(sells)])
+    if unknown < _FEWEST or float(unknown) <= _TIMES_THE_REST * fewer or more <= _TIMES_THE_REST * fewer:
+        return None
+    return (
+        f"rejects may fall on one side far more than on the other: {unknown:,.0f} rejected rows have no known side, "
+        f"and {more / (more + fewer):.0%} of the others are {'buys' if buys > sells else 'sells'}"
+    )
 
 
 def _worst(counts: pl.DataFrame, group: str) -> str | None:

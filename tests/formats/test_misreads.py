@@ -131,3 +131,18 @@ def test_fills_join_quotes_whose_vendor_writes_names_in_upper_case():
 def test_a_csv_file_with_json_in_a_cell_is_no_recording(tmp_path):
     row = "\t".join(["2025-03-14 09:30:00", "a", "buy", "2", "10.5", json.dumps({"note": 1})])
     assert len(read(written(tmp_path / "a", "\t".join([*FILL, "extra"]) + f"\n{row}\n{row}")).events) == 2
+
+
+def test_json_in_the_cell_after_the_time_makes_no_recording_either(tmp_path):
+    row = "\t".join(["2025-03-14 09:30:00", json.dumps({"note": 1}), "a", "buy", "2", "10.5"])
+    path = written(tmp_path / "a", f"time\textra\tagent\tside\tquantity\tprice\n{row}")
+    assert columns(read(path), "time", "price") == [(T, 10.5)]
+
+
+def test_sells_that_are_lost_to_an_unknown_word_are_told(tmp_path):
+    def warnings(sides):
+        return checked(tmp_path, json_lines(tmp_path / "a", [FILL | {"side": side} for side in sides]))[0]["warnings"]
+
+    [warning] = warnings(["buy", "buy", "Verkauf"] * 10)
+    assert "10 rejected rows have no known side, and 100% of the others are buys" in warning
+    assert not warnings(["buy", "sell", "?"] * 10)
