@@ -61,6 +61,8 @@ def _listed(value: object) -> list[object]:
 def _row_expression(sql: object) -> str:
     import polars as pl
 
+    if re.search(r"(?i)\bread_(csv|ipc|json|parquet)\b", str(sql)):  # polars would open the file as it parses.
+        raise ValueError("may use one row's cells only, and read no file")
     try:
         meta = pl.sql_expr(str(sql)).meta
     except pl.exceptions.PolarsError as error:
@@ -69,6 +71,8 @@ def _row_expression(sql: object) -> str:
         is_of_one_row = meta.is_row_separable()
     except pl.exceptions.PolarsError:  # With IN, polars cannot tell until it has the columns.
         is_of_one_row = not re.search(r'\{"(Agg|Over|Window)":|"Len"', meta.serialize(format="json"))
+    if meta.has_multiple_outputs():
+        raise ValueError("must name each of its columns")
     if not is_of_one_row:
         raise ValueError("may use one row's cells only, with no aggregate or window function")
     return str(sql)

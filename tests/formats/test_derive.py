@@ -146,3 +146,42 @@ def test_a_blank_side_of_a_quote_can_stand_for_the_previous_one(reading):
         {"unchanged": 1},
     )
     assert columns(reading(quotes, "quotes"), "ask")[-1] == (None,)
+
+
+def test_integers_of_any_width_never_wrap_around():
+    narrow = {"lots": pl.lit(50_000, pl.Int32), "bought": pl.lit(0, pl.UInt32), "sold": pl.lit(5, pl.UInt32)}
+    fills = frame([FILL | {"px": 5 * 10**12}, FILL | {"px": 5}]).with_columns(**narrow)
+    derive = {"quantity": "lots * lots", "side": "IF(bought - sold < 0, 'sell', 'buy')", "price": "px * px"}
+    batch = read(fills, fills={"derive": derive})
+    assert (columns(batch, "quantity", "side", "price"), reasons(batch)) == ([(2.5e9, -1, 25)], ["bad_expression"])
+
+
+def test_a_ratio_of_decimals_keeps_its_digits():
+    fills = frame([FILL | {"paid": Decimal(1), "got": Decimal(3 * 10**9)}])
+    assert columns(read(fills, fills={"derive": {"price": "paid / got"}}), "price") == [(1 / 3e9,)]
+
+
+@pytest.mark.parametrize(
+    ("unit", "sql"),
+    [(" BTC", "SPLIT_PART(q, ' ', 1)"), ("", "REPLACE(q, ',', '.')"), ("", "CAST(REPLACE(q,',','.') AS DOUBLE)")],
+)
+def test_a_decimal_comma_beside_a_unit_or_replaced_by_the_expression(tmp_path, unit, sql):
+    path = written(tmp_path / "a", f"time;agent;side;price;q\n{T};a;b;1;1,500{unit}\n{T};a;b;1;0,25{unit}")
+    assert columns(read(path, fills={"derive": {"quantity": sql}}), "quantity") == [(1.5,), (0.25,)]
+
+
+def test_a_databases_null_is_missing_in_expressions_and_joined_names(reading):
+    rows = [FILL | {"agent": "\\N", "desk": desk, "instrument": "\\N"} for desk in ("d", "\\N")]
+    for mapping, agent in [
+        ({"derive": {"agent": "LOWER(COALESCE(agent, desk))"}}, "d"),
+        ({"columns": {"agent": ["desk", "agent"]}}, "d/"),
+    ]:
+        batch = reading(rows, instrument="X", **mapping)
+        assert (columns(batch, "agent", "instrument"), reasons(batch)) == ([(agent, "X")], ["missing_field"])
+
+
+def test_an_expression_reads_no_file_and_names_its_columns(tmp_path):
+    refused = {f"(SELECT x FROM read_csv('{tmp_path}/absent'))": "read no file", "COLUMNS('^p.*$')": "name each"}
+    for sql, message in refused.items():
+        with pytest.raises(ValidationError, match=message):
+            decode([FILL], fills={"derive": {"price": sql}})

@@ -26,6 +26,8 @@ type _Conversion = Callable[[pl.Series], pl.Series]
 _EXPRESSIONS = ("Column", "Function", "BinaryExpr", "Cast", "Ternary")
 # polars would join or compare texts here, where SQL means numbers.
 _NUMERIC = ("Plus", "Lt", "LtEq", "Gt", "GtEq", "MaxHorizontal", "MinHorizontal")
+_ARITHMETIC = ("Plus", "Minus", "Mul", "Abs")
+_NO_VALUES = [str(2**63 - 1), str(-(2**63)), str(2**64 - 1), values.NULL_MARK]
 
 
 class Derived(NamedTuple):
@@ -117,11 +119,11 @@ def _path(tree: _Tree) -> str | None:
 
 
 def _plain(cells: pl.Series) -> pl.Series:
-    """The largest integer must become a missing value before it is scaled into a plausible one."""
+    """A mark for no value must become a missing value before it is scaled or respelled into a plausible one."""
     if cells.dtype in (pl.Categorical, pl.Enum, pl.Binary, pl.Null):
         cells = values.as_strings(cells)
     if cells.dtype == pl.String:
-        return cells.replace([str(2**63 - 1), str(-(2**63)), str(2**64 - 1)], None)
+        return cells.replace(_NO_VALUES, None)
     if cells.dtype.is_numeric() and (marked := values.no_value(cells.cast(pl.Float64))).any():
         return cells.set(marked, None)
     return cells
@@ -129,9 +131,13 @@ def _plain(cells: pl.Series) -> pl.Series:
 
 def _apply(operation: _Operation, operands: list[Derived], rows: int, decimal: str | None) -> Derived:
     given = [operand.cells for operand in operands]
+    if operation.name in ("Div", "Mul"):  # polars would round the result to a few decimals.
+        given = [cells.cast(pl.Float64) if cells.dtype.is_decimal() else cells for cells in given]
     read = _suited(operation, given, decimal)
     faults = [operand.failed | _lost(operand.cells, cells) for operand, cells in zip(operands, read, strict=True)]
     result, failed = _evaluated(operation.expression, _frame(read), rows)
+    if operation.name in _ARITHMETIC and result.dtype.is_integer() and all(c.dtype.is_integer() for c in read):
+        result, failed = _unwrapped(operation.expression, read, rows)
     if operation.is_strict and read:
         failed |= _lost(read[0], result)
     elif operation.name.startswith("Float"):  # TRY_CAST
@@ -191,6 +197,16 @@ def _evaluated(expression: pl.Expr, operands: pl.DataFrame, rows: int) -> Derive
         halves = [_evaluated(expression, half, len(half)) for half in (operands[: rows // 2], operands[rows // 2 :])]
         return Derived(pl.concat(half.cells for half in halves), np.concatenate([half.failed for half in halves]))
     return Derived(result if operands.width else result.gather(np.zeros(rows, np.uint32)), np.zeros(rows, bool))
+
+
+def _unwrapped(expression: pl.Expr, integers: list[pl.Series], rows: int) -> Derived:
+    """polars keeps narrow and unsigned types, and wraps around. This has 64 bits and a sign, and fails beyond them."""
+    exact, rough = (
+        _evaluated(expression, _frame([cells.cast(dtype, strict=False) for cells in integers]), rows)
+        for dtype in (pl.Int64, pl.Float64)
+    )
+    beyond = (rough.cells.abs() >= 2.0**63) | (exact.cells.is_null() & rough.cells.is_not_null())
+    return Derived(exact.cells, exact.failed | beyond.fill_null(False).to_numpy())
 
 
 def _frame(operands: list[pl.Series]) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """A table's cells become events. Every format ends here."""
 
 import functools
+import re
 
 import numpy as np
 import polars as pl
@@ -11,12 +12,13 @@ from monitor.formats.mapping.derive import columns_of, derived
 from monitor.formats.mapping.fills import fill_columns
 from monitor.formats.mapping.levels import book_side
 from monitor.formats.mapping.reader import Reader
-from monitor.formats.mapping.wanted import found
+from monitor.formats.mapping.wanted import NUMBER_ENDINGS, found
 from monitor.formats.rows import Rows
 from monitor.settings.config import Config
 from monitor.settings.input import BookMapping, Column, FillMapping, Mapping, QuoteMapping, derivations
 
 Cells = dict[Column, pl.Series]
+_COMMA_TO_POINT = re.compile(r",\s*','\s*,\s*'\.'\s*\)")  # The end of REPLACE(price, ',', '.').
 _ORDER = {kind: [*schema, *(OPTIONAL_FILL_COLUMNS if kind == "fills" else ())] for kind, schema in SCHEMAS.items()}
 
 
@@ -62,6 +64,8 @@ def derived_cells(name: str, cells: Cells, rows: Rows, kind: Kind, mapping: Mapp
     setting, sql = f"input.{kind}.derive.{name}", derivations(mapping)[name]
     absent = pl.Series(dtype=pl.String).clear(len(rows))
     given = {column: cells.get(column, absent) for column in columns_of(sql)}
+    if mapping.decimal == "," and name.endswith((*NUMBER_ENDINGS, "side")):
+        sql = _COMMA_TO_POINT.sub(", ',', ',')", sql)  # Or its point would then be read as a thousands separator.
     result, failed = derived(setting, sql, given, len(rows), mapping.decimal)
     if failed.any():
         quoted = [f"{column} '" + values.as_strings(text).fill_null("") + "'" for column, text in given.items()]
@@ -103,5 +107,6 @@ def _joined(columns: list[pl.Series]) -> pl.Series:
     """Several columns as one name, such as firm/trader. It is missing only if every part is."""
     if len(columns) == 1:
         return columns[0]
-    parts = pl.DataFrame({str(index): values.names(column).fill_null("") for index, column in enumerate(columns)})
+    names = (values.names(column).replace(values.NULL_MARK, "").fill_null("") for column in columns)
+    parts = pl.DataFrame({str(index): column for index, column in enumerate(names)})
     return parts.select(pl.concat_str(pl.all(), separator="/")).to_series().replace("/" * (len(columns) - 1), None)

@@ -21,7 +21,7 @@ from monitor.texts import distinct_bytes, flattened
 
 _NO_NAME = ["", "NaN"]  # Python's JSON has NaN for an empty cell.
 # What databases and data frames write for no value. The words among them could be an agent's name.
-_NO_AGENT = ["\\N", "<NA>", "#N/A", "(null)", "\u1d3a\u1d41\u1d38\u1d38"]
+_NO_AGENT = [values.NULL_MARK, "<NA>", "#N/A", "(null)", "\u1d3a\u1d41\u1d38\u1d38"]
 _NO_ID = ["-", "NULL", "null", "None", "nan", "NA", "N/A", "n/a"]
 _ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d+$"
 
@@ -115,6 +115,8 @@ class Reader:
             text = _agents(text, letters, sizes)
         elif ours.endswith("_id"):
             text = self._id(name, text, letters)
+        else:
+            text = _without(text, letters, [values.NULL_MARK])
         if {name, ours} & set(self.mapping.strip_zeros):
             text = text.str.strip_chars_start("0").replace("", "0")
         return text

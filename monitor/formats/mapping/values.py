@@ -12,6 +12,7 @@ Parser = Callable[[pl.Series], pl.Series]
 
 _MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "<na>", "\\n"]
 YES, NO = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
+NULL_MARK = "\\N"  # An empty cell in the text exports of ClickHouse, Hive, MySQL and PostgreSQL.
 NO_VALUE = 2.0**63  # As a float, the largest 64-bit integer, which feeds write for a price that does not exist.
 _TYPESET = {"\u2212": "-"} | {chr(ord(mark) + 0xFEE0): mark for mark in "0123456789.,+-"}  # Also in full width.
 _SPACES = " '\u00a0\u202f\u2019"

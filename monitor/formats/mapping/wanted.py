@@ -7,6 +7,7 @@ from monitor.formats.mapping.derive import columns_of
 from monitor.formats.mapping.values import folded
 from monitor.settings.input import COLUMNS, PARTIES, Column, FillMapping, Mapping, derivations
 
+NUMBER_ENDINGS = ("quantity", "price", "bid", "ask", "_size", "_prices", "_sizes")
 _NUMBERS = {"quantity", "price", *TOP_OF_BOOK, *(f"{who}order_quantity" for who in ("", "buyer_", "seller_"))}
 # Files use these names for other things too, so a cell that cannot be read is a missing value and rejects no row.
 _LENIENT = ("notional", "counterparty", "liquidation", "realized_pnl", "order_event", "original_order_id")

@@ -18,7 +18,7 @@ from monitor.formats.mapping.events import Cells, repeated, to_events
 from monitor.formats.mapping.levels import side_by_side
 from monitor.formats.mapping.times import EITHER_ORDER, date_orders
 from monitor.formats.mapping.values import decimal_mark, folded
-from monitor.formats.mapping.wanted import found, from_folders, lacking, lenient_columns, wanted
+from monitor.formats.mapping.wanted import NUMBER_ENDINGS, found, from_folders, lacking, lenient_columns, wanted
 from monitor.formats.parsing import csv_cells
 from monitor.formats.parsing.json_values import LEVEL
 from monitor.formats.rows import Rows, Where, numbered
@@ -27,7 +27,6 @@ from monitor.settings.input import Column, Mapping, derivations
 
 _TITLE_LINES = 50
 _BOM = "\ufeff"
-_NUMBERS = ("quantity", "price", "bid", "ask", "_size", "_prices", "_sizes")
 
 
 @dataclass(frozen=True)
@@ -137,9 +136,10 @@ def _settled(cells: Cells, rows: Rows, kind: Kind, mapping: Mapping, file: str, 
     """The mapping with the decimal mark and the order of dates that the file shows. Stops if it could be either."""
     ours = {name: cells[theirs[0]] for name, theirs in found(kind, mapping, cells).items()}
     if not mapping.decimal:
-        numbers = [column for name, column in ours.items() if name.endswith(_NUMBERS)]
+        numbers = [column for name, column in ours.items() if name.endswith(NUMBER_ENDINGS)]
         for name, sql in derivations(mapping).items():
-            numbers += [cells[column] for column in columns_of(sql) if name.endswith(_NUMBERS)]
+            if name.endswith(NUMBER_ENDINGS):  # Its cells may have a unit beside the number.
+                numbers += [cells[column].str.extract(r"(\d[\d.,]*\d)") for column in columns_of(sql)]
         mark = _decimal_mark(numbers, layout.separator, file, f'set input.{kind}.decimal to "." or ","')
         mapping = mapping.model_copy(update={"decimal": mark})
     if not (mapping.date_order or mapping.time_format):
