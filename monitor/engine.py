@@ -26,6 +26,8 @@ from monitor.evidence import Activity, Context, Evidence, Scores
 from monitor.evidence.activity import Latest
 from monitor.evidence.comparison import FEWEST_ORDERS
 from monitor.evidence.making import Making
+from monitor.evidence.messages import Messages
+from monitor.evidence.messages import windows as message_windows
 from monitor.evidence.roles import Roles
 from monitor.evidence.taking import Taking
 from monitor.model import Model
@@ -39,11 +41,12 @@ from monitor.settings.config import Config
 from monitor.state import State
 from monitor.texts import hashed
 
-EVIDENCE: list[type[Evidence]] = [Taking, Making, Roles]
+EVIDENCE: list[type[Evidence]] = [Taking, Making, Roles, Messages]
 """The kinds of evidence that every engine gathers."""
 
 STATUSES = ("watched", "warming_up", "too_quiet")
 _NONE_REJECTED, _NO_ALERTS, _NO_NOTICES = REJECTED.to_frame(), ALERTS.to_frame(), NOTICES.to_frame()
+_NO_MESSAGE_WINDOWS = message_windows.MESSAGE_WINDOWS.to_frame()
 _MET = np.dtype([("met", "?")])  # This model has seen the agent, so a warm start has nothing more to give it.
 
 
@@ -58,6 +61,7 @@ class Output:
     """Fills that came too late to tell whether they are copies."""
     notices: pl.DataFrame = field(default_factory=lambda: _NO_NOTICES)
     """Liquidations, losses and order-to-trade ratios."""
+    message_windows: pl.DataFrame = field(default_factory=lambda: _NO_MESSAGE_WINDOWS)
 
 
 class _Added(NamedTuple):
@@ -304,9 +308,10 @@ class Engine:
         alerts = pl.DataFrame([self._alert(each, scores) for each in raised], ALERTS) if raised else _NO_ALERTS
         self._explainer.finish()
         counts.update(windows=len(windows), alerts=len(alerts), notices=len(notices))
+        messages = self._message_windows(scores)
         # Most small batches finish no window, and an empty frame takes as long to make as a full one.
         if not len(windows) and self._no_windows is not None:
-            return Output(self._no_windows, alerts, counts, rejected, notices)
+            return Output(self._no_windows, alerts, counts, rejected, notices, message_windows=messages)
         frame = as_frame(windows, self._intake.agent_names(windows["slot"]), self._state)
         columns = [
             *(pl.Series(name, windows[name]) for name in ("cluster", "distance")),
@@ -319,10 +324,15 @@ class Engine:
         frame.hstack([*columns, *extra], in_place=True)
         if not len(windows):
             self._no_windows = frame
-        return Output(frame, alerts, counts, rejected, notices)
+        return Output(frame, alerts, counts, rejected, notices, message_windows=messages)
+
+    def _message_windows(self, scores: dict[str, Scores]) -> pl.DataFrame:
+        if Messages.name not in scores or not len(windows := scores[Messages.name].events):
+            return _NO_MESSAGE_WINDOWS
+        return message_windows.as_frame(windows, self._intake.agent_names(windows["slot"]))
 
     def _alert(self, raised: Raised, evidence: dict[str, Scores]) -> dict[str, Any]:
-        events, _, explain, _ = evidence[raised.evidence]
+        events, _, explain, *_ = evidence[raised.evidence]
         agent, time = self._intake.agent_names(events["slot"][[raised.row]]).item(), int(events["time"][raised.row])
         return self._writer.alert(raised.evidence, agent, time, raised.score, raised.number, explain(raised.row))
 

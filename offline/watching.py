@@ -16,6 +16,7 @@ from monitor.behavior.window_table import WINDOW
 from monitor.engine import EVIDENCE
 from monitor.evidence import Activity, Context, Evidence, Scores
 from monitor.evidence.calibration import Calibration
+from monitor.evidence.messages import Messages
 from monitor.evidence.rules import Rules
 from monitor.settings.config import Config
 from monitor.state import State
@@ -67,6 +68,14 @@ def alarms(scores: Mapping[str, Scores], agents: int, rules: Rules, scale: float
     raised = Detector(list(scores), _state(agents), rules).judge(_NO_WINDOWS, scaled).raised
     events = [scores[each.evidence].events[each.row] for each in raised]
     return Alarms(*(np.array([event[name] for event in events], np.int64) for name in ("slot", "time")))
+
+
+def message_alarms(messages: Array, calibration: Calibration, config: Config) -> Alarms:
+    """The alerts that the evidence from some `Activity.messages` raises by itself."""
+    agents = int(messages["slot"].max(initial=0)) + 1
+    state = _state(agents)
+    kind = Messages(Context(Messages.name, state, config, calibration, 1, state.agents.__getitem__))
+    return alarms({kind.name: kind.scores(messages)}, agents, calibration.rules)
 
 
 def _state(agents: int) -> State:

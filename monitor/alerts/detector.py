@@ -66,8 +66,10 @@ class Detector:
         slots, agent = np.unique(slot, return_inverse=True)
         standings = np.stack([self._standings[kind].rows.take(slots) for kind in kinds], axis=1, dtype=_STANDING)
         pooled = np.array([scores.began is not None for scores in evidence.values()])
+        urgent = np.array([scores.urgent for scores in evidence.values()])
         began = np.concatenate([s.events["time"] if s.began is None else s.began for s in evidence.values()])
-        watched, numbers = _follow(standings, pooled, self._rules, order, (agent, kind_of, began, time), values)
+        events = agent, kind_of, began, time
+        watched, numbers = _follow(standings, (pooled, urgent), self._rules, order, events, values)
         for number, kind in enumerate(kinds):
             if sizes[number] or pooled[number]:
                 self._standings[kind].edit(slots)[slots] = standings[:, number]
@@ -86,14 +88,14 @@ class Detector:
 
 @compiled
 def _follow(
-    standings: Array, pooled: Array, rules: Rules, order: Array, events: tuple[Array, ...], values: Array
+    standings: Array, flags: tuple[Array, Array], rules: Rules, order: Array, events: tuple[Array, ...], values: Array
 ) -> tuple[Array, Array]:
     """Walk the scores and the windows together. A window's value becomes its drift, and an alert's its whole score.
 
     Returns whether each window was watched, and the number of the alert that each score raised, or 0.
     """
     watched, numbers = np.zeros(len(values), np.bool_), np.zeros(len(values), np.int64)
-    agents, kinds, began, times = events
+    (agents, kinds, began, times), (pooled, urgent) = events, flags
     for at in order:
         agent, kind, value = agents[at], kinds[at], values[at]
         if kind == len(pooled):
@@ -115,11 +117,13 @@ def _follow(
                 standing = standings[agent, other]
                 standing.score *= rules.fade
                 total, counted = total + standing.score * (standing.hold == 0), counted + 1
-        # The kind that raises an alert explains it, so it must have its share of the evidence.
-        if own.hold == 0 and total >= 1 and own.score * counted >= total:
+        # The kind that raises an alert explains it, so it must have its share of the evidence. A third will do.
+        if own.hold == 0 and total >= 1 and own.score * min(counted, 3) >= total:
             own.alerts += 1
             values[at], numbers[at], own.hold = total, own.alerts, 1
             for other in range(len(pooled)):
                 if pooled[kind] and pooled[other]:
-                    standings[agent, other].hold, standings[agent, other].alerted = rules.hold, times[at]
+                    standings[agent, other].alerted = times[at]
+                    if other == kind or not urgent[other]:
+                        standings[agent, other].hold = rules.hold
     return watched, numbers

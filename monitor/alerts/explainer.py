@@ -8,6 +8,7 @@ import polars as pl
 
 from monitor.alerts import moves, onsets, wording
 from monitor.alerts.dealings import Dealings
+from monitor.alerts.message_change import message_change
 from monitor.alerts.periods import FIGURES, PERIOD, measure
 from monitor.alerts.recent import MARKET, WINDOWS, Recent, later
 from monitor.arrays import Array
@@ -105,6 +106,9 @@ class Explainer:
             priority=round(priority, 2),
             remark=dealt.remark,
         )
+
+    def message_change(self, events: Array, within: int) -> Change:
+        return message_change(events, within, self._state.instrument_names)
 
     def _orders(self, evidence: str, event: np.void, start: int, end: int) -> tuple[Array, Array]:
         """Those that the evidence is about, or those of both roles, from `start` until `end`; and which are passive."""

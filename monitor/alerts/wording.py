@@ -21,6 +21,10 @@ def description(shifts: Sequence[Shift], instruments: str | None, passive: bool)
     clauses = [*filter(None, [instruments]), *map(_clause, shifts)]
     if not clauses:
         return f"times and sizes its {'passive ' * passive}orders in a new pattern, although no plain figure moved much"
+    return listed(clauses)
+
+
+def listed(clauses: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(clauses[:-1]), clauses[-1]]))
 
 

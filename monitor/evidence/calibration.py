@@ -12,6 +12,7 @@ from monitor.evidence.levels import levels, measures_of
 from monitor.evidence.rules import Rules
 
 USUAL_BUDGET = 5.0  # that `Rules.least_threshold` is for
+MESSAGE_THRESHOLD = 1.3  # It was chosen on the training part of the ASX data.
 _FREQUENCY = list(MEASURES).index("frequency")
 
 
@@ -44,6 +45,8 @@ class Calibration:
     """(agents, dimensions): the mean of each one's windows."""
     agent_radii: Array
     """The median distance of its windows from that."""
+    message_threshold: float = MESSAGE_THRESHOLD
+    """The novelty of an agent's messages that alerts at the usual budget. Training on messages may raise it."""
 
     def threshold(self, budget: float) -> float:
         """The threshold at which `budget` alerts per 1,000 windows are expected, at most."""

@@ -64,6 +64,8 @@ class Scores(NamedTuple):
     began: Array | None = None
     """For each score, the earliest time at which its change may have begun. A kind that gives these is *pooled*: its
     values are nats over `Context.threshold`, which are added to other pooled kinds' and share the alert budget."""
+    urgent: bool = False
+    """After another pooled kind's alert, this one is held only for a change that may have begun before that."""
 
 
 class Finding(NamedTuple):
@@ -84,6 +86,9 @@ class Explains(Protocol):
 
     def remember(self, evidence: str, event: np.void, since: int) -> None:
         """Keep the figures from `since` up to the event, as the anchor of a later drift."""
+
+    def message_change(self, events: Array, within: int) -> Change:
+        """Find the change that began `within` so many of an agent's latest order events, and compare its two sides."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from monitor.alerts.schema import ALERTS, SEVERITIES
 from monitor.behavior.indicators import MEASURES
 from monitor.books.market import NEURONS
 from monitor.events import EARLIEST, LATEST, REJECTED
+from monitor.evidence.messages.windows import COUNTS, LENGTH, MESSAGE_WINDOWS
 from monitor.formats.limits import MAX_NAME_BYTES
 from monitor.notices import Kind as NoticeKind
 from monitor.notices.schema import NOTICES
@@ -69,6 +70,13 @@ def _windows(text: bytes) -> pl.DataFrame:
     return _with_array(_checked(rows, needed, pl.col("embedding").list.len() > 0))
 
 
+def _message_windows(text: bytes) -> pl.DataFrame:
+    times = "start_time", "end_time"
+    rows = pl.read_ndjson(text, schema={**MESSAGE_WINDOWS, **dict.fromkeys(times, pl.String)})
+    rows = rows.with_columns(_as_time(pl.col(times)))
+    return _checked(rows, ("agent", *times, *COUNTS), _is_a_time(pl.col(times)), pl.col(COUNTS).is_between(0, LENGTH))
+
+
 def _typed(text: bytes) -> pl.DataFrame:
     """JSON has no types for times, short numbers or missing values: give back those that the engine used."""
     rows = pl.read_ndjson(text, infer_schema_length=None)
@@ -119,6 +127,7 @@ _FIT_FOR_A_CASE = (
 )
 _PARSERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
     "windows": _windows,
+    "message_windows": _message_windows,
     "alerts": _alerts,
     "notices": _notices,
     "neurons": lambda text: _checked(
@@ -128,6 +137,7 @@ _PARSERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
 }
 _EMPTY = {
     "windows": pl.DataFrame(),
+    "message_windows": MESSAGE_WINDOWS.to_frame(),
     "alerts": ALERTS.to_frame(),
     "notices": NOTICES.to_frame(),
     "neurons": pl.DataFrame(),

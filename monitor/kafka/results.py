@@ -33,6 +33,7 @@ class Outputs:
     neurons: pl.DataFrame
     rejected: pl.DataFrame
     notices: pl.DataFrame
+    message_windows: pl.DataFrame
 
 
 class OutputReader:

@@ -137,7 +137,7 @@ def prepare(client: Client, name: str, inputs: dict[Kind, str]) -> Topics:
     tps = {kind: partitions_of(client, topic) for kind, topic in inputs.items()}
     fills, books = len(tps.get("fills", ())), len(tps.get("books", ()))
     wanted = {"windows": fills, "alerts": fills, "notices": fills, "neurons": books, "rejected": 1}
-    wanted |= {"activity": fills, "state": fills, "agents": fills > 1}
+    wanted |= {"activity": fills, "message_windows": fills, "state": fills, "agents": fills > 1}
     options = {"state": STATE_OPTIONS, "agents": KEPT_FOR_GOOD}
     outputs = {
         suffix: ensure_topic(client, f"{name}.{suffix}", int(count), options.get(suffix))
@@ -202,7 +202,7 @@ def explaining_permissions(name: str, inputs: dict[Kind, str]) -> Iterator[None]
     try:
         yield
     except DeniedError as error:
-        suffixes = "windows", "alerts", "notices", "activity", "neurons", "rejected"
+        suffixes = "windows", "message_windows", "alerts", "notices", "activity", "neurons", "rejected"
         written = ", ".join(f"{name}.{suffix}" for suffix in suffixes)
         raise MonitorError(
             f"{str(error).rstrip('.')}. The monitor needs: Read on {', '.join(inputs.values())} and on group {name}; "

@@ -34,7 +34,7 @@ def for_append(past: Replayed, draft: Path) -> tuple[list[Path], list[str]]:
     removed, appended = [*past.folder.glob("report.html")], ["rejected.jsonl", "alerts.jsonl"]
     if (draft / "state").exists():
         removed += [path for path in own_files(past.folder) if path.parent.name == "state"]
-    for name in {"windows", "books"} & past.tables.keys():
+    for name in {"windows", "message_windows", "books"} & past.tables.keys():
         if (path := past.folder / f"{name}.parquet").is_file():
             _as_parts(past, name, draft / path.name, 0)
             removed.append(path)

@@ -38,6 +38,8 @@ _OF_INPUT = {
     "fills": (
         "windows.parquet",
         f"windows.parquet/{_NUMBER}.parquet",
+        "message_windows.parquet",
+        f"message_windows.parquet/{_NUMBER}.parquet",
         "agents.parquet",
         "look_alikes.parquet",
         ACTIVITY_FILE,
@@ -45,7 +47,7 @@ _OF_INPUT = {
     ),
     "books": ("books.parquet", f"books.parquet/{_NUMBER}.parquet"),
 }
-_SINCE_FORMAT_2 = ["notices.jsonl", "look_alikes.parquet", ACTIVITY_FILE]
+_SINCE_FORMAT_2 = ["notices.jsonl", "message_windows.parquet", "look_alikes.parquet", ACTIVITY_FILE]
 
 
 def own_files(folder: Path) -> list[Path]:
@@ -114,7 +116,7 @@ class Draft:
     def __init__(self, folder: Path, model: Model, files: ExitStack, part: int | None) -> None:
         self._folder, self._model = folder, model
         self._tables: dict[str, ParquetFile] = {}
-        for name in ("windows", "books"):
+        for name in ("windows", "message_windows", "books"):
             path = folder / f"{name}.parquet"
             if part is not None:
                 path.mkdir()

@@ -13,13 +13,16 @@ from monitor.behavior.sessions import ACTIVITY, last_totals
 from monitor.books.market import NEURONS
 from monitor.engine import Engine
 from monitor.events import REJECTED
+from monitor.evidence.messages.windows import MESSAGE_WINDOWS
 from monitor.notices.schema import NOTICES
 
-Table = Literal["windows", "alerts", "notices", "look_alikes", "rejected", "books", "activity"]
+Table = Literal["windows", "message_windows", "alerts", "notices", "look_alikes", "rejected", "books", "activity"]
 LINES = {"alerts": ALERTS, "notices": NOTICES, "rejected": REJECTED}
 """The tables that a folder holds as JSON lines."""
 _SCHEMAS = {**LINES, "look_alikes": LOOK_ALIKES, "books": NEURONS, "activity": ACTIVITY}
+_SCHEMAS["message_windows"] = MESSAGE_WINDOWS
 _EMPTY = {name: schema.to_frame() for name, schema in _SCHEMAS.items()}
+_IN_ORDER = {"windows": "end_time", "message_windows": "end_time", "alerts": "time", "notices": "time"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,6 +38,7 @@ class Results:
     look_alikes: pl.DataFrame
     activity: pl.DataFrame
     """In a stream, the new totals of the rows that have changed."""
+    message_windows: pl.DataFrame
     summary: dict[str, Any]
     """The counts, as in `summary.json`."""
 
@@ -42,7 +46,7 @@ class Results:
     def of(cls, tables: Mapping[str, pl.DataFrame], summary: dict[str, Any]) -> Results:
         """Windows, alerts and notices are put in order of time, so that batches leave no trace."""
         tables = {"windows": pl.DataFrame(), "agents": pl.DataFrame(), **_EMPTY, **tables}
-        for name, time in (("windows", "end_time"), ("alerts", "time"), ("notices", "time")):
+        for name, time in _IN_ORDER.items():
             if len(tables[name]) > 1:
                 tables[name] = tables[name].sort(time, "agent", maintain_order=True)
         if len(tables["activity"]):

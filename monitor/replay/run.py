@@ -84,6 +84,8 @@ def replay(
             sink.add("rejected", output.rejected)
             sink.add("notices", output.notices)
             sink.add("activity", engine.activity())
+            if len(output.message_windows):  # Fills alone give no such file.
+                sink.add("message_windows", output.message_windows)
             tally.counts += output.counts
             observer.on_output(output, engine)
     return tally

@@ -62,7 +62,7 @@ def opened(folder: Path) -> Iterator[Replayed]:
         model = Model.load(folder / "model")
         lines = [name for name in LINES if name != "notices" or version > 1]
         tables = {name: _scan_lines(folder / f"{name}.jsonl", LINES[name]) for name in lines}
-        of_fills = ["windows", "agents", *["look_alikes", "activity"] * (version > 1)]
+        of_fills = ["windows", "agents", *["message_windows", "look_alikes", "activity"] * (version > 1)]
         for name in of_fills * bool(summary["agents"]) + ["books"] * ("books" in summary["inputs"]):
             if parts := parts_of(folder / f"{name}.parquet"):
                 tables[name] = _scan_parts(parts)

@@ -92,6 +92,7 @@ class Stream:
         sink.add("rejected", output.rejected)
         sink.add("notices", output.notices)
         sink.add("activity", self._engine.activity())
+        sink.add("message_windows", output.message_windows)
         self._tally.counts += output.counts
         sink.finish(summarise(self._tally, self._engine, self._model, self._config), self._engine)
         return sink.results

@@ -7,6 +7,7 @@ from monitor.analysis.agents import passive_ratios
 from monitor.analysis.bursts import went_back
 from monitor.analysis.linking import FEWEST_AGENTS
 from monitor.events import DAY
+from monitor.evidence.messages.windows import MESSAGE_MEASURES, measured
 from monitor.web.digest import Digest
 from monitor.web.page import rounded
 from monitor.web.window_digest import KEY
@@ -32,7 +33,7 @@ def agent_table(digest: Digest, clusters: list[int], window_length: int) -> pl.D
         active = digest.roster.filter((pl.col("last_time").dt.epoch("ms") >= _first(digest)).fill_null(True))
         roster, ratios = active["agent", "status", "orders"], passive_ratios(active)
     alerted = digest.alerts.select(pl.col("agent").unique(maintain_order=True)).with_row_index("urgency")
-    for more in (roster, ratios.select("agent", passive_ratio="ratio"), alerted):
+    for more in (roster, ratios.select("agent", passive_ratio="ratio"), alerted, digest.messages.agents):
         table = table.join(more, "agent", "full", coalesce=True)
     noticed = digest.notices.kept.remove("earlier").select(pl.col("agent").unique(), noticed=True)
     table = table.with_columns(counted=True).join(noticed, "agent", "full", coalesce=True)
@@ -78,7 +79,15 @@ def shard_part(shard: int, listed: pl.DataFrame, digest: Digest) -> dict[str, ob
     columns = rounded(table).group_by("key").agg(pl.all())
     own = listed["key", "agent"].join(columns, "key").drop("key").sort("agent")
     alike = _look_alikes(digest.look_alikes, listed.filter(shard=shard))
-    return {"windows": own, "look_alikes": alike, "went_back": _ends_of_bursts(digest.alerts, traces)}
+    went = _ends_of_bursts(digest.alerts, traces)
+    return {"windows": own, "messages": _messages(shard, listed, digest), "look_alikes": alike, "went_back": went}
+
+
+def _messages(shard: int, listed: pl.DataFrame, digest: Digest) -> pl.DataFrame:
+    traces = measured(digest.messages.traces.filter(pl.col("key") % SHARDS == shard))
+    times = {name: pl.col(f"{name}_time").dt.epoch("ms") for name in ("start", "end")}
+    columns = rounded(traces.select("key", "score", *MESSAGE_MEASURES, **times)).group_by("key").agg(pl.all())
+    return listed["key", "agent"].join(columns, "key").drop("key").sort("agent")
 
 
 def _look_alikes(links: pl.DataFrame | None, agents: pl.DataFrame) -> pl.DataFrame | None:

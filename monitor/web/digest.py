@@ -10,6 +10,7 @@ from monitor.alerts.schema import ALERTS, SEVERITIES
 from monitor.arrays import Array
 from monitor.books.market import NEURONS
 from monitor.events import REJECTED
+from monitor.web.message_digest import MessageDigest
 from monitor.web.notice_digest import NoticeDigest
 from monitor.web.sampling import Days, counted, joined, lot
 from monitor.web.window_digest import WindowDigest
@@ -29,6 +30,7 @@ class Digest:
     def __init__(self, time_zone: str) -> None:
         self.time_zone = time_zone
         self.windows = WindowDigest(time_zone)
+        self.messages = MessageDigest()
         self.books = BookDigest(time_zone)
         self.alerts = ALERTS.to_frame()
         """The most severe first, then by priority; muted ones last."""
@@ -68,6 +70,10 @@ class Digest:
 
     def add_windows(self, windows: pl.DataFrame) -> None:
         self.windows.add(windows, self.alerts["agent"].unique(maintain_order=True).head(FAVOURED_AGENTS))
+
+    def add_message_windows(self, windows: pl.DataFrame) -> None:
+        self.messages.add(windows)
+        self.windows.add_times(windows)
 
     def add_neurons(self, neurons: pl.DataFrame) -> None:
         self.books.add(neurons)

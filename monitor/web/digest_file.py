@@ -15,7 +15,7 @@ from monitor.arrays import Array
 from monitor.web.digest import Digest
 
 _VERSION = f"{__version__} {pl.__version__}"  # A digest holds polars' hashes, which may differ between its versions.
-_PARTS = ("alerts", "alert_total", "windows", "books")
+_PARTS = ("alerts", "alert_total", "windows", "messages", "books")
 
 
 def save_digest(digest: Digest, path: Path) -> None:

@@ -12,6 +12,7 @@ from monitor.analysis.clusters import MEANINGS, quartiles, ratings
 from monitor.behavior.indicators import INDICATORS, MEASURES
 from monitor.cases.words import MARKET_WIDE
 from monitor.evidence.calibration import Calibration
+from monitor.evidence.messages.windows import LENGTH, MESSAGE_MEASURES
 from monitor.model import Model
 from monitor.settings.config import Config
 from monitor.web.agent_parts import LISTED_AGENTS, SHARDS, agent_table, linked, shard_part
@@ -29,6 +30,7 @@ _AGENT_COLUMNS = (
     "shard",
     "status",
     "windows",
+    "message_windows",
     "orders",
     "passive_ratio",
     "mix",
@@ -96,6 +98,8 @@ class Parts:
             "cluster_names": [names.get(number) for number in range(max(names, default=-1) + 1)],
             "indicators": [measure for measure in measures if measure["name"] in INDICATORS],
             "measures": measures,
+            "message_window_length": LENGTH,
+            "message_measures": [{"name": n, "label": m.label, "unit": m.unit} for n, m in MESSAGE_MEASURES.items()],
             "absent_indicators": [i.label for name, i in INDICATORS.items() if name not in windows.measures],
             "instruments": self._instruments,
             "days": days,

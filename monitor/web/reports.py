@@ -51,7 +51,9 @@ def read_replay(folder: Path, config: Config) -> tuple[Digest, Model, Config]:
         _add_notices(digest, replayed)
         _add_examples(digest, tables["rejected"])
         held = {"windows": digest.windows.total, "books": int(digest.books.hits["count"].sum())}
-        for name, add in (("windows", digest.add_windows), ("books", digest.add_neurons)):
+        held["message_windows"] = digest.messages.total
+        adds = {"windows": digest.add_windows, "message_windows": digest.add_message_windows}
+        for name, add in (adds | {"books": digest.add_neurons}).items():
             for rows in _batches(tables[name], held[name]) if name in tables else ():
                 add(rows)
         if "agents" in tables:

@@ -67,8 +67,7 @@ class WindowDigest:
         self.total += len(table)
         given = table.select(*MEASURES).with_columns(pl.col("passive_fills").replace(0, None))
         self.measures.update(column.name for column in given if column.count())
-        self.days.add(pl.concat([table["start_time"], table["end_time"]]))
-        self.first_end = int(table["end_time"].dt.epoch("ms").to_numpy().min(initial=self.first_end))
+        self.add_times(table)
         self._count(table)
         self._keep_embeddings(table, windows)
         self.sample = drawn(self.sample, table.select("lot", "cluster", *INDICATORS), SAMPLED_WINDOWS)
@@ -76,6 +75,11 @@ class WindowDigest:
         self.traces = joined(self.traces, traced.with_columns(windows["embedding"]))
         self._forget_quiet_agents()
         self._thin(favoured.hash())
+
+    def add_times(self, windows: pl.DataFrame) -> None:
+        """Widen the days to hold these, which may be message windows."""
+        self.days.add(pl.concat([windows["start_time"], windows["end_time"]]))
+        self.first_end = int(windows["end_time"].dt.epoch("ms").to_numpy().min(initial=self.first_end))
 
     def _numbered(self, table: pl.DataFrame) -> pl.DataFrame:
         earlier = pl.col("key").replace_strict(*self.agents["key", "windows"], default=0) if len(self.agents) else 0

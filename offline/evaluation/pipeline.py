@@ -23,6 +23,7 @@ from offline.book_reader import BookReader
 from offline.days import day_names, day_numbers, days_of
 from offline.evaluation.detection import evaluate_detection
 from offline.evaluation.linking import evaluate_linking
+from offline.evaluation.messages import evaluate_messages
 from offline.evaluation.scores import score_encoders
 from offline.history import History, read_orders
 from offline.records import Record, plain
@@ -113,6 +114,7 @@ def _evaluate_orders(
             results["failure_rate"] = score_encoders(windows, horizon, others)
         with stage("Measuring detection"):
             results["detection"] = evaluate_detection(model, history, unseen, config)
+            results["messages"] = evaluate_messages(history.messages, model.behavior.calibration, unseen, config)
         with stage("Linking parts of agents"):
             results["linking"] = evaluate_linking(model, history, unseen)
     if scope.all_days:

@@ -39,7 +39,7 @@ class OrderEvents:
         pace = np.bincount(orders.filter("aggressor")["agent"], minlength=len(traits.rate)).astype(float)
         pace[self.quoter] = self._quotes_a_day * length / SESSION
         opening = (day % 1 == 0) * (pace > 0) * np.round(_OPENING_ORDERS * traits.passive).astype(int)
-        pace[stale] = 0
+        pace[np.array(stale, int)] = 0
         placed, ended = self._of_trades(orders, traits, start)
         parts = [
             *placed,

@@ -18,12 +18,13 @@ from monitor.evidence.judge import Judge
 from monitor.evidence.taking import Taking
 from monitor.settings.config import Config
 from offline.tape import Tape
-from offline.watching import alarms, budget_windows, kinds_of_evidence, weigh
+from offline.watching import PASSIVE_WINDOW, alarms, budget_windows, kinds_of_evidence, message_alarms, weigh
 
 THRESHOLDS = np.geomspace(1.5, 30, 44)  # nats, in steps of 7%
 ENOUGH_ALERTS = 20  # with fewer, a count is too noisy to use, and the tail is extended by a power law
 # Real agents drift and change roles all the time. Those must not use up the budget, and so hide all other changes.
 MINOR_SHARE = 0.08
+MESSAGE_STEPS = np.geomspace(1, 1.5, 7)  # times the default threshold. Higher, real loops would go unseen.
 _NEVER = 1e9
 
 
@@ -84,6 +85,18 @@ def with_budget(
         needed = THRESHOLDS[np.count_nonzero(held_out([kind], threshold)[:-1] > minor_alerts)]
         judges[kind] = judges[kind].scaled(less=max(needed, plain[kind], threshold) - threshold)
     return replace(rated, judges=judges)
+
+
+def with_message_threshold(calibration: Calibration, messages: Array, config: Config) -> Calibration:
+    """Raised until these messages alert no more than a minor kind may, and once: a real fault may be among them."""
+    windows = max(calibration.held_out_windows, len(messages) // PASSIVE_WINDOW)
+    allowed = 1 + int(MINOR_SHARE * USUAL_BUDGET * windows / 1000)
+    usual = config.model_copy(update={"alerts": config.alerts.model_copy(update={"budget": USUAL_BUDGET})})
+    for step in MESSAGE_STEPS:
+        raised = replace(calibration, message_threshold=float(step * calibration.message_threshold))
+        if len(message_alarms(messages, raised, usual).times) <= allowed:
+            break
+    return raised
 
 
 def _furthest_drifts(calibration: Calibration, recorded: Activity, agents: int, config: Config) -> Array:

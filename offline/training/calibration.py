@@ -20,7 +20,7 @@ from monitor.settings.config import Config
 from offline.history import History
 from offline.tape import Tape
 from offline.training import examples, samples
-from offline.training.alert_rates import Fold, with_budget
+from offline.training.alert_rates import Fold, with_budget, with_message_threshold
 from offline.training.block_encoder import train_block_encoder
 from offline.training.encoder import seeded
 from offline.training.examples import Examples
@@ -72,7 +72,8 @@ def calibrate(history: History, encoder: Encoder, clusters: Clusters, config: Co
         judges=judges,
         longest_pause=float(np.quantile(recorded.blocks[TAKING]["pause"], 0.999)),
     )
-    return with_budget(learned, plain, recorded, list(map(Fold, halves, of_halves, strict=True)), config)
+    rated = with_budget(learned, plain, recorded, list(map(Fold, halves, of_halves, strict=True)), config)
+    return with_message_threshold(rated, history.messages, config)
 
 
 def _first_half(tape: Tape, time_zone: str) -> Callable[[Array], Array]:

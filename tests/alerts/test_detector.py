@@ -62,6 +62,12 @@ def test_a_slower_kind_does_not_tell_the_same_change_again(detector):
     assert raised(detector, a=quick, b=scores(True, t5=0.1, t6=2, t7=0)) == [("a", 0, 2), ("a", 20, 1)]
 
 
+@pytest.mark.parametrize(("back", "expected"), [(1, ["a", "b"]), (10, ["a"])])
+def test_an_urgent_kind_tells_a_later_change_at_once(detector, back, expected):
+    urgent = scores(True, back, t5=0.1, t6=2, t7=0)._replace(urgent=True)
+    assert [kind for kind, *_ in raised(detector, a=scores(True, t0=2), b=urgent)] == expected
+
+
 def test_a_change_that_began_before_the_last_alert_is_not_told(detector):
     given = scores(True, back=10, t0=2, t1=0, t2=0, t3=0, t9=2, t10=0, t11=2)
     assert raised(detector, a=given) == [("a", 0, 2), ("a", 11, 2)]

@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 from monitor import engine as engines
 from monitor.engine import EVIDENCE, Engine
+from monitor.events import FILLS, OPTIONAL_FILL_COLUMNS
 from monitor.formats import read_files
 from monitor.model import Model
 from monitor.settings.config import Config
@@ -33,12 +34,15 @@ def model(model_folder):
 
 @pytest.fixture(scope="module")
 def fills(market):
-    """Four agents, two of which swap names halfway. Whole seconds, so that many fills share a time."""
+    """Four agents with some rejects. Two swap names halfway. Whole seconds, so that many fills share a time."""
     fills = pl.concat(batch.events for batch in read_files([market / "orders.parquet"], "fills", Config()))
     a, b, *others = fills["agent"].unique().sort().head(4)
     later = pl.int_range(pl.len()) > pl.len() // 2
     agent = pl.when(later).then(pl.col("agent").replace({a: b, b: a})).otherwise("agent")
-    return fills.filter(pl.col("agent").is_in([a, b, *others])).with_columns(agent, pl.col("time") // 10**9 * 10**9)
+    fills = fills.filter(pl.col("agent").is_in([a, b, *others])).with_columns(agent, pl.col("time") // 10**9 * 10**9)
+    reject = pl.lit("reject", OPTIONAL_FILL_COLUMNS["order_event"])
+    rejects = fills.sample(fraction=0.1, seed=0).select(*FILLS, order_event=reject)
+    return pl.concat([fills, rejects], how="diagonal").sort("time", maintain_order=True)
 
 
 class Run:

@@ -12,6 +12,7 @@ from monitor.analysis.profile import regimes, usual_behaviour, windows_of
 from monitor.behavior.indicators import MEASURES
 from monitor.cli.explain.dealings import minute, show_dealings
 from monitor.cli.explain.leads import heading, show_look_alikes, show_notices
+from monitor.cli.explain.messages import show_messages
 from monitor.cli.explain.source import Source
 from monitor.cli.printing.common import explain_abbreviations
 from monitor.errors import MonitorError
@@ -23,10 +24,15 @@ _IN_FULL = 3  # The latest alerts, whose instruments and counterparties an agent
 def show_agent(agent: str, source: Source) -> None:
     windows, zone = windows_of(agent, source.windows()), ZoneInfo(source.config.time_zone)
     alerts, notices = source.alerts.filter(agent=agent).sort("time"), source.notices_about(agent)
+    messages = source.message_windows(agent)
     if len(windows):
         _show_history(agent, windows, alerts, source)
+    elif len(messages) and source.agents is None:
+        out.print(printable(f"Agent {agent} has no window of orders in these results.") + "\n")
     else:
         _show_quiet(agent, source)
+    if len(messages):
+        show_messages(messages, zone)
     if len(notices):
         show_notices(notices, zone)
     if len(alerts):

@@ -12,6 +12,7 @@ import polars as pl
 from monitor.agent_names import respelled_name
 from monitor.alerts.schema import ALERTS
 from monitor.errors import MonitorError
+from monitor.evidence.messages.windows import MESSAGE_WINDOWS
 from monitor.model import MANIFEST, Model
 from monitor.notices.schema import NOTICES
 from monitor.replay import commit, stored
@@ -33,6 +34,7 @@ class Source:
     windows: Callable[[], Iterator[pl.DataFrame]]
     agents: pl.DataFrame | None = None  # as agents.parquet
     survey: Callable[[], Surveyed] = lambda: Surveyed(NOTICES.to_frame())  # With topics, this reads the workers' state.
+    message_windows: Callable[[str], pl.DataFrame] = lambda agent: MESSAGE_WINDOWS.to_frame()
 
     def alert(self, identity: str) -> dict[str, Any] | None:
         return next(self.alerts.filter(pl.col("id") == identity).iter_rows(named=True), None)
@@ -75,8 +77,14 @@ def from_folder(folder: Path, config: Config) -> Source:
         windows.collect_schema()
         links = replayed.tables["look_alikes"].collect() if "look_alikes" in replayed.tables else None
         found = Surveyed(replayed.with_earlier("notices").collect(), links)
+        messages = replayed.tables.get("message_windows", MESSAGE_WINDOWS.to_frame().lazy())
+        messages.collect_schema()
     names, config = _names(model, config), model.configure(config)
-    return Source(config, names, alerts, lambda: iter(windows.collect_batches()), agents, lambda: found)
+
+    def messages_of(agent: str) -> pl.DataFrame:
+        return messages.filter(agent=agent).collect()
+
+    return Source(config, names, alerts, lambda: iter(windows.collect_batches()), agents, lambda: found, messages_of)
 
 
 def from_topics(name: str, config: Config, needs_model: bool) -> Source:
@@ -93,6 +101,11 @@ def from_topics(name: str, config: Config, needs_model: bool) -> Source:
     def windows() -> Iterator[pl.DataFrame]:
         return (outputs.windows for outputs in read("windows"))
 
+    def messages_of(agent: str) -> pl.DataFrame:
+        # With the alerts, since a reader needs one topic that exists, and release 0.1.0 made no other.
+        found = (outputs.message_windows.filter(agent=agent) for outputs in read("message_windows", "alerts"))
+        return pl.concat([MESSAGE_WINDOWS.to_frame(), *found])
+
     @cache
     def survey() -> Surveyed:
         try:
@@ -107,7 +120,7 @@ def from_topics(name: str, config: Config, needs_model: bool) -> Source:
     notices = pl.concat([NOTICES.to_frame(), *(outputs.notices for outputs in raised)])
     model = Model.load(config.model) if needs_model or (config.model / MANIFEST).is_file() else None
     settings = model.configure(config) if model else config
-    return Source(settings, _names(model, config) if model else [], alerts, windows, survey=survey)
+    return Source(settings, _names(model, config) if model else [], alerts, windows, None, survey, messages_of)
 
 
 def _names(model: Model, config: Config) -> list[str]:

@@ -32,6 +32,8 @@ def print_evaluation(results: Row, agents: Sequence[str]) -> None:
     if "failure_rate" in results:
         _print_failure_rates(results["failure_rate"])
         _print_detection(results["detection"])
+        if results["messages"]:
+            _print_messages(results["messages"])
         _print_linking(results["linking"])
     if "clusters" in results:
         clusters = results["clusters"]
@@ -129,6 +131,19 @@ def _print_detection(detection: Row) -> None:
     )
     say("For each planted change, the % with an alert within 100 / 300 changed orders; `nothing` plants none.")
     say("river's two detectors read windows, and are tuned to alert no more often. Earlier days count as history.")
+    say()
+
+
+def _print_messages(found: Row) -> None:
+    alerts = f"{counted(found['alerts'], 'alert')} of {counted(found['alerted_agents'], 'agent')}"
+    say(f"Messages alone raise {alerts} in {counted(found['events'], 'order event')}.")
+    if found["changes"]:
+        print_table(
+            "Changes planted in messages",
+            ["", "cases", "agents", f"alert within {found['deadline']} events"],
+            [[row["change"], row["cases"], row["agents"], f"{row['caught_pct']:.0f}%"] for row in found["changes"]],
+        )
+        say("Cases of one agent overlap, so the number of agents says how far a share can be trusted.")
     say()
 
 

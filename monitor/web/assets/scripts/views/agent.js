@@ -15,20 +15,26 @@ async function agentView(name, alertId) {
     (alert || alertId) && alertCards(agent, alert, alertId, held, history),
   ];
   const lookAlikes = await lookAlikesCard(agent);
+  const messages = await messagesCard(agent, alert);
+  // An alert's own charts come first.
+  const [first, last] = !history || alert?.evidence === "messages" ? [messages] : [null, messages];
   if (!history)
     return [
       top,
+      first,
       absent("No window here", `It did not finish a window of ${core.window_length} orders in this period.`),
       lookAlikes,
     ];
   return [
     top,
+    first,
     lookAlikes,
     sampleNote(history),
     !ofModel() && driftHistoryCard(history),
     dayMapCard(history),
     routineCard(history),
     indicatorHistoryCard(history),
+    last,
     clusterIndicatorsCard(history),
   ];
 }
@@ -121,6 +127,7 @@ function agentLead(agent) {
       [count(notices || null), notices === 1 ? "notice" : "notices"],
       [agent.drift == null ? null : fixed(agent.drift), "latest drift"],
       [count(agent.windows), "windows"],
+      [count(agent.message_windows), "message windows"],
       [count(agent.orders), ordersLabel()],
       [agent.passive_ratio ? amount(agent.passive_ratio) : null, "passive fills an order"],
     ],

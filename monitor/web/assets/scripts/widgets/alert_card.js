@@ -60,7 +60,7 @@ function beforeAndAfter(moved) {
 }
 
 /** The alert's first indicator, in equal parts of the orders of its two periods, with its figure for each period. */
-function trendChart(key, { trend, indicators: [moved] }) {
+function trendChart(key, { evidence, trend, indicators: [moved] }) {
   if (!trend || !moved) return null;
   const period = (values, from, level, color) => [
     dots(
@@ -75,7 +75,7 @@ function trendChart(key, { trend, indicators: [moved] }) {
   const traces = [...period(before, -before.length, moved.before, SLATE), ...period(after, 0, moved.after, ALARM)];
   const ticks = { tickvals: [-before.length / 2, after.length / 2], ticktext: ["before", "after"], showgrid: false };
   const layout = {
-    xaxis: axis(`${plain(moved.label)},<br>in equal parts of each period's orders`, ticks),
+    xaxis: axis(`${plain(moved.label)},<br>in equal parts of each period's ${evidence === "messages" ? "events" : "orders"}`, ticks),
     yaxis: indicatorAxis(moved, [...before, ...after, moved.before, moved.after]),
     shapes: [rule({ x: 0, color: ALARM, dash: "solid" })],
   };

@@ -1,0 +1,47 @@
+// One agent's messages through time. It needs no fill.
+
+/** Null if the agent has no message window. */
+async function messagesCard(agent, alert) {
+  const shard = await part(`agents-${agent.shard}`);
+  const { agent: found, ...columns } = rowsOf(shard.messages).find((row) => row.agent === agent.agent) ?? {};
+  if (found == null) return null;
+  const windows = rowsOf(columns);
+  const alerts = agent.alerts.filter(({ at }) => at >= core.period[0] && at <= core.period[1] + 1);
+  const shown = alerts.includes(alert) ? alert : null;
+  const time = new TimeAxis(daysAround(windows, alerts));
+  const shapes = onsetBands({ agent: { alerts }, alert: shown, time });
+  const picture = (measure) => h("div", h(".row", indicatorTitle(measure)), messageChart(windows, measure, time, shapes));
+  const size = core.message_window_length;
+  const shading = shown ? " The alert's period before is shaded grey, and the red line is its onset." : "";
+  const about = `A dot is a window of ${size} order events, red where its score is over the threshold. Times are ${zoneText()}. ${zoomHint()}${shading}`;
+  return card(
+    { title: "Messages over time", about },
+    multiples(380, core.message_measures.map(picture)),
+    windows.length < agent.message_windows &&
+      note(
+        `Charts show a sample of ${count(windows.length)} of this agent's ${plural(agent.message_windows, "message window")}, spread in time and closer together around alerts.`,
+      ),
+  );
+}
+
+function messageChart(windows, measure, time, shapes) {
+  const value = (window) => window[measure.name];
+  const known = windows.filter((window) => value(window) != null);
+  if (!known.length) return note(NOTHING_TO_MEASURE[measure.name] ?? "No window has a message.");
+  const trace = dots(
+    known.map((window) => time.position(window.end)),
+    // A log axis has no place for a life of zero.
+    known.map((window) => (measure.name === "life" ? value(window) || 0.001 : value(window))),
+    { color: known.map(({ score }) => (score >= 1 ? ALARM : SLATE)), size: known.map(({ score }) => (score >= 1 ? 7 : 4)) },
+    known.map((window) => `<b>${valueText(measure, value(window))}</b><br>${periodText(window.start, window.end)}`),
+  );
+  const yaxis = isShare(measure) ? { ...indicatorAxis(measure), range: [-0.05, 1.05] } : indicatorAxis(measure, trace.y);
+  return time.chart(`messages ${measure.name}`, 185, [trace], { shapes, yaxis }, { titled: false });
+}
+
+const NOTHING_TO_MEASURE = {
+  message_rate: "Each window's events share one time stamp.",
+  cancel_share: "No window has a new order.",
+  life: "No window has the cancellation of an order that was seen placed.",
+  messages_per_fill: "No window has a fill.",
+};
