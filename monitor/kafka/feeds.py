@@ -23,6 +23,8 @@ from monitor.settings.config import Config
 # Events kept for a partition of fills that is silent, and may yet deliver old ones. A restart reads them again.
 MAX_HELD: dict[Kind, int] = {"quotes": 2_000_000, "books": 200_000}
 BATCHES: dict[Kind, int] = {"quotes": 100_000, "books": 10_000}
+# Where a blank side of a quote stands for the previous one, a restart reads this much further back to find that.
+CARRIED = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Feed:
         self._decoders = {tp: TopicDecoder(kind, config) for tp in stream.positions}
         self._max_age = nanoseconds(config.books.max_age)
         self._memory = self._max_age + nanoseconds(config.input.books.every or timedelta(0))
+        if kind == "quotes" and config.input.quotes.carries_blanks:
+            self._memory += nanoseconds(CARRIED)
         self._clock = FeedClock(stream.positions, self._max_age)
         self._latest = self._clock.latest
         self._held: list[tuple[int, int]] = []  # a heap of runs of messages: last time, events
