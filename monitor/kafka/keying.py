@@ -1,16 +1,20 @@
 """Making sure that no agent's fills are spread over several partitions."""
 
+import logging
 from collections import defaultdict
 
 import msgspec
 import polars as pl
 
+from monitor.agent_names import respelled
 from monitor.errors import MonitorError
 from monitor.kafka.clients.protocol import Client, Writer
 from monitor.kafka.messages import Messages, TopicPartition
 from monitor.kafka.stream import Stream
 from monitor.kafka.topics import rekeying_advice
 from monitor.state.names import Names
+
+log = logging.getLogger(__name__)
 
 
 class _Claim(msgspec.Struct):
@@ -28,6 +32,7 @@ class Keying:
         self._topic, self._claims = topic, claims
         self._agents: defaultdict[int, set[str]] = defaultdict(set)
         self._met: defaultdict[int, Names] = defaultdict(Names)  # Finds the new ones with no Python call an agent.
+        self._former: defaultdict[str, set[int]] = defaultdict(set)  # Where release 0.1.0 met another spelling.
         self._unwritten: list[_Claim] = []
         self._stream = Stream(client, client.offsets([claims], "earliest"))
 
@@ -36,6 +41,7 @@ class Keying:
         met.add(agents)
         if new := set(met.listed(slice(before, None))) - self._agents[partition]:
             self._claim(partition, new)
+            self._warn_of_moves(partition, new)
             self._unwritten.append(_Claim(partition, list(new)))
 
     def write(self, writer: Writer) -> None:
@@ -62,12 +68,27 @@ class Keying:
         self._stream.close()
 
     def _learn(self, messages: Messages) -> None:
+        names, partitions = list[str](), list[int]()
         for value in messages.values.to_pylist():
             try:
                 claim = msgspec.json.decode(value or b"", type=_Claim)
             except msgspec.DecodeError:
                 raise MonitorError(f"{self._claims} holds something else than agents: choose another --name") from None
             self._claim(claim.partition, set(claim.agents))
+            names += claim.agents
+            partitions += [claim.partition] * len(claim.agents)
+        for name, today, partition in zip(names, respelled(pl.Series(names, dtype=pl.String)), partitions, strict=True):
+            if name != today:
+                self._former[today].add(partition)
+
+    def _warn_of_moves(self, partition: int, agents: set[str]) -> None:
+        """State stays in its partition, so it carries over to a new spelling only if the key has not changed."""
+        if moved := [agent for agent in agents & self._former.keys() if partition not in self._former[agent]]:
+            log.warning(
+                "%d agents, such as %r, begin a new history in partition %d of %s: their key was spelled otherwise "
+                "before, and led to another. To keep their history, replay it and use --warm-start under a new --name",
+                *(len(moved), min(moved), partition, self._topic),
+            )
 
     def _claim(self, partition: int, agents: set[str]) -> None:
         for other, theirs in self._agents.items():

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from monitor.errors import MonitorError, OutageError
@@ -26,8 +26,9 @@ Start = Literal["earliest", "latest"] | datetime
 SETTLING_SECONDS = 30
 ASSUMED_MESSAGE_BYTES = 64 * 1024  # For a topic whose limit this user may not read.
 
-# Only what results depend on: managed services refuse tuning, such as segment.bytes.
 STATE_OPTIONS = {"cleanup.policy": "compact"}
+# Kafka compacts only closed segments. No result depends on this, and some managed services refuse it.
+PROMPT_COMPACTION = {"segment.ms": str(milliseconds(timedelta(minutes=10)))}
 KEPT_FOR_GOOD = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 # What a worker does with the topics that it also reads. The others need Write alone.
 OPERATIONS = {"state": ("Read", "Write", "DescribeConfigs"), "agents": ("Read", "Write")}
@@ -105,7 +106,7 @@ def ensure_topic(client: Client, topic: str, partitions: int, options: dict[str,
         return count
     options = options or {"cleanup.policy": "delete", "retention.ms": str(milliseconds(client.settings.retention))}
     try:
-        client.create_topic(topic, partitions, options)
+        _create(client, topic, partitions, options)
     except RefusedError as error:
         asked = ", ".join(f"{name}={value}" for name, value in ({"partitions": partitions} | options).items())
         raise MonitorError(
@@ -120,6 +121,13 @@ def ensure_topic(client: Client, topic: str, partitions: int, options: dict[str,
         return len(tps)
 
     return patiently(served)
+
+
+def _create(client: Client, topic: str, partitions: int, options: dict[str, str]) -> None:
+    if options == STATE_OPTIONS:
+        with suppress(MonitorError):  # Services differ in how they refuse. Any other fault shows again below.
+            return client.create_topic(topic, partitions, options | PROMPT_COMPACTION)
+    return client.create_topic(topic, partitions, options)
 
 
 def patiently[Answer](request: Callable[[], Answer]) -> Answer:

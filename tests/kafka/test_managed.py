@@ -14,7 +14,7 @@ import pytest
 
 from monitor.errors import MonitorError, OutageError
 from monitor.kafka.clients import connect, login
-from monitor.kafka.topics import ensure_topic
+from monitor.kafka.topics import STATE_OPTIONS, ensure_topic
 from monitor.settings.kafka import KafkaSettings
 from tests.kafka.broker import POM, Broker
 from tests.kafka.fixtures import require_java
@@ -195,3 +195,10 @@ def test_a_refused_topic_stops_a_command_with_what_was_asked(rig, connected):
     with connected(password=jwt(), retention="400d") as client, pytest.raises(MonitorError, match=refused) as raised:
         ensure_topic(client, rig.topic, 1)
     assert not isinstance(raised.value, OutageError)
+
+
+def test_the_state_topic_does_without_short_segments_where_they_are_refused(rig, connected):
+    with connected(password=jwt()) as client:
+        ensure_topic(client, rig.topic, 1, STATE_OPTIONS)
+        options = [client.topic_option(rig.topic, name) for name in ("cleanup.policy", "segment.ms")]
+    assert options == ["compact", str(7 * 24 * 3600 * 1000)]

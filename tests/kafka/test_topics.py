@@ -87,3 +87,8 @@ def test_publish_says_how_far_it_came(bare_rig, client_name):
     assert re.search("too.?large", error, re.IGNORECASE)
     assert f"Published 20 books to {rig.topic} (the earliest, up to 2025-03-03T10:00:19" in error
     assert sum(map(len, rig.messages(rig.topic))) == 20
+
+
+def test_the_state_topic_has_short_segments(bare_rig):
+    bare_rig.create(partitions=1, options=STATE_OPTIONS)
+    assert bare_rig.client.topic_option(bare_rig.topic, "segment.ms") == "600000"

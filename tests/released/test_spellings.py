@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from monitor import load, load_results
 from monitor.behavior.duplicates import DUPLICATE, NEW
 from monitor.behavior.intake import Intake
 from monitor.kafka.decoding import TopicDecoder
+from monitor.kafka.keying import Keying
 from monitor.kafka.messages import Messages, TopicPartition
 from monitor.kafka.result_rows import rows_of
 from monitor.settings.config import Config
@@ -70,6 +72,17 @@ def test_a_key_may_spell_an_address_as_its_message_does():
     values = pa.chunked_array([[json.dumps(value).encode()] * 5], pa.large_binary())
     messages = Messages(TopicPartition("fills", 0), keys, values, np.arange(5), np.zeros(5))
     assert TopicDecoder("fills", Config(), keyed=True).decode(messages).events["message"].to_list() == [0, 1]
+
+
+def test_an_address_stays_in_its_partition_or_its_move_is_told(bare_rig, caplog):
+    [claims] = bare_rig.create(partitions=1)
+    bare_rig.send([None], [json.dumps({"partition": 0, "agents": ["0xAbC", "0xDeF"]}).encode()])
+    with closing(Keying(bare_rig.client, "fills", claims)) as keying:
+        keying.catch_up()
+        keying.note(0, pl.Series(["0xabc"]))
+        assert not caplog.messages
+        keying.note(1, pl.Series(["0xdef", "0x123"]))
+    assert "1 agents, such as '0xdef', begin a new history in partition 1" in caplog.text
 
 
 def test_a_fill_that_the_release_remembered_without_its_size_is_still_a_duplicate():
