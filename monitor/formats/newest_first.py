@@ -57,5 +57,6 @@ def _ids_rise_at_ties(events: pl.DataFrame) -> bool:
         return False
     tied = [pl.col(name) == pl.col(name).shift() for name in ("time", "instrument")]
     step = pl.col("trade_id").cast(pl.Int64, strict=False).diff()
-    steps = events.select(step.filter(*tied, step != 0)).to_series()
-    return len(steps) >= _FEWEST_IDS and bool((steps > 0).all())
+    steps, between = (events.select(step.filter(*rows, step != 0)).to_series() for rows in (tied, [~tied[0], tied[1]]))
+    shown = len(steps) + len(between) * (between < 0).all()  # Ids that fall with the time are serial too.
+    return len(steps) > 0 and shown >= _FEWEST_IDS and bool((steps > 0).all())

@@ -185,3 +185,14 @@ def test_an_expression_reads_no_file_and_names_its_columns(tmp_path):
     for sql, message in refused.items():
         with pytest.raises(ValidationError, match=message):
             decode([FILL], fills={"derive": {"price": sql}})
+
+
+def test_the_largest_integer_is_no_price_when_written_as_a_float(reading):
+    quotes = [{"time": T, "bid": 1, "ask": ask} for ask in ("9.223372036854776e+18", "9223372036854775807.0", "2e9")]
+    assert columns(reading(quotes, "quotes", derive={"ask": "ask / 1e9"}), "ask") == [(None,), (None,), (2,)]
+
+
+def test_an_integer_may_be_grouped_and_a_name_padded(reading):
+    derive = {"quantity": "CAST(lots AS INT)", "agent": "desk || '/' || agent"}
+    batch = reading([FILL | {"lots": "1,300", "desk": "d\0\0"}], derive=derive)
+    assert columns(batch, "quantity", "agent") == [(1300, "d/a")]

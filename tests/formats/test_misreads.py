@@ -82,6 +82,14 @@ def test_a_file_that_is_newest_first_reads_as_the_clean_one(tmp_path, monkeypatc
     assert (batch.events["price"].to_list(), batch.rows) == ([i for i in range(700) if i % 50], 700)
 
 
+def test_serial_ids_show_the_order_of_a_single_tie(tmp_path):
+    rows = [
+        FILL | {"time": T + t, "trade_id": i, "price": i}
+        for t, i in zip((4, 3, 2, 2, 1, 0), (5, 4, 2, 3, 1, 0), strict=True)
+    ]
+    assert read(json_lines(tmp_path / "a", rows)).events["price"].to_list() == list(range(6))
+
+
 def test_messages_that_are_newest_first_keep_their_own_order(tmp_path):
     lines = [[FILL | {"time": T + second, "price": 2 * second + i} for i in (0, 1)] for second in (2, 1, 0)]
     assert read(json_lines(tmp_path / "a", lines)).events["price"].to_list() == list(range(6))

@@ -27,7 +27,6 @@ _EXPRESSIONS = ("Column", "Function", "BinaryExpr", "Cast", "Ternary")
 # polars would join or compare texts here, where SQL means numbers.
 _NUMERIC = ("Plus", "Lt", "LtEq", "Gt", "GtEq", "MaxHorizontal", "MinHorizontal")
 _ARITHMETIC = ("Plus", "Minus", "Mul", "Abs")
-_NO_VALUES = [str(2**63 - 1), str(-(2**63)), str(2**64 - 1), values.NULL_MARK]
 
 
 class Derived(NamedTuple):
@@ -123,10 +122,11 @@ def _plain(cells: pl.Series) -> pl.Series:
     if cells.dtype in (pl.Categorical, pl.Enum, pl.Binary, pl.Null):
         cells = values.as_strings(cells)
     if cells.dtype == pl.String:
-        return cells.replace(_NO_VALUES, None)
-    if cells.dtype.is_numeric() and (marked := values.no_value(cells.cast(pl.Float64))).any():
-        return cells.set(marked, None)
-    return cells
+        cells = cells.str.strip_chars_end("\0").replace(values.NULL_MARK, None)
+    elif not cells.dtype.is_numeric():
+        return cells
+    marked = values.no_value(cells.cast(pl.Float64, strict=False))
+    return cells.set(marked, None) if marked.any() else cells
 
 
 def _apply(operation: _Operation, operands: list[Derived], rows: int, decimal: str | None) -> Derived:
@@ -156,6 +156,9 @@ def _suited(operation: _Operation, given: list[pl.Series], decimal: str | None) 
     def numbers(cells: pl.Series) -> pl.Series:
         return values.numbers(cells, decimal) if cells.dtype == pl.String else cells
 
+    def integers(cells: pl.Series) -> pl.Series:
+        return values.without_grouping(cells, decimal or ".") if cells.dtype == pl.String else cells
+
     def flags(cells: pl.Series) -> pl.Series:
         return values.flags(cells) if cells.dtype == pl.String else cells
 
@@ -172,6 +175,8 @@ def _suited(operation: _Operation, given: list[pl.Series], decimal: str | None) 
     conversions: list[_Conversion] = [lambda cells: cells, numbers, flags, texts]
     if name.startswith(("Float", "Decimal")) or is_mixed or (name in _NUMERIC and not is_text):
         conversions.insert(0, numbers)
+    elif name.startswith(("Int", "UInt")):  # A cast, which must keep every digit.
+        conversions.insert(0, integers)
     elif name in ("And", "Or", "Not", "Boolean") or (
         name.startswith(("Eq", "NotEq")) and (pl.Boolean in types or '{"Boolean": ' in operation.literals)
     ):

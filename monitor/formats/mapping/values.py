@@ -88,6 +88,12 @@ def numbers(cells: pl.Series, decimal: str | None = None) -> pl.Series:
     return first_of(as_strings(cells), _floats, spelled)
 
 
+def without_grouping(text: pl.Series, decimal: str) -> pl.Series:
+    """Numbers lose their thousands separators, and other text stays as it is."""
+    is_number = text.str.contains(f"^{_number_pattern(decimal)}$").fill_null(False)
+    return text.str.replace_all(f"[{_grouping(decimal)}]", "").zip_with(is_number, text)
+
+
 def words(cells: pl.Series, meanings: Mapping[str, int]) -> pl.Series:
     """Int8 codes of words in any letter case. `meanings` has the two usual spellings first."""
     (first, one), (second, other), *_ = meanings.items()
