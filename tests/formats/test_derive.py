@@ -171,13 +171,13 @@ def test_a_decimal_comma_beside_a_unit_or_replaced_by_the_expression(tmp_path, u
 
 
 def test_a_databases_null_is_missing_in_expressions_and_joined_names(reading):
-    rows = [FILL | {"agent": "\\N", "desk": desk, "instrument": "\\N"} for desk in ("d", "\\N")]
+    rows = [FILL | {"agent": "\\N", "desk": desk} for desk in ("d", "\\N")]
     for mapping, agent in [
         ({"derive": {"agent": "LOWER(COALESCE(agent, desk))"}}, "d"),
         ({"columns": {"agent": ["desk", "agent"]}}, "d/"),
     ]:
-        batch = reading(rows, instrument="X", **mapping)
-        assert (columns(batch, "agent", "instrument"), reasons(batch)) == ([(agent, "X")], ["missing_field"])
+        batch = reading(rows, **mapping)
+        assert (columns(batch, "agent"), reasons(batch)) == ([(agent,)], ["missing_field"])
 
 
 def test_an_expression_reads_no_file_and_names_its_columns(tmp_path):

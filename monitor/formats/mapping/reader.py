@@ -115,8 +115,6 @@ class Reader:
             text = _agents(text, letters, sizes)
         elif ours.endswith("_id"):
             text = self._id(name, text, letters)
-        else:
-            text = _without(text, letters, [values.NULL_MARK])
         if {name, ours} & set(self.mapping.strip_zeros):
             text = text.str.strip_chars_start("0").replace("", "0")
         return text
