@@ -77,7 +77,7 @@ class Filing:
     def add(self, alert_id: str, alert: Row, run_id: str, under: str | None = None) -> str:
         """A notice too, which may go `under` another name than its agent's. Returns the id of its case."""
         agent, onset, raised = storable(alert["agent"]), times.parsed(alert["onset"]), times.parsed(alert["time"])
-        last_muted = self._muted_until.get(agent)
+        last_muted = max(filter(None, map(self._muted_until.get, (agent, under))), default=None)
         muted = bool(alert["muted"] or (last_muted and times.day_of(raised, self._time_zone) <= last_muted))
         agent, of_type = under or agent, alert.get("type", "alert")
         lead = {"lead": alert_id, "severity": SEVERITIES.index(alert["severity"]), "priority": alert["priority"] or 0}
@@ -85,7 +85,7 @@ class Filing:
         if of_type == "alert" and (case := self._decided(agent, onset, raised, alert["model_id"])):
             action = "repeated"
         else:
-            case = self._undecided(agent) or self._new(agent, lead, onset, raised)
+            case = self._undecided(agent, raised if under else None) or self._new(agent, lead, onset, raised)
             action = "recorded" if muted else _advance(case, lead)
             case.update(onset=min(case["onset"], onset), latest=max(case["latest"], raised))
         case["findings"] += 1
@@ -130,8 +130,11 @@ class Filing:
         values = sa.select(labels.c.value).where(labels.c.case_id == case["id"], labels.c.name == name)
         return set(self._db.scalars(values))
 
-    def _undecided(self, agent: str) -> Row | None:
+    def _undecided(self, agent: str, near: int | None) -> Row | None:
+        """A market-wide case takes only what is `near` it in time, so that the next crash is news again."""
         undecided = [case for case in reversed(self._cases[agent]) if case["status"] != "closed"]
+        if near is not None:
+            undecided = [case for case in undecided if case["onset"] - NEAR <= near <= case["latest"] + NEAR]
         return min(undecided, key=lambda case: case["status"] != "open", default=None)
 
     def _new(self, agent: str, lead: Row, onset: int, raised: int) -> Row:
