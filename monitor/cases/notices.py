@@ -10,8 +10,9 @@ import sqlalchemy as sa
 from monitor.cases import times
 from monitor.cases.filing import BATCH, MONITOR, Filing, Row, saved_run, unknown
 from monitor.cases.store import Store, storable
-from monitor.cases.tables import cases, findings, log
+from monitor.cases.tables import cases, findings, labels, log
 from monitor.cases.words import CRASH, RATIOS, SILENCE, SUCCESSION
+from monitor.notices import SURVEYED
 
 CROWD, WITHIN = 10, 3600 * times.SECOND  # So many agents, with notices this near in time, are one event.
 _EVENTS = {"liquidation": CRASH, "loss": CRASH, "silence": SILENCE, "successor": SUCCESSION, "order_to_trade": RATIOS}
@@ -31,6 +32,15 @@ def file_notices(store: Store, notices: Sequence[Row], run: Mapping[str, Any], t
                     _file(store, db, event, batch, saved_run(db, store.queue, run), time_zone)
                     news += batch.values()
     return news
+
+
+def surveyed_notices(store: Store) -> list[Row]:
+    """The silences and successors that were filed. On topics the store is their only record."""
+    holders = sa.select(labels.c.case_id).where(labels.c.name == "kind", labels.c.value.in_(SURVEYED))
+    query = sa.select(findings.c.record).where(store.own(findings), findings.c.case_id.in_(holders))
+    with store.reading() as db:
+        records = db.scalars(query.where(findings.c.type == "notice", ~findings.c.id.endswith(_COPY)))
+        return [record for record in records if record["kind"] in SURVEYED]
 
 
 def _file(store: Store, db: sa.Connection, event: str, batch: dict[str, Row], run_id: str, time_zone: str) -> None:

@@ -29,9 +29,9 @@ def survey_workers(
     return survey(census, linking, config, told, before), min([census.now, *reached])
 
 
-def survey_once(name: str, model: Model | None, config: Config) -> Survey:
+def survey_once(name: str, model: Model | None, config: Config, told: Told | None = None) -> Survey:
     """Empty if the workers have no state."""
     with connect(config.kafka) as client:
         if workers := next(follow_workers(client, name)):
-            return survey_workers(client, workers, model, config, Told())[0]
+            return survey_workers(client, workers, model, config, told or Told())[0]
     return Survey(LOOK_ALIKES.to_frame(), NOTICES.to_frame())

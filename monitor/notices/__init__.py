@@ -7,3 +7,4 @@ and successors need the other agents, so `census` finds them from the engines' s
 from typing import Literal
 
 Kind = Literal["silence", "successor", "liquidation", "loss", "order_to_trade"]
+SURVEYED = ("silence", "successor")

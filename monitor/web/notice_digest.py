@@ -4,11 +4,11 @@ from collections import Counter
 
 import polars as pl
 
+from monitor.notices import SURVEYED
 from monitor.notices.schema import NOTICES
 from monitor.web.sampling import joined
 
 MOST_OF_A_KIND = 1000  # So that a crash's liquidations leave room for the other kinds.
-_OF_THE_STATE = ("silence", "successor")
 
 
 class NoticeDigest:
@@ -30,6 +30,6 @@ class NoticeDigest:
 
     def forget_results(self) -> None:
         """Keep only the kinds that come from the workers' state, and not from their output topics."""
-        self.kept = self.kept.filter(pl.col("kind").is_in(_OF_THE_STATE))
-        self.counts = Counter({kind: count for kind, count in self.counts.items() if kind in _OF_THE_STATE})
+        self.kept = self.kept.filter(pl.col("kind").is_in(SURVEYED))
+        self.counts = Counter({kind: count for kind, count in self.counts.items() if kind in SURVEYED})
         self.cut = self.counts.total() > len(self.kept)

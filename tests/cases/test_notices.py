@@ -5,12 +5,14 @@ from datetime import date
 import pytest
 
 from monitor.cases.actions import Mute, Take, act
-from monitor.cases.notices import CRASH, CROWD, file_notices
+from monitor.cases.notices import CRASH, CROWD, file_notices, surveyed_notices
 from monitor.cases.reading import escalated_agents, whole_case
 from monitor.cases.times import SECOND, parsed
 from monitor.cases.words import SUCCESSION
+from monitor.cli.serve.surveys import Surveys
 from monitor.notices.writer import NoticeWriter
 from monitor.settings.config import Config
+from monitor.web.live import LivePage
 from tests.cases.support import DAY, FIRST, case_of, close, file, listed
 from tests.web.results import alert
 
@@ -110,3 +112,14 @@ def test_a_crash_leads_the_medium_cases_and_a_notice_is_in_their_middle(store):
     file(store, *(alert(str(priority), 0, severity="medium", priority=priority) for priority in (1.5, 2.9)))
     tell(store, *crash(), notice("silent", 0, "silence"))
     assert [agent for agent, _ in queue(store)] == [CRASH, "2.9", "silent", "1.5"]
+
+
+def test_a_restarted_server_shows_each_filed_silence_and_successor_once(store, monkeypatch):
+    surveyed = [*crash(kinds=["silence"]), notice("0", 0, "successor")]
+    for each in [notice("0"), *surveyed]:
+        tell(store, each)
+    assert sorted(each["id"] for each in surveyed_notices(store)) == sorted(each["id"] for each in surveyed)
+    page, shown = LivePage(None, Config()), []
+    monkeypatch.setattr(page, "add", lambda notices: shown.extend(notices.to_dicts()))
+    Surveys("orders", None, Config(), page, store)
+    assert sorted(shown, key=str) == sorted(surveyed, key=str)

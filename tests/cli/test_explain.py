@@ -6,6 +6,9 @@ import polars as pl
 import pytest
 
 from monitor.analysis.export import orders_around, write_evidence
+from monitor.cases.notices import file_notices
+from monitor.cases.store import Store
+from monitor.cli.explain.leads import show_look_alikes
 from monitor.cli.explain.source import Source
 from monitor.errors import MonitorError
 from monitor.events import SECOND
@@ -13,7 +16,7 @@ from monitor.settings.config import Config
 from offline.simulator import Incident, simulate
 from tests.support import monitor
 from tests.web.results import alert as made_up
-from tests.web.results import alerts
+from tests.web.results import alerts, links, notice, notices
 
 
 @pytest.fixture(scope="module")
@@ -24,12 +27,12 @@ def alert(replayed):
 def test_it_shows_an_agents_story(replayed, alert):
     shown = monitor("explain", alert["agent"], "--from", replayed).stdout
     windows = pl.read_parquet(replayed / "windows.parquet")
-    links = pl.read_parquet(replayed / "look_alikes.parquet").filter(agent=alert["agent"])
+    alike = pl.read_parquet(replayed / "look_alikes.parquet").filter(agent=alert["agent"])
     assert f"{len(windows.filter(agent=alert['agent']))} windows" in shown and "orders a minute" in shown
     assert alert["id"] in shown and alert["summary"] in shown
     assert alert["kind"] in shown[shown.index("Regimes") : shown.index("Alerts")]
     listed = re.findall(r"^  (\w+) +(\d\.\d{3}) ", shown[shown.index("Look-alikes") :], re.MULTILINE)
-    assert listed == [(name, f"{strength:.3f}") for name, strength in links["look_alike", "strength"].rows()] != []
+    assert listed == [(name, f"{strength:.3f}") for name, strength in alike["look_alike", "strength"].rows()] != []
     assert "No likely match" in shown and "a lead, not proof" in shown
 
 
@@ -120,3 +123,15 @@ def test_a_folder_and_the_output_topics_tell_the_same_stories(broker, eventful, 
         live = monitor("explain", subject, *kafka, "--model", model_folder).stdout
         assert live == monitor("explain", subject, "--from", eventful / "out").stdout
         assert words in live and "No alerts" not in live
+    with Store.in_file(eventful / "explained.cases.sqlite") as store:
+        heir = notice("A05", "successor", related="A06", summary="The state no longer shows this.")
+        silence = pl.read_ndjson(eventful / "out" / "notices.jsonl").filter(agent="A03").to_dicts()
+        file_notices(store, [*notices(heir).to_dicts(), *silence], {"name": "explained"}, "UTC")
+    assert heir["summary"] in monitor("explain", "A06", *kafka, "--model", model_folder, cwd=eventful).stdout
+    assert monitor("explain", "A03", *kafka, "--model", model_folder, cwd=eventful).stdout.count("did not trade") == 1
+
+
+@pytest.mark.parametrize(("in_succession", "said"), [(False, "No likely match."), (True, "by behaviour alone")])
+def test_a_successors_weak_link_is_not_denied(capsys, in_succession, said):
+    show_look_alikes("new", links(("new", "old", 0.6)), in_succession)
+    assert said in capsys.readouterr().out

@@ -49,6 +49,9 @@ def test_notices_and_links_are_shown_as_text_also_of_an_agent_without_a_window(r
     shown = reader.drawn()
     assert f"Agent {SCRIPT}" in shown and "a1\t0.993\tlikely" in shown and "No likely match" not in shown
     assert "Nothing to compare" in reader.go("#agent/c3")
+    reader.go("#agent/a0")
+    page.add(notices=notices(notice("a0", "successor", related="a2")))
+    reader.sees("No likely match by behaviour alone. The successor notice")
 
 
 def test_the_page_and_explain_agree_on_who_else_changed(reader, live, monkeypatch):

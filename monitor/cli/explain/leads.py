@@ -24,7 +24,7 @@ def show_notices(notices: pl.DataFrame, zone: ZoneInfo) -> None:
     out.print()
 
 
-def show_look_alikes(agent: str, links: pl.DataFrame | None) -> None:
+def show_look_alikes(agent: str, links: pl.DataFrame | None, in_succession: bool) -> None:
     if links is None:
         out.print("Look-alikes are not known for these results.")
         return
@@ -37,7 +37,10 @@ def show_look_alikes(agent: str, links: pl.DataFrame | None) -> None:
         for name, strength, likely, reasons in own["look_alike", "strength", "likely", "reasons"].rows()
     ]
     print_table("Look-alikes", ["agent", "strength", "match", "alike in"], rows)
-    if not own["likely"].any():
+    if in_succession and not own["likely"].any():
+        out.print("No likely match by behaviour alone. The successor notice also weighs which accounts had stopped,")
+        out.print("or been escalated, when the new one began.")
+    elif not own["likely"].any():
         few = links["agent"].n_unique() < FEWEST_AGENTS
         out.print("No likely match." + f" Among fewer than {FEWEST_AGENTS} agents, no link has any strength." * few)
     out.print("Strength is the share of strangers whose best match is weaker. It is not a probability.")

@@ -39,7 +39,7 @@ def show_agent(agent: str, source: Source) -> None:
         _show_alerts(alerts, windows, source)
     else:
         out.print("It has no alert of a change in behaviour.\n" if len(notices) else "No alerts.\n")
-    show_look_alikes(agent, source.survey().look_alikes)
+    show_look_alikes(agent, source.survey().look_alikes, "successor" in notices["kind"])
 
 
 def _show_history(agent: str, windows: pl.DataFrame, alerts: pl.DataFrame, source: Source) -> None:

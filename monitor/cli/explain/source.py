@@ -11,9 +11,10 @@ import polars as pl
 
 from monitor.agent_names import respelled_name
 from monitor.alerts.schema import ALERTS
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, OutageError
 from monitor.evidence.messages.windows import MESSAGE_WINDOWS
 from monitor.model import MANIFEST, Model
+from monitor.notices.census import Told
 from monitor.notices.schema import NOTICES
 from monitor.replay import commit, stored
 from monitor.settings.config import Config
@@ -108,12 +109,13 @@ def from_topics(name: str, config: Config, needs_model: bool) -> Source:
 
     @cache
     def survey() -> Surveyed:
+        filed, escalated = _in_the_cases(name, config)
         try:
-            found = survey_once(name, model, settings)
+            found = survey_once(name, model, settings, Told(filed["id"].to_list(), escalated=escalated))
         except DeniedError as error:
             log.warning("look-alikes, silences and successors are left out: %s", error)
-            return Surveyed(notices)
-        return Surveyed(pl.concat([notices, found.notices]), found.look_alikes)
+            return Surveyed(pl.concat([notices, filed]))
+        return Surveyed(pl.concat([notices, filed, found.notices]), found.look_alikes)
 
     raised = list(read("alerts", "notices"))
     alerts = pl.concat([ALERTS.to_frame(), *(outputs.alerts for outputs in raised)])
@@ -121,6 +123,21 @@ def from_topics(name: str, config: Config, needs_model: bool) -> Source:
     model = Model.load(config.model) if needs_model or (config.model / MANIFEST).is_file() else None
     settings = model.configure(config) if model else config
     return Source(settings, _names(model, config) if model else [], alerts, windows, None, survey, messages_of)
+
+
+def _in_the_cases(name: str, config: Config) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The silences and successors that `monitor serve` has filed, and the escalated agents."""
+    from monitor.cases.notices import surveyed_notices
+    from monitor.cases.reading import escalated_agents
+    from monitor.cases.store import Store
+
+    try:
+        with Store.of_name(name, config.cases, create=False) as store:
+            return pl.DataFrame(surveyed_notices(store), NOTICES), escalated_agents(store)
+    except MonitorError as error:  # There need be no store.
+        level = logging.WARNING if isinstance(error, OutageError) else logging.DEBUG
+        log.log(level, "earlier successors, and those of escalated agents, are left out: %s", error)
+        return NOTICES.to_frame(), {}
 
 
 def _names(model: Model, config: Config) -> list[str]:

@@ -3,10 +3,11 @@
 import logging
 import time
 
+import polars as pl
 from prometheus_client import CollectorRegistry, Counter
 
 from monitor.cases.filing import note_position
-from monitor.cases.notices import file_notices
+from monitor.cases.notices import file_notices, surveyed_notices
 from monitor.cases.reading import escalated_agents
 from monitor.cases.store import Store
 from monitor.kafka.clients import connect
@@ -14,7 +15,9 @@ from monitor.kafka.clients.protocol import Client, DeniedError
 from monitor.kafka.roster import Workers, follow_workers
 from monitor.kafka.watch import survey_workers
 from monitor.model import Model
+from monitor.notices import SURVEYED
 from monitor.notices.census import Told
+from monitor.notices.schema import NOTICES
 from monitor.ops.chores import Work
 from monitor.ops.health import Health
 from monitor.ops.metrics import metrics_route
@@ -29,13 +32,16 @@ _REST = 10  # A survey waits for so many times as long as the last one took.
 class Surveys:
     def __init__(self, name: str, model: Model | None, config: Config, page: LivePage, store: Store | None) -> None:
         self._name, self._model, self._config, self._page, self._store = name, model, config, page, store
-        self._shown: set[str] = set()
+        # Today's state may no longer give a notice that was filed, as when a successor's old account has come back.
+        filed = pl.DataFrame(surveyed_notices(store) if store else [], NOTICES)
+        page.add(notices=filed)
+        self._shown = set(filed["id"])
         self._source = f"{name} survey"
         self._filed_until = store.state().positions.get(self._source, 0) if store else 0
         self._until = 0
         registry = CollectorRegistry()
         self._counter = Counter("monitor_notices", "Silences and successors announced.", ["kind"], registry=registry)
-        for kind in ("silence", "successor"):
+        for kind in SURVEYED:
             self._counter.labels(kind)
         self.routes = [metrics_route(registry)]
 

@@ -37,9 +37,15 @@ async function lookAlikesCard({ agent, shard }) {
     return card({ title }, empty("Nothing to compare", "It has too few orders, or nobody else has enough."));
   const { agents, fewest } = core.linked;
   const few = agents < fewest && ` Among fewer than ${fewest} agents, no link has any strength.`;
+  const unlikely = noticesAbout(agent).some(({ kind }) => kind === "successor")
+    ? [
+        h("b", "No likely match by behaviour alone."),
+        " The successor notice also weighs which accounts had stopped, or been escalated, when the new one began.",
+      ]
+    : [h("b", "No likely match."), few];
   return card(
     { title, about: `The nearest of ${plural(agents - 1, "other agent")}, over their whole histories. ${STRENGTH}` },
-    !links.some((link) => link.likely) && h("p", h("b", "No likely match."), few),
+    !links.some((link) => link.likely) && h("p", unlikely),
     linkTable("look-alikes", links, "other", "strength", "likely", "reasons"),
   );
 }
