@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, compiled, ranges, runs
+from monitor.arrays import Array, compiled, ranges, read_only, runs
 from monitor.behavior.duplicates import NEW
 from monitor.behavior.intake import Taken
 from monitor.events import SECOND
@@ -13,6 +13,9 @@ HOUR = 3600 * SECOND
 KEPT_HOURS = 2000  # of each agent
 _BUSY_OVER = 200  # hours with a fill, over which the market's usual breadth is taken
 _HOURS = np.dtype([("hour", "i4")])  # from 1970
+_PAUSE = np.dtype(
+    [*((name, "i8") for name in ("owner", "hour", "passed", "pause", "active", "first", "longest")), ("ongoing", "?")]
+)
 
 
 class Presence:
@@ -37,8 +40,14 @@ class Presence:
     def read(self, slots: Array, owners: Array) -> pl.DataFrame:
         """`owner` and `hour`, each pair once and in order."""
         start, sizes = self._log.start[slots], (self._log.end - self._log.start)[slots]
-        hours = {"owner": owners.astype(np.int32).repeat(sizes), "hour": self._log.rows["hour"][ranges(start, sizes)]}
-        return pl.DataFrame(hours).unique().sort("owner", "hour")
+        pairs = (owners.astype(np.int64) << 32).repeat(sizes)
+        pairs |= self._log.rows["hour"][ranges(start, sizes)]
+        pairs.sort()
+        distinct = np.ones(len(pairs), bool)
+        distinct[1:] = pairs[1:] != pairs[:-1]
+        return pl.DataFrame(
+            {"owner": (pairs >> 32).astype(np.int32)[distinct], "hour": pairs.astype(np.int32)[distinct]}
+        )
 
 
 @compiled
@@ -63,18 +72,32 @@ def trading_hours(hours: pl.Series, before: int | None = None) -> Array:
 
 
 def pauses(presence: pl.DataFrame, clock: Array) -> pl.DataFrame:
-    """`presence` with the `pause` after each hour, in the trading hours of `clock`, of which `passed` lie before it.
+    """The rows of `presence` that are an owner's last (`ongoing`), or that its longest `pause` so far follows.
 
-    Of the time up to then, `active` counts its hours, `first` is the first, and `longest` is the longest pause.
+    A pause is in the trading hours of `clock`, of which `passed` lie before it. Of the time up to then, `active` counts
+    the owner's hours, `first` is the first, and `longest` is the longest pause.
     """
-    hour, owner = pl.col("hour"), pl.col("owner")
-    table = presence.with_columns(
-        passed=np.searchsorted(clock, presence["hour"], "right"), resumed=np.searchsorted(clock, presence["hour"])
-    )
-    ongoing = (owner != owner.shift(-1)).fill_null(True)
-    pause = pl.when(ongoing).then(len(clock)).otherwise(pl.col("resumed").shift(-1)) - pl.col("passed")
-    return table.with_columns(pause=pause, ongoing=ongoing).with_columns(
-        active=hour.cum_count().over(owner),
-        first=hour.first().over(owner),
-        longest=pl.col("pause").cum_max().shift(fill_value=0).over(owner),
-    )
+    owners, hours = (read_only(presence[name].to_numpy()) for name in ("owner", "hour"))
+    found = np.empty(_follow(owners, hours, read_only(clock), np.empty(0, _PAUSE)), _PAUSE)
+    _follow(owners, hours, read_only(clock), found)
+    return pl.DataFrame({name: found[name] for name in _PAUSE.names or ()})
+
+
+@compiled
+def _follow(owners: Array, hours: Array, clock: Array, found: Array) -> int:
+    """Returns the number of rows, and fills `found` if that has room."""
+    count = began = longest = 0
+    for i, hour in enumerate(hours):
+        ongoing = i + 1 == len(hours) or owners[i + 1] != owners[i]
+        if not ongoing and hours[i + 1] - hour - 1 <= longest:
+            continue
+        passed = int(np.searchsorted(clock, hour, "right"))
+        pause = (len(clock) if ongoing else int(np.searchsorted(clock, hours[i + 1]))) - passed
+        if ongoing or pause > longest:
+            if count < len(found):
+                row = found[count]
+                row.owner, row.hour, row.passed, row.pause, row.ongoing = owners[i], hour, passed, pause, ongoing
+                row.active, row.first, row.longest = i + 1 - began, hours[began], longest
+            count += 1
+            began, longest = (i + 1, 0) if ongoing else (began, pause)
+    return count

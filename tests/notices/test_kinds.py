@@ -1,5 +1,7 @@
 """Each kind of notice, on a few fills."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,7 +10,7 @@ from polars.testing import assert_frame_equal
 import monitor
 from monitor.engine import Engine
 from monitor.events import DAY, SECOND, TOP_OF_BOOK, iso, side_as_word
-from monitor.notices.presence import HOUR
+from monitor.notices.presence import HOUR, pauses
 from monitor.settings.config import Config
 from tests.streams import fills_of, in_batches
 
@@ -71,6 +73,22 @@ def test_a_silence_is_told_once_when_it_has_lasted_long_enough(model):
 )
 def test_an_ordinary_pause_is_no_silence(model, trades):
     assert notices(model, sessions(WEEKDAYS, trades)).is_empty()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pauses_are_those_of_a_plain_count(seed):
+    rng, expected = np.random.default_rng(seed), []
+    clock = np.flatnonzero(rng.random(200) < 0.6).astype(np.int32)
+    traded = [np.flatnonzero(rng.random(220) < share).tolist() for share in (0.05, 0.5, 1, 0.2)]
+    for owner, hours in enumerate(traded):
+        lengths = [sum(one < hour < other for hour in clock) for one, other in pairwise([*hours, np.inf])]
+        for at, (hour, pause) in enumerate(zip(hours, lengths, strict=True)):
+            longest, ongoing = max(lengths[:at], default=0), hour == hours[-1]
+            if ongoing or pause > longest:
+                expected.append((owner, hour, sum(clock <= hour), pause, at + 1, hours[0], longest, ongoing))
+    rows = [(owner, hour) for owner, hours in enumerate(traded) for hour in hours]
+    presence = pl.DataFrame(rows, dict.fromkeys(("owner", "hour"), pl.Int32), orient="row")
+    assert pauses(presence, clock).rows() == expected
 
 
 def test_a_wrong_clock_silences_nobody(model):
