@@ -21,6 +21,7 @@ _DAY = np.dtype(
         *((name, "i8") for name in ("day", "began", "days", "losing_days")),
         *((name, "f8") for name in ("result", "worst", "usual_loss", "usual_result")),
         ("told", "?"),
+        ("told_amount", "?"),
     ]
 )
 _FOUND = np.dtype([("row", "i8"), ("began", "i8"), ("loss", "f8"), ("usual", "f8"), ("of_losses", "?")])
@@ -72,13 +73,15 @@ def _follow(
             continue
         if days[i] != agent.day:
             _close_day(agent)
-            agent.day, agent.began, agent.result, agent.worst, agent.told = days[i], times[i], 0, 0, False
+            agent.day, agent.began, agent.result, agent.worst = days[i], times[i], 0, 0
+            agent.told = agent.told_amount = False
         agent.result += result
         agent.worst = max(agent.worst, -agent.result)
         of_losses = agent.losing_days >= FEWEST_DAYS
         usual = 0.0 if agent.days < FEWEST_DAYS else agent.usual_loss if of_losses else agent.usual_result
-        if not agent.told and agent.worst >= min(amount, max(factor * usual, least) if usual else np.inf):
-            each, agent.told = found[count], True
+        unusual, past_amount = usual > 0 and agent.worst >= max(factor * usual, least), agent.worst >= amount
+        if (unusual and not agent.told) or (past_amount and not agent.told_amount):
+            each, agent.told, agent.told_amount = found[count], True, past_amount
             each.row, each.began, each.loss, each.usual, each.of_losses = i, agent.began, agent.worst, usual, of_losses
             count += 1
     return count

@@ -30,8 +30,9 @@ class NoticeWriter:
         instruments: Sequence[str] = (),
     ) -> Notice:
         named = [name for name in instruments if name]
+        event = [kind, agent, onset, related, named, *[severity] * (kind == "loss")]  # A day's loss may be told twice.
         return {
-            "id": hashlib.sha256(json.dumps([kind, agent, onset, related, named]).encode()).hexdigest()[:16],
+            "id": hashlib.sha256(json.dumps(event).encode()).hexdigest()[:16],
             "kind": kind,
             "agent": agent,
             "time": iso(time),

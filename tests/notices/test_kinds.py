@@ -138,6 +138,17 @@ def test_a_set_amount_needs_no_history_and_a_trifle_is_no_loss(model):
     assert notices(model, results_of([-0.01], [-0.01], [-1])).is_empty()
 
 
+def test_a_loss_that_was_told_as_unusual_is_told_again_past_the_set_amount(model):
+    found = notices(model, results_of([-1e4], [-1e4], [-2e5, -2e5, -7e5, -5e5], [-3e7, -1e7]), loss={"amount": 1e6})
+    losses = found["summary"].str.extract(r"loss of ([\d,]+)")
+    assert list(zip(losses, found["severity"], strict=True)) == [
+        ("200,000", "medium"),
+        ("1,100,000", "high"),
+        ("30,000,000", "high"),
+    ]
+    assert found["id"].is_unique().all()
+
+
 def test_a_muted_agents_notice_is_kept_as_muted(model):
     forced = fills([{"time": MONDAY + day * DAY, "liquidation": True} for day in (0, 1)])
     muted = {"alerts": {"muted": {"a": "2025-01-06"}}}
