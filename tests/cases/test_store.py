@@ -36,12 +36,12 @@ def test_the_database_itself_refuses_to_change_the_record(store):
 
 
 def test_a_failure_in_mid_batch_files_nothing_and_the_retry_everything(store, monkeypatch):
-    def save_and_fail(self, save=filing._Filing.save):
+    def save_and_fail(self, save=filing.Filing.save):
         save(self)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(filing._Filing, "save", save_and_fail)
+        patch.setattr(filing.Filing, "save", save_and_fail)
         file(store, alert("a"), alert("b"))
     assert listed(store) == []
     file(store, alert("a"), alert("b"))
