@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from monitor.events import LATEST, OPTIONAL_FILL_COLUMNS, Batch, Kind
+from monitor.events import LATEST, OPTIONAL_FILL_COLUMNS, Batch, Kind, only_fills
 from monitor.formats.mapping.columns import MissingColumnsError
 from monitor.formats.newest_first import oldest_first
 from monitor.formats.opening import BATCH_ROWS, open_source
@@ -44,6 +44,7 @@ def read_files(
     """The events of all files, stably sorted by time, in bounded memory. Where files overlap, each is given once.
 
     `on_columns` is told each file's own columns: once files are merged, one that a file lacks looks like empty cells.
+    It is told none for as long as a file has held only messages.
     With `presume_order` they go out as they are parsed, and the caller must be run by `streaming_if_possible`.
     `with_file` adds the column `file`, the number of each event's source.
     """
@@ -124,8 +125,8 @@ class _Reading:
         for batch in oldest_first(self._counted(source, table, share_of_work)):
             batch.events.drop_in_place("message")
             if len(batch.events) and not told:
-                self._tell(source.name, batch.events.columns)
-                told = True
+                told = len(only_fills(batch.events)) > 0
+                self._tell(source.name, batch.events.columns if told else [])
             events = batch.events.with_columns(file=pl.lit(source.number, pl.Int32))
             yield Batch(events, batch.rejected, batch.skipped)
 

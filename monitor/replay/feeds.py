@@ -80,7 +80,8 @@ def joined_fills(
     """Batches of fills in time order, with the quotes and neurons in force just before each. Reads all files whole."""
 
     def on_columns(file: str, columns: list[str]) -> None:
-        listener.on_columns(file, [*columns, *TOP_OF_BOOK] if any(sources.values()) else columns)
+        if columns:
+            listener.on_columns(file, [*columns, *TOP_OF_BOOK] if any(sources.values()) else columns)
 
     def read(
         kind: Kind, paths: Sequence[Input], on_progress: Callable[[float], None] | None

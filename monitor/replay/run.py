@@ -7,7 +7,7 @@ import polars as pl
 
 from monitor.engine import Engine, Output
 from monitor.errors import MonitorError
-from monitor.events import Batch, Kind
+from monitor.events import Batch, Kind, only_fills
 from monitor.formats.tally import Tally
 from monitor.model import Model
 from monitor.notices.census import Survey
@@ -35,6 +35,7 @@ class Observer(Listener):
 class _Recorder(Listener):
     def __init__(self, sink: Sink, gate: Listener, observer: Observer, model: Model) -> None:
         self._sink, self._gate, self._observer, self._model = sink, gate, observer, model
+        self._files: list[tuple[str, list[str]]] = []  # whose columns are yet to be checked
 
     def earlier(self, kind: Kind) -> pl.DataFrame | None:
         return self._gate.earlier(kind)
@@ -43,12 +44,18 @@ class _Recorder(Listener):
         return self._gate.admit(batch, kind)
 
     def on_columns(self, file: str, columns: list[str]) -> None:
+        self._require(file, [*columns, "order_event"])  # Another file may hold the messages of these fills.
+        self._files.append((file, columns))
+
+    def _require(self, file: str, columns: list[str]) -> None:
         try:
             self._model.require_columns(columns)
         except MonitorError as error:
             raise MonitorError(f"{file}: {error}") from None
 
     def on_input(self, batch: Batch, kind: Kind) -> None:
+        while kind == "fills" and len(batch.events) and "order_event" not in batch.events and self._files:
+            self._require(*self._files.pop(0))
         self._sink.add("rejected", batch.rejected)
         self._observer.on_input(batch, kind)
 
@@ -96,7 +103,7 @@ def _outputs(batches: Iterator[pl.DataFrame], engine: Engine, model: Model, obse
 
     def pieces() -> Iterator[pl.DataFrame]:
         for fills in batches:
-            filled.update(filled_columns(fills))
+            filled.update(filled_columns(only_fills(fills)))
             yield from observer.paced(fills)
 
     yield from engine.process_all(pieces())

@@ -4,7 +4,7 @@ import polars as pl
 
 from monitor.books.market import Market
 from monitor.engine import Engine, Output
-from monitor.events import FILLS, SCHEMAS, TOP_OF_BOOK, Batch, Kind
+from monitor.events import FILLS, SCHEMAS, TOP_OF_BOOK, Batch, Kind, only_fills
 from monitor.formats.files import read_unsorted
 from monitor.formats.sampling import Sampler
 from monitor.formats.sorting import joined
@@ -27,7 +27,7 @@ class Stream:
         self._sampler, self._tally = Sampler(config.input.books.every), Tally()
         self._unchanged = Unchanged(config.input.quotes)
         self._columns: set[str] = set()  # Those in which any fill has had a value.
-        self._updates, self._told = 0, told
+        self._updates, self._told, self._has_fills = 0, told, False
 
     def update(self, fills: Data | None = None, *, quotes: Data | None = None, books: Data | None = None) -> Results:
         """The new windows, alerts, rejected rows and books; `agents` and `summary` are of the whole stream so far.
@@ -38,8 +38,10 @@ class Stream:
         has_feed = self._has_feed or bool(files.quotes or files.books)
         batches = {kind: batch for kind in SCHEMAS if (batch := self._read(files, kind))}
         events = batches["fills"].events if "fills" in batches else FILLS.to_frame()
-        if len(events):
-            self._model.require_columns([*events.columns, *TOP_OF_BOOK] if has_feed else events.columns)
+        if len(only_fills(events)):
+            elsewhere = [*TOP_OF_BOOK * has_feed, *self._columns & {"order_event"}]
+            self._model.require_columns([*events.columns, *elsewhere])
+            self._has_fills = True
         self._has_feed, self._updates = has_feed, self._updates + 1
         if "quotes" in batches and len(batches["quotes"].events):
             self._market.add_quotes(self._unchanged.fill(batches["quotes"]).events)
@@ -65,7 +67,7 @@ class Stream:
         It also compares all agents, for look-alikes, silences and successors. Like a replay at its end, it stops if a
         column that the model reads has never had a value.
         """
-        if self._columns:
+        if self._has_fills:
             self._model.require_columns(self._columns)
         assert self._model.behavior
         sink, output, census = Collector(), self._engine.flush(), self._engine.census()

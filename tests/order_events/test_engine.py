@@ -3,10 +3,12 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import monitor
 from monitor.engine import Engine
+from monitor.errors import MonitorError
+from monitor.events import side_as_word
 from monitor.evidence import Scores
 from monitor.formats import read_files
-from monitor.model import Model
 from monitor.settings.config import Config
 from offline.history import read_history
 from tests.order_events.support import disorderly_events, events_of
@@ -16,7 +18,7 @@ from tests.test_engine import restored, run
 
 @pytest.fixture(scope="module")
 def model(model_folder):
-    return Model.load(model_folder)
+    return monitor.load(model_folder)
 
 
 def test_messages_make_no_order_and_change_no_window(model, market):
@@ -64,3 +66,19 @@ def test_training_sees_the_messages_that_evidence_sees(model, tmp_path):
     history = read_history([events.with_columns(side=pl.lit("buy"))], Config())
     assert len(live) > 2000
     assert_frame_equal(pl.from_numpy(history.messages).drop("sequence"), live.drop("sequence"))
+
+
+def test_messages_need_no_column_of_the_model_and_give_fills_their_size_and_flag(model):
+    pairs = [row for n in range(50) for row in ((n, "amend" if n % 5 else "new", str(n), 4), (n, "fill", str(n), 1))]
+    events = events_of(*pairs).with_columns(side_as_word())
+    messages, fills = events.gather_every(2), events.gather_every(2, 1).drop("order_event")
+    fills = fills.with_columns(aggressor=True, bid=1, ask=2, bid_size=1, ask_size=1)
+    assert {"order_quantity", "modified"} <= set(model.behavior.encoder.columns)
+    assert model.replay(messages).summary["used"] == 50
+    with pytest.raises(MonitorError, match="trained with order_quantity, modified"):
+        model.replay(fills)
+    (stream := model.stream()).update(messages)
+    assert stream.flush().summary["used"] == 50
+    stream.update(fills)
+    for results in (model.replay([messages, fills]), stream.flush()):
+        assert results.windows["order_size", "fill_rate", "modification"].row(0) == pytest.approx((4, 0.25, 0.8))
