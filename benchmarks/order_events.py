@@ -16,12 +16,13 @@ from monitor.model import Model
 from monitor.settings.config import Config
 from offline.simulator import simulate
 
-ROWS, FLOOD = 300_000, 1_000_000
+ROWS, FLOOD, MOST_BATCHES = 300_000, 1_000_000, 100
 SIZES = 500, 20_000  # rows in a batch: live, and catching up
 
 
 def as_worker(model, events, size):
     """Microseconds a row to decode it, and to process and save it; and the state's bytes. The best of three runs."""
+    events = events[: size * MOST_BATCHES]
     batches = [encode(part, "fills").cast(pl.Binary).to_list() for part in events.iter_slices(size)]
     runs = []
     for _ in range(3):
@@ -61,7 +62,7 @@ def rows(model):
     }
     for name, stream in streams.items():
         costs, sizes = zip(*(as_worker(model, stream, size) for size in SIZES), strict=True)
-        yield name, *(f"{decoding:.2f} + {engine:.2f}" for decoding, engine in costs), f"{sizes[0] / 1000:,.0f}"
+        yield name, *(f"{decoding:.2f} + {engine:.2f}" for decoding, engine in costs), f"{sizes[1] / 1000:,.0f}"
     for name, event in (("open orders", "new"), ("rejects", "reject")):
         (decoding, engine), size = as_worker(model, flood(event, events["time"][0]), SIZES[1])
         yield f"One agent, a million {name}", "", f"{decoding:.2f} + {engine:.2f}", f"{size / 1000:,.0f}"

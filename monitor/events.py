@@ -36,7 +36,7 @@ FILLS = pl.Schema(
 # Present only where the input has them; a null is a missing value (a null `aggressor` is true).
 OPTIONAL_FILL_COLUMNS = pl.Schema(
     {
-        "aggressor": pl.Boolean,
+        "aggressor": pl.Boolean(),
         "order_id": pl.String,
         "trade_id": pl.String,
         "notional": pl.Float64,

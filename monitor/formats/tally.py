@@ -53,7 +53,7 @@ class Tally:
                 tally.examples.setdefault(reason, f"{where}: {why}")
         if len(batch.events):
             if "order_event" in batch.events:
-                tally.messages += (batch.events["order_event"] != "fill").sum()
+                tally.messages += int((batch.events["order_event"] != "fill").sum())
             times = batch.events["time"].to_numpy()
             extremes = [int(times.min()), int(times.max()), *tally.period]
             tally.period = [min(extremes), max(extremes)]

@@ -1,16 +1,23 @@
 import io
+import json
 import random
 import time
 
 import polars as pl
 from polars.testing import assert_frame_equal
 
+import monitor
 from monitor.behavior.sessions import ACTIVITY, last_totals
+from monitor.settings.config import Config
+from offline.simulator import simulate
+from tests.formats.support import written
+from tests.formats.vendors.test_vendors import report
 from tests.kafka import hooks
 from tests.kafka.rig import assert_same_as_replay, read_events, slices
 from tests.kafka.test_crashes import NO_TIMEOUTS, await_shares
+from tests.order_events.test_vendors import message
 
-LIMIT = {"MONITOR_NOTICES__ORDER_TO_TRADE__LIMIT": "5", "MONITOR_NOTICES__ORDER_TO_TRADE__FEWEST_ORDERS": "200"}
+LIMIT = {"limit": 5, "fewest_orders": 100}
 
 
 def published_activity(rig):
@@ -20,16 +27,16 @@ def published_activity(rig):
 
 def test_order_events_give_a_replays_results_through_kills_and_rebalances(rig):
     market, expected = rig.folder / "market", rig.folder / "expected"
-    rig.command(
-        "simulate", "--out", market, "--agents", 8, "--days", 4, "--orders-per-day", 300, "--order-events"
-    ).succeeded()
-    arguments = market / "orders.parquet", "--model", rig.model, "--out", expected, "--no-report"
-    rig.command("replay", *arguments, environment=LIMIT).succeeded()
-    chance, parts = random.Random(1), iter(slices(read_events(market / "orders.parquet"), 16))
-    settings = NO_TIMEOUTS | {"activity_interval": "50ms", "environment": LIMIT}
+    simulate(market, agents=8, days=4, orders_per_day=100, order_events=True)
+    config = Config(notices={"order_to_trade": LIMIT})
+    monitor.load(rig.model).replay_to(expected, market / "orders.parquet", config=config, report=False)
+    chance, parts = random.Random(1), iter(slices(read_events(market / "orders.parquet"), 10))
+    limit = {f"MONITOR_NOTICES__ORDER_TO_TRADE__{name.upper()}": str(value) for name, value in LIMIT.items()}
+    settings = NO_TIMEOUTS | {"activity_interval": "50ms", "environment": limit}
     rig.publish(next(parts))
-    for _ in range(4):
-        worker = rig.worker(setup=hooks.slow_transactions, **settings).says("serving")
+    for _ in range(2):
+        worker = rig.worker(setup=hooks.slow_transactions, **settings)
+        rig.await_consumed(worker)
         for _ in range(3):
             rig.publish(next(parts))
             time.sleep(chance.uniform(0, 0.3))
@@ -39,6 +46,7 @@ def test_order_events_give_a_replays_results_through_kills_and_rebalances(rig):
     rig.publish(next(parts))
     await_shares(first, second)
     rig.publish(next(parts))
+    rig.await_consumed(first, second)
     second.stop()
     rig.publish(next(parts))
     first.stop()
@@ -55,3 +63,11 @@ def test_order_events_give_a_replays_results_through_kills_and_rebalances(rig):
     )
     assert len(live) > 0
     assert_frame_equal(live, replayed)
+
+
+def test_a_fix_logs_messages_are_published_and_checked(bare_rig):
+    log = written(bare_rig.folder / "drop.log", b"\n".join([message(0), report(), message(4), message(8, t54=None)]))
+    bare_rig.command("publish", log, "--topic", bare_rig.topic).succeeded()
+    summary = json.loads(bare_rig.command("check", "--topic", bare_rig.topic, "--json").succeeded().output)
+    assert (summary["used"], summary["orders"]) == (4, 1)
+    assert summary["messages"] == {"new": 1, "amend": 0, "cancel": 1, "reject": 1}

@@ -65,3 +65,15 @@ def test_the_hyperliquid_sample_reads_as_its_readme_says(real_data, tmp_path):
     assert summary["messages"] == {"new": 74, "amend": 0, "cancel": 67, "reject": 7627}
     assert (summary["used"], summary["skipped_by_rule"]) == (7768, {"other_status": 1})
     assert counted([path, path])["duplicates"] == 7768
+
+
+def test_a_filter_on_the_event_also_reads_a_batch_of_fills_alone():
+    settings = {"fills": {"drop": {"order_event": "reject"}}}
+    for vendor, fill, reject in (("hyperliquid", ["0xa", NODE], status("rejected")), ("fix", report(), message(8))):
+        assert [len(decode(each, format=vendor, **settings).events) for each in ([fill], [fill, reject])] == [1, 1]
+
+
+def test_fix_orders_can_be_followed_by_the_clients_ids():
+    messages = [message(0, t37=1, t11="A"), message(5, t37=2, t11="B", t41="A"), report(t37=2, t11="B")]
+    events = decode(messages, format="fix", fills={"derive": {"order_id": '"11"', "original_order_id": '"41"'}}).events
+    assert disorder_of(take(intake_of()[0], events).counts) == {"changed_id": 1}

@@ -8,6 +8,7 @@ import polars as pl
 from monitor.arrays import Array
 from monitor.events import Batch, Kind
 from monitor.formats.mapping.events import Cells, to_events
+from monitor.formats.mapping.wanted import consulted
 from monitor.formats.parsing import json_values as json
 from monitor.formats.parsing.spans import Spans
 from monitor.formats.parsing.stamps import without_stamps
@@ -60,7 +61,7 @@ def _fills(payload: Spans, rows: Rows, mapping: Mapping) -> dict[str, pl.Series]
     pair = json.every(entries.only(pairs), ["[0]", "[1]"])
     if b'"twapId"' in entries.data and b'"fill"' in entries.data:  # A slice wraps its fill.
         entries = json.every(entries.only(~pairs), ["fill"])["fill"].otherwise(entries)
-    of_statuses = statuses.PATHS if b'"limitPx"' in entries.data else ()
+    of_statuses = statuses.PATHS if b'"limitPx"' in entries.data or "order_event" in consulted(mapping) else ()
     paths = [*_PLAIN, *_DIRECTIONS, *_LIQUIDATION, *_PARTIES, *of_statuses]
     found = json.every(pair["[1]"].otherwise(entries), paths, rows)
     found["user"] = pair["[0]"].otherwise(found["user"]).otherwise(own["user"][parents])
