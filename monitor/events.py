@@ -37,17 +37,17 @@ FILLS = pl.Schema(
 OPTIONAL_FILL_COLUMNS = pl.Schema(
     {
         "aggressor": pl.Boolean(),
-        "order_id": pl.String,
-        "trade_id": pl.String,
-        "notional": pl.Float64,
-        "order_quantity": pl.Float64,
-        "modified": pl.Boolean,
-        "counterparty": pl.String,
-        "liquidation": pl.Boolean,  # A forced fill, which is no decision of the agent's.
-        "realized_pnl": pl.Float64,
+        "order_id": pl.String(),
+        "trade_id": pl.String(),
+        "notional": pl.Float64(),
+        "order_quantity": pl.Float64(),
+        "modified": pl.Boolean(),
+        "counterparty": pl.String(),
+        "liquidation": pl.Boolean(),  # A forced fill, which is no decision of the agent's.
+        "realized_pnl": pl.Float64(),
         "order_event": pl.Enum(ORDER_EVENTS),  # A null is a fill.
-        "original_order_id": pl.String,  # The id that an order had before this message.
-        **dict.fromkeys(TOP_OF_BOOK, pl.Float64),
+        "original_order_id": pl.String(),  # The id that an order had before this message.
+        **dict.fromkeys(TOP_OF_BOOK, pl.Float64()),
     }
 )
 QUOTES = pl.Schema({"time": pl.Int64, "instrument": pl.String, **dict.fromkeys(TOP_OF_BOOK, pl.Float64)})
