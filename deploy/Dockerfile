@@ -10,7 +10,7 @@ RUN micromamba install --yes --name base --channel conda-forge python=3.14 pip p
     && micromamba clean --all --force-pkgs-dirs --yes
 
 COPY . /tmp/source
-RUN pip install --no-cache-dir /tmp/source \
+RUN pip install --no-cache-dir '/tmp/source[msk]' \
     && rm -r /tmp/source \
     && install --directory --owner 57439 --group 57439 /data
 

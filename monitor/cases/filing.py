@@ -97,6 +97,8 @@ class Filing:
         )
         if action != "repeated":
             self._label(case, kind=[alert["kind"]], model=[alert["model_id"]], instrument=alert["instruments"])
+        if under:
+            self._label(case, agent=[alert["agent"]])
         return str(case["id"])
 
     def save(self) -> None:

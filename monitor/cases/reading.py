@@ -31,7 +31,7 @@ class Filter(msgspec.Struct, kw_only=True):
     until: date | None = None
     instrument: str | None = None
     owner: str | None = None
-    agent: str | None = None
+    agent: str | None = None  # its own cases, and the market-wide ones that it is in
     alert: str | None = None  # the id of one that it holds
     watched: bool = False
     newest: bool = False  # first, and not the most urgent
@@ -43,6 +43,10 @@ class Filter(msgspec.Struct, kw_only=True):
         def holds(*wanted: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
             return cases.c.id.in_(sa.select(findings.c.case_id).where(store.own(findings), *wanted))
 
+        def labelled(name: str, value: str) -> sa.ColumnElement[bool]:
+            holders = sa.select(labels.c.case_id).where(labels.c.name == name, labels.c.value == storable(value))
+            return cases.c.id.in_(holders)
+
         yield store.own(cases)
         if self.severity:
             yield cases.c.severity >= SEVERITIES.index(self.severity)
@@ -50,12 +54,12 @@ class Filter(msgspec.Struct, kw_only=True):
             within = findings.c.time.between(*times.period(self.since, self.until, time_zone))
             yield sa.exists().where(findings.c.case_id == cases.c.id, within).correlate(cases)
         if self.instrument:
-            labelled = labels.c.name == "instrument", labels.c.value == storable(self.instrument)
-            yield cases.c.id.in_(sa.select(labels.c.case_id).where(*labelled))
+            yield labelled("instrument", self.instrument)
         if self.owner:
             yield cases.c.owner == (None if self.owner == NOBODY else storable(self.owner))
         if self.agent:
-            yield cases.c.agent.in_([storable(self.agent), storable(respelled_name(self.agent))])
+            names = self.agent, respelled_name(self.agent)
+            yield cases.c.agent.in_(map(storable, names)) | labelled("agent", names[1])
         if self.alert:
             yield holds(findings.c.id == storable(self.alert))
         if self.watched:

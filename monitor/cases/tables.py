@@ -40,7 +40,8 @@ cases = sa.Table(
     sa.Index("cases_of_agent", "agent", "queue"),
     sa.Index("cases_by_urgency", "queue", "status", "severity", "priority"),
 )
-# What cases are filtered and counted by: the kinds, instruments and models of their findings.
+# What cases are filtered and counted by: the kinds, instruments and models of their findings, and the
+# agents of a market-wide case.
 labels = sa.Table("case_labels", metadata, *(_column(name, primary_key=True) for name in ("case_id", "name", "value")))
 agents = sa.Table(
     "case_agents",
@@ -71,6 +72,7 @@ findings = sa.Table(
     _column("time", sa.BigInteger),
     _column("record", sa.JSON),
     sa.Index("findings_of_case", "case_id", "time"),
+    sa.Index("findings_by_time", "type", "time"),
 )
 runs = sa.Table("case_runs", metadata, _column("id", primary_key=True), _column("record", sa.JSON))
 log = sa.Table(

@@ -1,7 +1,7 @@
 from monitor.cases import actions
 from monitor.cases.filing import file_alerts
 from monitor.cases.reading import Filter, list_cases
-from monitor.cases.words import Actor
+from monitor.cases.words import MARKET_WIDE, Actor
 from tests.web.results import alerts
 
 FIRST, SECOND = Actor("analyst-1", "token"), Actor("analyst-2", "token")
@@ -17,7 +17,7 @@ def listed(store, **wanted):
 
 
 def case_of(store, agent, **wanted):
-    (case,) = listed(store, agent=agent, **wanted)
+    (case,) = (case for case in listed(store, agent=agent, **wanted) if case["agent"] not in {*MARKET_WIDE} - {agent})
     return case
 
 

@@ -62,6 +62,7 @@ def test_a_case_with_more_in_it_stays_in_the_queue(store):
     act(store, case_of(store, "1")["id"], Take(), FIRST)
     tell(store, notice("last"))
     assert {case["agent"] for case in listed(store, status="open")} == {"0", "1", CRASH}
+    assert {case["agent"] for case in listed(store, agent="2")} == {"2", CRASH}
     merged = whole_case(store, case_of(store, "2")["id"])["log"][-1]
     assert (merged["action"], merged["into"]) == ("merged", case_of(store, CRASH)["id"])
 

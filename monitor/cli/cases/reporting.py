@@ -29,7 +29,7 @@ def list_(
     until: Until = None,
     instrument: Annotated[str | None, Option(help="One that an alert names.")] = None,
     owner: Annotated[str | None, Option(help="A name, or - for nobody.")] = None,
-    agent: Annotated[str | None, Option(help="Its whole name.")] = None,
+    agent: Annotated[str | None, Option(help="Its whole name. Market-wide cases that it is in count too.")] = None,
     watched: Annotated[bool, Option("--watched", help="Only agents on the watch list.")] = False,
     limit: Annotated[int | None, Option(min=1, max=10**9, help=f"{SHOWN} by default, and all with --json.")] = None,
     as_json: AsJson = False,

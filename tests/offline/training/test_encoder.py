@@ -13,6 +13,7 @@ from monitor.behavior.networks import Lstm, Pooled
 from monitor.errors import MonitorError
 from monitor.events import DAY, SECOND
 from offline.evaluation.failure_rate import failure_rates
+from offline.training.devices import choose_device
 from offline.training.encoder import train_encoder
 from offline.training.learner import PATIENCE, Learner
 from offline.training.selection import split_days
@@ -208,3 +209,15 @@ def test_asking_for_an_absent_gpu_is_refused(history, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(MonitorError, match="no GPU"):
         train(history, device="cuda")
+
+
+def test_a_card_for_which_torch_has_no_kernel_is_left_alone(monkeypatch, caplog):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore advice.")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert choose_device("auto") == "cpu"
+    assert "no kernel image" in caplog.text
+    with pytest.raises(MonitorError, match=r"cannot use this GPU .*no kernel image"):
+        choose_device("cuda")

@@ -43,6 +43,7 @@ def upgrade() -> None:
         *_columns(sa.BigInteger, "time"),
         *_columns(sa.JSON, "record"),
         sa.Index("findings_of_case", "case_id", "time"),
+        sa.Index("findings_by_time", "type", "time"),
     )
     op.create_table("case_labels", *_columns(sa.Text, "case_id name value", primary_key=True))
     op.create_table(
