@@ -17,8 +17,9 @@ def assert_charted(page, faulty):
     page.sees(f"{len(own):,}", ".figures")
     page.sees("No window has a fill")
     for name in ("message_rate", "amend_share", "cancel_share", "reject_share", "life"):
-        (dots,) = page.traces(f"messages {name}")
+        dots, loud = page.traces(f"messages {name}")
         assert dots["y"] == own[name].drop_nulls().round_sig_figs(3).to_list()
+        assert len(loud["y"]) == own.filter(pl.col("score") >= 1)[name].count() > 0
 
 
 def test_a_report_charts_the_messages(reader, faulty):  # noqa: F811

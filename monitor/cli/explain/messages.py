@@ -9,7 +9,7 @@ from monitor.cli.explain.dealings import minute
 from monitor.evidence.messages.windows import COUNTS, LENGTH, MESSAGE_MEASURES, measured
 from monitor.ops.terminal import out, print_table
 
-_LATELY = 5  # windows
+_LATELY = 20  # windows: enough that a close is not all of them
 
 
 def show_messages(windows: pl.DataFrame, zone: ZoneInfo) -> None:

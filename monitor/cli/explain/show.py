@@ -30,7 +30,7 @@ def show_agent(agent: str, source: Source) -> None:
     elif len(messages) and source.agents is None:
         out.print(printable(f"Agent {agent} has no window of orders in these results.") + "\n")
     else:
-        _show_quiet(agent, source)
+        _show_quiet(agent, source, sends=len(messages) > 0)
     if len(messages):
         show_messages(messages, zone)
     if len(notices):
@@ -113,7 +113,7 @@ def _show_usual(windows: pl.DataFrame, source: Source) -> None:
     out.print(printable(f"Main clusters: {'; '.join(shares)}") + "\n")
 
 
-def _show_quiet(agent: str, source: Source) -> None:
+def _show_quiet(agent: str, source: Source, sends: bool) -> None:
     known = pl.DataFrame() if source.agents is None else source.agents.filter(agent=agent)
     if known.is_empty() and agent in source.names():
         out.print(printable(f"Agent {agent} has no window in these results.") + "\n")
@@ -124,7 +124,7 @@ def _show_quiet(agent: str, source: Source) -> None:
         busiest = ", ".join(source.agents.sort("orders", descending=True)["agent"].head(3))
         raise MonitorError(f"no agent or alert {agent} in this replay; agents.parquet lists the agents ({busiest}...)")
     totals = known.row(0, named=True)
-    counts = f"{totals['orders']:,} orders and {totals['passive_fills']:,} passive fills"
+    counts = f"{totals['orders']:,} {'traded ' * sends}orders and {totals['passive_fills']:,} passive fills"
     status = {"watched": "it is watched", "warming_up": "it is warming up", "too_quiet": "too quiet to judge"}
     out.print(printable(f"Agent {agent} has {counts}, but no window in this replay: {status[totals['status']]}."))
     out.print()

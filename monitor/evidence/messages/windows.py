@@ -58,7 +58,7 @@ MESSAGE_MEASURES = {
     "cancel_share": Measure("cancellations", "share of new orders", _over(pl.col("cancels"), pl.col("new")).clip(0, 1)),
     "reject_share": Measure("rejects", "share of messages", _over(pl.col("rejects"), _MESSAGES)),
     "life": Measure("life of a cancelled order", "seconds", pl.col("life").cast(pl.Float64)),
-    "messages_per_fill": Measure("messages for each fill", "messages", _over(_MESSAGES, pl.col("fills"))),
+    "messages_per_fill": Measure("messages for each fill", "ratio", _over(_MESSAGES, pl.col("fills"))),
 }
 
 

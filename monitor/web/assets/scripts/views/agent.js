@@ -22,7 +22,9 @@ async function agentView(name, alertId) {
     return [
       top,
       first,
-      absent("No window here", `It did not finish a window of ${core.window_length} orders in this period.`),
+      messages
+        ? note(`Too few of its orders traded in this period for a window of ${core.window_length}.`)
+        : absent("No window here", `It did not finish a window of ${core.window_length} orders in this period.`),
       lookAlikes,
     ];
   return [
@@ -128,7 +130,7 @@ function agentLead(agent) {
       [agent.drift == null ? null : fixed(agent.drift), "latest drift"],
       [count(agent.windows), "windows"],
       [count(agent.message_windows), "message windows"],
-      [count(agent.orders), ordersLabel()],
+      [count(agent.orders), `${agent.message_windows ? "traded " : ""}${ordersLabel()}`],
       [agent.passive_ratio ? amount(agent.passive_ratio) : null, "passive fills an order"],
     ],
   );

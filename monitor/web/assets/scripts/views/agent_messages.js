@@ -10,7 +10,8 @@ async function messagesCard(agent, alert) {
   const shown = alerts.includes(alert) ? alert : null;
   const time = new TimeAxis(daysAround(windows, alerts));
   const shapes = onsetBands({ agent: { alerts }, alert: shown, time });
-  const picture = (measure) => h("div", h(".row", indicatorTitle(measure)), messageChart(windows, measure, time, shapes));
+  const picture = (measure) =>
+    h("div", h(".row", indicatorTitle(measure)), messageChart(windows, measure, time, shapes));
   const size = core.message_window_length;
   const shading = shown ? " The alert's period before is shaded grey, and the red line is its onset." : "";
   const about = `A dot is a window of ${size} order events, red where its score is over the threshold. Times are ${zoneText()}. ${zoomHint()}${shading}`;
@@ -28,15 +29,15 @@ function messageChart(windows, measure, time, shapes) {
   const value = (window) => window[measure.name];
   const known = windows.filter((window) => value(window) != null);
   if (!known.length) return note(NOTHING_TO_MEASURE[measure.name] ?? "No window has a message.");
-  const trace = dots(
-    known.map((window) => time.position(window.end)),
-    // A log axis has no place for a life of zero.
-    known.map((window) => (measure.name === "life" ? value(window) || 0.001 : value(window))),
-    { color: known.map(({ score }) => (score >= 1 ? ALARM : SLATE)), size: known.map(({ score }) => (score >= 1 ? 7 : 4)) },
-    known.map((window) => `<b>${valueText(measure, value(window))}</b><br>${periodText(window.start, window.end)}`),
-  );
-  const yaxis = isShare(measure) ? { ...indicatorAxis(measure), range: [-0.05, 1.05] } : indicatorAxis(measure, trace.y);
-  return time.chart(`messages ${measure.name}`, 185, [trace], { shapes, yaxis }, { titled: false });
+  // A log axis has no place for a life of zero.
+  const height = (window) => (measure.name === "life" ? value(window) || 0.001 : value(window));
+  const text = (window) => `<b>${valueText(measure, value(window))}</b><br>${periodText(window.start, window.end)}`;
+  const x = (window) => time.position(window.end);
+  const drawn = (some, marker) => dots(some.map(x), some.map(height), marker, some.map(text));
+  const loud = known.filter(({ score }) => score >= 1);
+  const traces = [drawn(known, { color: SLATE, size: 4 }), drawn(loud, { color: ALARM, size: 8 })];
+  const yaxis = { ...indicatorAxis(measure, traces[0].y), ...(isShare(measure) && { range: [-0.05, 1.05] }) };
+  return time.chart(`messages ${measure.name}`, 185, traces, { shapes, yaxis }, { titled: false });
 }
 
 const NOTHING_TO_MEASURE = {
