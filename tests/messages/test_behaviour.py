@@ -89,7 +89,7 @@ def test_a_storm_leaves_no_more_state_and_changes_nothing_for_others(model):
 def test_training_raises_the_threshold_where_messages_alert_often_but_not_for_one_fault(model):
     def slower(agent):
         start = (later := usual(10, agent=agent))["time"][0]
-        return merged(usual(9, agent=agent), later.with_columns(time=start + (pl.col("time") - start) * 8))
+        return merged(usual(9, agent=agent), later.with_columns(time=start + (pl.col("time") - start) * 5))
 
     def trained(*parts):
         messages, before = read_history([merged(*parts)], Config()).messages, model.behavior.calibration

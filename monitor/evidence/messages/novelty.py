@@ -21,7 +21,7 @@ _DURATION, _TIMED, _LIFE = range(len(ORDER_EVENTS), len(ORDER_EVENTS) + 3)
 _POINT = _LIFE + 1
 _OF_DURATION, _OF_LIFE, _MOST_LIFE = 0.08, 0.8, 3.0  # two weights, and the largest difference in life that counts
 _SAME = 0.1  # Points that are nearer share an example.
-_STEADIEST = 0.25  # Added to an agent's usual distance, so that a clockwork agent does not alert on a trifle.
+_STEADIEST = 0.12  # Added to an agent's usual distance, so that a clockwork agent does not alert on a trifle.
 _DOUBT, _MEMORY = 4, 100  # windows: with so little history a score is halved; the usual distance fades over so many
 
 TRACK = np.dtype(

@@ -10,6 +10,7 @@ from monitor.events import CANCEL, FILL, NEW, ORDER_EVENTS, SECOND, TIME
 
 LENGTH = 50
 BASKET = 16  # So many events of one kind in a row are one act: placing a book, an auction, or pulling a book.
+_DAY_ORDER = 3600  # seconds. Cancelling an older order counts as pulling a book, however small.
 COUNTS = ("fills", "new", "amends", "cancels", "rejects")  # in the order of ORDER_EVENTS
 TICK = 1e-3  # seconds. Many feeds tell no shorter times apart.
 
@@ -121,6 +122,8 @@ def _without_baskets(events: Array, window: np.record) -> None:
     for end in range(1, len(events) + 1):
         if end == len(events) or not _goes_on(events[end - 1], events[end]):
             for at in range(max(first, len(events) - LENGTH), end if end - first < BASKET else 0):
+                if events[at].event == CANCEL and events[at].life > _DAY_ORDER:
+                    continue
                 window.plain[events[at].event] += 1
                 if events[at].event == CANCEL and not np.isnan(events[at].life):
                     window.timed += 1
