@@ -23,13 +23,16 @@ def message_change(events: Array, within: int, instrument_names: Callable[[Array
     """`events` are the agent's latest, and the change began `within` so many of their end."""
     oldest = events["time"][0]  # Others of that instant may have been dropped.
     events = events[np.argsort(events["time"], kind="stable")]
-    onset = int(events["time"][_onset(events, within)])
+    at = _onset(events, within)
+    onset = int(events["time"][onsets.after_pause(events["time"], at) or at])
     earlier, later = events[(oldest < events["time"]) & (events["time"] < onset)], events[events["time"] >= onset]
     if not len(earlier):
         return Change(onset, "sends messages in a new pattern, but their times do not tell before from after")
     earlier = earlier[max(onsets.pauses(earlier["time"][: -LENGTH // 2]), default=0) :]
     (before, *old), (after, *new) = _figures(earlier), _figures(later)
     magnitudes = {name: _magnitude(name, before, after) for name in MESSAGE_MEASURES}
+    if len(onsets.pauses(later["time"])):  # The rate would tell of the night, and not of the agent.
+        magnitudes["message_rate"] = 0.0
     ranked = sorted(magnitudes, key=lambda name: -magnitudes[name])
     told = [name for name in ranked if magnitudes[name] >= _NOTABLE][:3] or ranked[:1]
     shifts = [
@@ -123,14 +126,14 @@ def _clauses(told: list[str], before: Figures, after: Figures) -> list[str]:
         now, was = (wording.number(period["message_rate"]) for period in (after, before))
         clauses.append(f"sends {now} messages a minute (was {was})")
     if "messages_per_fill" in told and (before["fills"] or after["fills"]):
-        clauses.append(f"has {_fills(after, ' messages')} (was {_fills(before, '')})")
+        clauses.append(f"has {_fills(after)} (was {_fills(before)})")
     return clauses or ["sends messages in a new pattern, although no plain figure moved much"]
 
 
-def _fills(period: Figures, unit: str) -> str:
+def _fills(period: Figures) -> str:
     if period["fills"]:
-        return f"one fill in {wording.number(period['messages_per_fill'])}{unit}"
-    return f"no fill in {_messages(period):,}{unit}"
+        return f"{wording.number(period['messages_per_fill'])} messages for each fill"
+    return f"no fill in {_messages(period):,} messages"
 
 
 def _time(seconds: float) -> str:

@@ -63,6 +63,13 @@ def test_beginning_to_trade_is_the_open_on_a_first_day_and_a_change_later(model)
     assert "(was no fill in" in message_alerts(model, usual(9), trading(34))["summary"].item()
 
 
+def test_a_night_after_the_onset_is_not_told_as_a_low_rate(model):
+    rejects = sent("reject", np.append(36_000 + np.arange(30.0), 120_000 + np.arange(200.0)))
+    (alert,) = message_alerts(model, usual(9), rejects).to_dicts()
+    assert "rejected" in alert["summary"] and "sends 0." not in alert["summary"]
+    assert_true_of_its_periods(alert, merged(usual(9), rejects))
+
+
 def test_an_agent_starts_afresh_after_the_idle_limit(model):
     short = Config(windows={"idle_limit": "2d"})
     assert len(message_alerts(model, usual(9), loop(100))) == 1

@@ -55,7 +55,7 @@ def test_topics_give_the_same(reader, faulty, broker, tmp_path, model_folder):  
         assert_charted(reader, faulty)
         reader.page.goto("about:blank")
         told = monitor("explain", agent, "--topic", rig.topic, "--bootstrap-servers", broker.servers).stdout
-        assert "life of a cancelled order" in told and faulty.alert_of(agent)["id"] in told
+        assert "Messages: " in told and "amendments" in told and faulty.alert_of(agent)["id"] in told
 
 
 def test_a_storm_crowds_no_earlier_window_out_of_the_charts():
