@@ -188,7 +188,7 @@ def test_serve_says_what_it_may_not_see_and_the_documented_permissions_are_enoug
     allow, name = partial(allow_analyst, rig), rig.topic
     rig.publish(fills[:3000])
     rig.run_to_end()
-    for suffix in ("windows", "alerts", "neurons", "rejected"):
+    for suffix in ("windows", "message_windows", "alerts", "notices", "neurons", "rejected"):
         allow(ResourceType.TOPIC, f"{name}.{suffix}", AclOperation.READ)
     command = "serve", "--topic", name, "--port", 0
     settings = login(rig.broker, username="analyst", password=PASSWORD)
