@@ -192,7 +192,7 @@ def test_serve_says_what_it_may_not_see_and_the_documented_permissions_are_enoug
         allow(ResourceType.TOPIC, f"{name}.{suffix}", AclOperation.READ)
     command = "serve", "--topic", name, "--port", 0
     settings = login(rig.broker, username="analyst", password=PASSWORD)
-    limited = rig.command(*command, **settings).says("agents without a window are not counted")
+    limited = rig.command(*command, **settings).says("quiet agents are not counted")
     limited.says("Whether the workers run is unknown").becomes_healthy().stop()
     allow(ResourceType.TOPIC, f"{name}.state", AclOperation.READ)
     allow(ResourceType.TOPIC, name, AclOperation.DESCRIBE)
