@@ -28,6 +28,7 @@ from monitor.settings.config import Config
 from monitor.settings.windows import WindowSettings
 
 MANIFEST = "model.json"
+_FROM_MESSAGES = {"order_quantity", "modified"}  # The engine works these out from an order's messages.
 
 
 @dataclass(frozen=True)
@@ -77,15 +78,16 @@ class Model:
 
     def require_columns(self, present: Collection[str]) -> None:
         """Stop if the input lacks an optional column that the encoder was trained on."""
-        if {"order_event", "order_id"} <= set(present):  # The engine works these out from an order's messages.
-            present = {*present, "order_quantity", "modified"}
+        if {"order_event", "order_id"} <= set(present):
+            present = {*present, *_FROM_MESSAGES}
         if missing := [
             name for name in (self.behavior.encoder.columns if self.behavior else ()) if name not in present
         ]:
-            feed = ", give quotes or books of the same instruments and times" if set(missing) & set(TOP_OF_BOOK) else ""
+            ways = ", give quotes or books of the same instruments and times" if set(missing) & set(TOP_OF_BOOK) else ""
+            ways += ", give the orders' messages and ids" if set(missing) & _FROM_MESSAGES else ""
             raise MonitorError(
                 f"the model was trained with {', '.join(missing)}, which this input lacks: "
-                f"add or map the columns{feed}, or train a model on input like this"
+                f"add or map the columns{ways}, or train a model on input like this"
             )
 
     def save(self, folder: str | os.PathLike[str]) -> None:

@@ -20,7 +20,7 @@ from monitor.formats.sources import Input
 from monitor.formats.tally import Tally
 from monitor.ops.process import release_memory
 from monitor.ops.terminal import stage
-from monitor.replay.feeds import Files, Listener, filled_columns, joined_fills
+from monitor.replay.feeds import Files, Listener, joined_fills, model_columns
 from monitor.settings.config import Config
 from monitor.settings.windows import WindowSettings
 from monitor.state import State
@@ -35,7 +35,7 @@ class History:
     bounds: Array
     agents: list[str]
     passive: Array  # passive fills of each agent
-    columns: list[str]  # the optional fill columns that hold any value
+    columns: list[str]  # the optional ones among `model_columns`
     tally: Tally
     state: State
     settings: WindowSettings
@@ -115,7 +115,7 @@ def _read(
         tally.counts += merged.counts
 
     for fills in joined_fills(files, config, maps, tally, listener, presume_order):
-        present |= filled_columns(fills)
+        present |= model_columns(fills)
         taken = intake.take(fills, intake.slots(fills))
         tally.counts += taken.counts
         recorder.add(taken)

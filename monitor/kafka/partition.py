@@ -16,7 +16,7 @@ from monitor.kafka.job import Job
 from monitor.kafka.keying import Keying
 from monitor.kafka.messages import Messages, TopicPartition
 from monitor.kafka.waiting import Waiting
-from monitor.replay.feeds import filled_columns
+from monitor.replay.feeds import model_columns
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Partition:
         if keying:
             keying.note(self.tp.partition, batch.events["agent"])
         fills: pl.DataFrame = batch.events if market is None else market.join(batch.events)
-        self.checkpoint.columns |= filled_columns(fills)
+        self.checkpoint.columns |= model_columns(fills)
         work.results.append(self.engine.process(fills))
         self._marks.append((now, self.engine.mark()))
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from monitor.books.map import BookMap
 from monitor.books.market import Market
-from monitor.events import TOP_OF_BOOK, Batch, Kind
+from monitor.events import TOP_OF_BOOK, Batch, Kind, only_fills
 from monitor.formats import read_files
 from monitor.formats.sources import Input
 from monitor.formats.tables.frames import as_polars
@@ -131,6 +131,12 @@ def joined_fills(
 
 def filled_columns(fills: pl.DataFrame) -> set[str]:
     return {column.name for column in fills if column.null_count() < len(column)}
+
+
+def model_columns(events: pl.DataFrame) -> set[str]:
+    """For `Model.require_columns`: those in which a fill has a value, and `order_event` only if there is a message."""
+    fills = only_fills(events)
+    return filled_columns(fills) - {"order_event"} | ({"order_event"} if len(fills) < len(events) else set())
 
 
 def _in_step(fills: pl.DataFrame, feeds: dict[Iterator[int], int], market: Market) -> Iterator[pl.DataFrame]:

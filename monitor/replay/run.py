@@ -7,11 +7,11 @@ import polars as pl
 
 from monitor.engine import Engine, Output
 from monitor.errors import MonitorError
-from monitor.events import Batch, Kind, only_fills
+from monitor.events import Batch, Kind
 from monitor.formats.tally import Tally
 from monitor.model import Model
 from monitor.notices.census import Survey
-from monitor.replay.feeds import Files, Listener, filled_columns, joined_fills
+from monitor.replay.feeds import Files, Listener, joined_fills, model_columns
 from monitor.replay.results import Sink
 from monitor.settings.config import Config
 
@@ -103,11 +103,11 @@ def _outputs(batches: Iterator[pl.DataFrame], engine: Engine, model: Model, obse
 
     def pieces() -> Iterator[pl.DataFrame]:
         for fills in batches:
-            filled.update(filled_columns(only_fills(fills)))
+            filled.update(model_columns(fills))
             yield from observer.paced(fills)
 
     yield from engine.process_all(pieces())
-    if filled:
+    if filled - {"order_event"}:
         model.require_columns(filled)
     yield engine.flush()
 

@@ -12,7 +12,7 @@ from monitor.formats.tally import Tally
 from monitor.formats.unchanged import Unchanged
 from monitor.model import Model
 from monitor.notices.census import Told, survey
-from monitor.replay.feeds import Data, Files, filled_columns
+from monitor.replay.feeds import Data, Files, model_columns
 from monitor.replay.results import Collector, Results
 from monitor.replay.summary import summarise
 from monitor.settings.config import Config
@@ -26,8 +26,8 @@ class Stream:
         self._market, self._has_feed = Market(model.maps, config.books), False
         self._sampler, self._tally = Sampler(config.input.books.every), Tally()
         self._unchanged = Unchanged(config.input.quotes)
-        self._columns: set[str] = set()  # Those in which any fill has had a value.
-        self._updates, self._told, self._has_fills = 0, told, False
+        self._columns: set[str] = set()  # As `model_columns`, of all updates.
+        self._updates, self._told = 0, told
 
     def update(self, fills: Data | None = None, *, quotes: Data | None = None, books: Data | None = None) -> Results:
         """The new windows, alerts, rejected rows and books; `agents` and `summary` are of the whole stream so far.
@@ -41,7 +41,6 @@ class Stream:
         if len(only_fills(events)):
             elsewhere = [*TOP_OF_BOOK * has_feed, *self._columns & {"order_event"}]
             self._model.require_columns([*events.columns, *elsewhere])
-            self._has_fills = True
         self._has_feed, self._updates = has_feed, self._updates + 1
         if "quotes" in batches and len(batches["quotes"].events):
             self._market.add_quotes(self._unchanged.fill(batches["quotes"]).events)
@@ -54,7 +53,7 @@ class Stream:
             events = self._market.join(events)
             self._market.forget(int(events["time"].to_numpy().min()))
             self._tally.count_unquoted(events)
-        self._columns |= filled_columns(events)
+        self._columns |= model_columns(events)
         for kind, batch in batches.items():
             self._tally.read(batch, kind)
             if len(batch.rejected):
@@ -67,7 +66,7 @@ class Stream:
         It also compares all agents, for look-alikes, silences and successors. Like a replay at its end, it stops if a
         column that the model reads has never had a value.
         """
-        if self._has_fills:
+        if self._columns - {"order_event"}:
             self._model.require_columns(self._columns)
         assert self._model.behavior
         sink, output, census = Collector(), self._engine.flush(), self._engine.census()

@@ -77,6 +77,11 @@ def test_messages_need_no_column_of_the_model_and_give_fills_their_size_and_flag
     assert model.replay(messages).summary["used"] == 50
     with pytest.raises(MonitorError, match="trained with order_quantity, modified"):
         model.replay(fills)
+    marked = fills.with_columns(order_event=pl.lit("fill"))
+    (stream := model.stream()).update(marked)
+    for ending in (stream.flush, lambda: model.replay(marked)):
+        with pytest.raises(MonitorError, match=r"trained with order_quantity, modified.*give the orders' messages"):
+            ending()
     (stream := model.stream()).update(messages)
     assert stream.flush().summary["used"] == 50
     stream.update(fills)
