@@ -20,7 +20,8 @@ def write_results(
 ) -> None:
     for result in results:
         write_rows(writer, topics.output("windows", source), result.windows, "agent")
-        write_rows(writer, topics.output("message_windows", source), result.message_windows, "agent")
+        if len(result.message_windows):
+            write_rows(writer, topics.output("message_windows", source), result.message_windows, "agent")
         write_rows(writer, topics.output("alerts", source), result.alerts, "agent")
         write_rows(writer, topics.output("notices", source), result.notices, "agent")
         write_rejected(writer, topics.output("rejected", source), result.rejected)

@@ -30,6 +30,12 @@ class Work:
     join_timeouts: int = 0
     sent: Committed | None = None  # what the group holds if this work's commit has landed
 
+    @property
+    def has_order_events(self) -> bool:
+        return bool(self.activity) or any(
+            result.counts["messages"] or len(result.message_windows) for result in self.results
+        )
+
 
 class Partition:
     """While `work` is not None the engine is ahead of Kafka, and worthless unless the commit succeeds."""

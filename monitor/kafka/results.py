@@ -15,7 +15,7 @@ from monitor.kafka.clients import connect
 from monitor.kafka.messages import TopicPartition
 from monitor.kafka.result_rows import rows_of
 from monitor.kafka.stream import Stream
-from monitor.kafka.topics import checked_name
+from monitor.kafka.topics import OF_MESSAGES, checked_name, is_visible
 from monitor.ops.health import Health
 from monitor.settings.config import Config
 
@@ -124,7 +124,11 @@ class OutputReader:
     def _topics(self) -> dict[str, tuple[str, int]]:
         """The id and the number of partitions of those that exist."""
         self._discovered = time.monotonic()
-        described = {topic: self._client.describe(topic) for topic in self._names}
+        described = {
+            topic: self._client.describe(topic)
+            for topic in self._names
+            if topic.rpartition(".")[2] not in OF_MESSAGES or is_visible(self._client, topic)
+        }
         if found := {topic: (info.id, info.partitions) for topic, info in described.items() if info.partitions}:
             return found
         raise MonitorError(

@@ -20,7 +20,7 @@ from monitor.kafka.keying import Keying
 from monitor.kafka.messages import TopicPartition
 from monitor.kafka.partition import Partition
 from monitor.kafka.stream import BATCH, Stream
-from monitor.kafka.topics import check_inputs, unchanged
+from monitor.kafka.topics import check_inputs, unchanged, with_message_topics
 
 LAG_SECONDS = 1
 UPKEEP_SECONDS = 5
@@ -46,6 +46,7 @@ class Session:
         self._feed_offsets: dict[TopicPartition, Committed] = {}
         self._upkept = self._inputs_checked = self._activity_sent = -float("inf")
         self._keying: Keying | None = None
+        self._topics = job.topics  # and those of messages, once they are needed
         with ExitStack() as stack:
             starts = {tp: partition.checkpoint.offset for tp, partition in partitions.items()}
             self._fills = stack.enter_context(closing(Stream(job.client, starts, job.stops)))
@@ -141,12 +142,14 @@ class Session:
         feed_offsets = {tp: at for feed in self._joins.feeds for tp, at in feed.written(job.model.id).items()}
         if changed or feed_offsets != self._feed_offsets:
             offsets = dict(feed_offsets)
+            if any(partition.started().has_order_events for partition in changed):
+                self._topics = with_message_topics(job.client, self._topics)
             writer.begin()
             for partition in changed:
                 work = partition.started()
-                outputs.write_results(writer, job.topics, partition.tp, work.results, work.batches)
+                outputs.write_results(writer, self._topics, partition.tp, work.results, work.batches)
                 for rows in work.activity:
-                    outputs.write_rows(writer, job.topics.output("activity", partition.tp), rows, "agent")
+                    outputs.write_rows(writer, self._topics.output("activity", partition.tp), rows, "agent")
                 offsets[partition.tp] = partition.save(writer, self._offset(partition), rewind)
             for delivery in deliveries:
                 if delivery.fresh:

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -32,6 +32,8 @@ PROMPT_COMPACTION = {"segment.ms": str(milliseconds(timedelta(minutes=10)))}
 KEPT_FOR_GOOD = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 # What a worker does with the topics that it also reads. The others need Write alone.
 OPERATIONS = {"state": ("Read", "Write", "DescribeConfigs"), "agents": ("Read", "Write")}
+# Made when there is first something to write, so that users with fills alone need no permission on them.
+OF_MESSAGES = ("message_windows", "activity")
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,13 @@ def described(client: Client, topic: str, operations: Iterable[str] = ()) -> Top
     if missing := [operation for operation in operations if allowed and operation.upper() not in allowed]:
         raise DeniedError(f"Kafka allows this user no {' or '.join(missing)} on topic {topic}")
     return info
+
+
+def is_visible(client: Client, topic: str) -> bool:
+    try:
+        return client.partitions(topic) > 0
+    except DeniedError:
+        return False
 
 
 def message_limit(client: Client, topics: Iterable[str]) -> int:
@@ -145,7 +154,8 @@ def prepare(client: Client, name: str, inputs: dict[Kind, str]) -> Topics:
     tps = {kind: partitions_of(client, topic) for kind, topic in inputs.items()}
     fills, books = len(tps.get("fills", ())), len(tps.get("books", ()))
     wanted = {"windows": fills, "alerts": fills, "notices": fills, "neurons": books, "rejected": 1}
-    wanted |= {"activity": fills, "message_windows": fills, "state": fills, "agents": fills > 1}
+    wanted |= {"state": fills, "agents": fills > 1}
+    wanted |= {suffix: fills for suffix in OF_MESSAGES if fills and is_visible(client, f"{name}.{suffix}")}
     options = {"state": STATE_OPTIONS, "agents": KEPT_FOR_GOOD}
     outputs = {
         suffix: ensure_topic(client, f"{name}.{suffix}", int(count), options.get(suffix))
@@ -159,6 +169,18 @@ def prepare(client: Client, name: str, inputs: dict[Kind, str]) -> Topics:
     if fills and patiently(lambda: client.topic_option(f"{name}.state", "cleanup.policy")) != "compact":
         raise MonitorError(f"topic {name}.state would lose state as it ages: set its cleanup.policy to compact")
     return Topics(name, tps, outputs, ids)
+
+
+def with_message_topics(client: Client, topics: Topics) -> Topics:
+    """Create and check those of OF_MESSAGES that `prepare` did not find."""
+    outputs = dict(topics.outputs)
+    for suffix in OF_MESSAGES:
+        if suffix not in outputs:
+            outputs[suffix] = ensure_topic(client, topic := f"{topics.name}.{suffix}", len(topics.inputs["fills"]))
+            described(client, topic, ["Write"])
+            if message_limit(client, [topic]) < message_limit(client, topics.written):
+                raise InterruptedKafkaError(f"topic {topic} takes smaller messages than this worker writes")
+    return replace(topics, outputs=outputs)
 
 
 def check_inputs(client: Client, topics: Topics) -> None:
@@ -210,11 +232,12 @@ def explaining_permissions(name: str, inputs: dict[Kind, str]) -> Iterator[None]
     try:
         yield
     except DeniedError as error:
-        suffixes = "windows", "message_windows", "alerts", "notices", "activity", "neurons", "rejected"
-        written = ", ".join(f"{name}.{suffix}" for suffix in suffixes)
+        written = ", ".join(f"{name}.{suffix}" for suffix in ("windows", "alerts", "notices", "neurons", "rejected"))
+        of_messages = " and ".join(f"{name}.{suffix}" for suffix in OF_MESSAGES)
         raise MonitorError(
             f"{str(error).rstrip('.')}. The monitor needs: Read on {', '.join(inputs.values())} and on group {name}; "
             f"Write on {written} and on transactional ids with the prefix '{name}.'; Read, Write and DescribeConfigs "
             f"on {name}.state (cleanup.policy=compact, as many partitions as the fills); Read and Write on "
-            f"{name}.agents (retention.ms=-1); and Create on those of these topics that do not exist"
+            f"{name}.agents (retention.ms=-1); with order events, Write on {of_messages}; and Create on those of "
+            "these topics that do not exist"
         ) from None

@@ -13,8 +13,9 @@ from offline.simulator import simulate
 from tests.formats.support import written
 from tests.formats.vendors.test_vendors import report
 from tests.kafka import hooks
-from tests.kafka.rig import assert_same_as_replay, read_events, slices
+from tests.kafka.rig import assert_same_as_replay, read_events, slices, until
 from tests.kafka.test_crashes import NO_TIMEOUTS, await_shares
+from tests.order_events.support import events_of
 from tests.order_events.test_vendors import message
 
 LIMIT = {"limit": 5, "fewest_orders": 100}
@@ -56,6 +57,8 @@ def test_order_events_give_a_replays_results_through_kills_and_rebalances(rig):
     activity = published_activity(rig)
     assert_frame_equal(last_totals([activity]), whole := pl.read_parquet(expected / "activity.parquet"))
     assert len(activity) > len(whole)
+    live, replayed = results.message_windows, pl.read_parquet(expected / "message_windows.parquet")
+    assert_frame_equal(*(windows.sort("agent", maintain_order=True) for windows in (live, replayed)))
     assert not activity.is_duplicated().any()
     live, replayed = (
         notices.filter(kind="order_to_trade").sort("id")["id", "summary"]
@@ -63,6 +66,18 @@ def test_order_events_give_a_replays_results_through_kills_and_rebalances(rig):
     )
     assert len(live) > 0
     assert_frame_equal(live, replayed)
+
+
+def test_the_topics_of_messages_are_made_at_the_first_one(rig, fills):
+    rig.publish(fills[:100])
+    rig.await_consumed(worker := rig.worker(activity_interval="50ms"))
+    made = {f"{rig.topic}.activity", f"{rig.topic}.message_windows"}
+    assert made.isdisjoint(rig.admin.list_topics(timeout=60).topics)
+    rig.publish(events_of((0, "new", "A", 5)))
+    rig.await_consumed(worker)
+    assert until(lambda: any(map(len, rig.messages(f"{rig.topic}.activity"))), "a row of activity", [worker])
+    assert published_activity(rig)["agent", "new"].rows() == [("a", 1)]
+    assert "going back" not in worker.log
 
 
 def test_a_fix_logs_messages_are_published_and_checked(bare_rig):

@@ -23,6 +23,8 @@ from monitor.settings.kafka import KafkaSettings
 from tests.kafka.broker import Broker
 from tests.kafka.fixtures import require_java
 from tests.kafka.rig import IMPATIENT, Rig, done, until
+from tests.kafka.test_order_events import published_activity
+from tests.order_events.support import events_of
 from tests.support import require
 
 PASSWORD = "correct-horse-battery"
@@ -155,7 +157,7 @@ def test_a_permission_that_the_state_topic_lacks_is_named_at_the_start(rig, fill
     name, needed = rig.topic, {"Read": AclOperation.READ, "Write": AclOperation.WRITE}
     rig.publish(fills[:100], partitions=1)
     allow_analyst(rig, ResourceType.TOPIC, name, AclOperation.READ)
-    for suffix in ("windows", "alerts", "notices", "activity", "rejected"):
+    for suffix in ("windows", "alerts", "notices", "rejected"):
         allow_analyst(rig, ResourceType.TOPIC, f"{name}.{suffix}", AclOperation.CREATE, AclOperation.WRITE)
     del needed[lacking]
     others = AclOperation.CREATE, AclOperation.DESCRIBE_CONFIGS, *needed.values()
@@ -184,11 +186,30 @@ def test_the_permissions_that_the_error_lists_are_enough(rig, fills, client_name
     assert len(rig.results().windows) > 0
 
 
+def test_only_order_events_need_permissions_on_their_topics(rig, fills, client_name):
+    allow = partial(allow_analyst, rig)
+    name, settings = rig.topic, login(rig.broker, client=client_name, username="analyst", password=PASSWORD)
+    rig.publish(fills[:100], partitions=1)
+    allow(ResourceType.TOPIC, name, AclOperation.READ)
+    allow(ResourceType.GROUP, name, AclOperation.READ)
+    allow(ResourceType.TRANSACTIONAL_ID, f"{name}.", AclOperation.WRITE, pattern=ResourcePatternType.PREFIXED)
+    for suffix in ("windows", "alerts", "notices", "rejected", "state"):
+        allow(ResourceType.TOPIC, f"{name}.{suffix}", AclOperation.ALL)
+    rig.run_to_end(**settings)
+    rig.publish(events_of(*((n, "reject", None, None) for n in range(60))))
+    assert f"nothing on topic {name}.message_windows" in rig.worker(**settings).error()
+    for suffix in ("message_windows", "activity"):
+        allow(ResourceType.TOPIC, f"{name}.{suffix}", AclOperation.CREATE, AclOperation.WRITE)
+    rig.run_to_end(**settings)
+    assert rig.results().message_windows["rejects"].to_list() == [50]
+    assert published_activity(rig)["rejects"][-1] == 60
+
+
 def test_serve_says_what_it_may_not_see_and_the_documented_permissions_are_enough(rig, fills):
     allow, name = partial(allow_analyst, rig), rig.topic
     rig.publish(fills[:3000])
     rig.run_to_end()
-    for suffix in ("windows", "message_windows", "alerts", "notices", "neurons", "rejected"):
+    for suffix in ("windows", "alerts", "notices", "neurons", "rejected"):
         allow(ResourceType.TOPIC, f"{name}.{suffix}", AclOperation.READ)
     command = "serve", "--topic", name, "--port", 0
     settings = login(rig.broker, username="analyst", password=PASSWORD)
