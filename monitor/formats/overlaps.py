@@ -31,10 +31,14 @@ def without_copies(batch: Batch) -> Batch:
     if not len(events) or events["file"].n_unique() == 1:
         return batch
     # Two exports of the same trades may differ in their optional columns.
-    ids = [name for name in ("order_id", "trade_id") if name in events and not events[name].has_nulls()]
-    compared = events.drop("file", *(OPTIONAL_FILL_COLUMNS.keys() - {*ids}), strict=False)
-    if "order_event" in events:
-        compared = compared.with_columns(events["order_event"].fill_null("fill"))
+    compared = events.drop("file", *OPTIONAL_FILL_COLUMNS, strict=False)
+    ids = [name for name in ("order_id", "trade_id") if name in events]
+    if "order_event" in events:  # A reject without an id says nothing of whether fills have theirs.
+        kind = pl.col("order_event").fill_null("fill")
+        own = [pl.when(~pl.col(name).has_nulls().over(kind)).then(name).alias(name) for name in ids]
+        compared = compared.with_columns(events.select(kind, *own))
+    else:
+        compared = compared.with_columns(events[name] for name in ids if not events[name].has_nulls())
     rows = events.select("time", "file", key=compared.hash_rows()).with_row_index()
     twins = rows.filter(pl.col("key").is_duplicated())
     twins = twins.with_columns(nth=pl.int_range(pl.len()).over("key", "file"))

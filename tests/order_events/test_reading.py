@@ -49,3 +49,12 @@ def test_a_new_order_in_one_file_is_no_copy_of_its_fill_in_another(tmp_path):
     for name, rows in (("a", [FILL | {"order_event": "new"}]), ("b", [FILL])):
         frame(rows).write_csv(tmp_path / name)
     assert len(read([tmp_path / "a", tmp_path / "b"]).events) == 2
+
+
+@pytest.mark.parametrize(("event", "name"), [("fill", "trade_id"), ("new", "order_id")])
+@pytest.mark.parametrize(("second", "kept"), [("1", 2), ("2", 3)])
+def test_a_reject_without_ids_does_not_make_copies_of_other_events(tmp_path, event, name, second, kept):
+    row, reject = FILL | {"order_event": event}, BARE | {"time": T - 1, "order_event": "reject"}
+    frame([reject, row | {name: "1"}]).write_csv(tmp_path / "a")
+    frame([row | {name: second}]).write_csv(tmp_path / "b")
+    assert len(read([tmp_path / "a", tmp_path / "b"]).events) == kept
