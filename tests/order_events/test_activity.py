@@ -112,6 +112,15 @@ def test_fills_in_a_file_of_their_own_count_and_fills_alone_give_no_table(model,
     assert not (tmp_path / "out/activity.parquet").exists()
 
 
+def test_days_before_the_first_message_have_no_row_in_one_run_as_in_a_daily_job(model, tmp_path):
+    rows = (0, None, "A", 1), (86_400, None, "B", 1), (86_401, "new", "C", 1)
+    events = as_input(events_of(*rows)).with_columns(aggressor=True)
+    for day in (events[:1], events[1:]):
+        model.replay_to(tmp_path, day, append=True, report=False)
+    for results in (model.replay(events), monitor.load_results(tmp_path)):
+        assert results.activity["new", "fills"].rows() == [(1, 1)]
+
+
 def test_the_counts_on_asx_equal_a_group_by(model, real_data):
     events = pl.read_parquet(real_data / "asx/*.parquet")
     results = model.replay(as_input(events), config=Config(time_zone="Australia/Sydney"))
