@@ -35,8 +35,8 @@ def without_copies(batch: Batch) -> Batch:
     ids = [name for name in ("order_id", "trade_id") if name in events]
     if "order_event" in events:  # A reject without an id says nothing of whether fills have theirs.
         kind = pl.col("order_event").fill_null("fill")
-        own = [pl.when(~pl.col(name).has_nulls().over(kind)).then(name).alias(name) for name in ids]
-        compared = compared.with_columns(events.select(kind, *own))
+        complete = [pl.when(~pl.col(name).has_nulls().over(kind)).then(name).alias(name) for name in ids]
+        compared = compared.with_columns(events.select(kind, *complete))
     else:
         compared = compared.with_columns(events[name] for name in ids if not events[name].has_nulls())
     rows = events.select("time", "file", key=compared.hash_rows()).with_row_index()
