@@ -12,7 +12,6 @@ SECTIONS = (
     "files",
     "books",
     "encoders",
-    "gpu",
     "breadth",
     "formats",
     "plumbing",

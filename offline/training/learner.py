@@ -11,7 +11,6 @@ from monitor.behavior.networks import Network
 from monitor.errors import MonitorError
 from offline.evaluation.failure_rate import failure_rates
 from offline.training.checkpoints import Checkpoint
-from offline.training.devices import Graphed
 from offline.training.recipes import Recipe, triplet_loss
 from offline.training.samples import Sample
 
@@ -39,7 +38,6 @@ class Learner:
         self.latest: Network = copy.deepcopy(recipe.network).eval()  # averaged over recent steps
         self.best: Network = copy.deepcopy(self.latest)
         self.curve: list[Point] = []
-        self._total_loss, self._train_step = torch.zeros((), device=self._agents.device), Graphed(self._learn)
 
     @property
     def step(self) -> int:
@@ -65,9 +63,10 @@ class Learner:
         rates = torch.tensor([recipe.learning_rate(step, self._steps) for step in numbers], device=device)
         # Early steps count for more in the average, so that the initial weights fade quickly.
         shares = [max(_AVERAGING, 4 / (step + 4)) if self._averaged else 1.0 for step in numbers]
-        total = self._total_loss.zero_()
+        # All that a step reads is on the device and nothing is read back, so a GPU never waits for the host.
+        total = torch.zeros((), device=device)
         for inputs in zip(batches, rates, torch.tensor(shares, device=device), strict=True):
-            self._train_step(*inputs)
+            total += self._learn(*inputs)
         self._stop_if_not_finite(total, first + steps)
         recipe.finish(self.latest, rng)
         self._stop_if_collapsed(first + steps)
@@ -92,12 +91,13 @@ class Learner:
     def _networks(self) -> dict[str, Network]:
         return {"network": self._recipe.network, "latest": self.latest, "best": self.best}
 
-    def _learn(self, batch: Tensor, learning_rate: Tensor, share: Tensor) -> None:
-        """One step, whose weights replace `share` of the average."""
+    def _learn(self, batch: Tensor, learning_rate: Tensor, share: Tensor) -> Tensor:
+        """One step, whose weights replace `share` of the average. Returns its loss."""
         windows, agents = self._train.values.index_select(0, batch), self._agents[batch]
-        self._total_loss += self._recipe.step(windows, agents, learning_rate)
+        loss = self._recipe.step(windows, agents, learning_rate)
         for old, new in zip(self.latest.state_dict().values(), self._recipe.network.state_dict().values(), strict=True):
             old.lerp_(new, share)
+        return loss
 
     def _embed(self, windows: Tensor) -> Tensor:
         with torch.no_grad():

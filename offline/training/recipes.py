@@ -84,7 +84,7 @@ class PaperRecipe(Recipe):
     def __init__(self, sample: Sample, horizon: int) -> None:
         super().__init__(sample, horizon)
         self.network = Lstm(sample.values.shape[2]).to(sample.values.device)
-        self.optimiser = torch.optim.Adam(self.network.parameters(), fused=True, capturable=sample.values.is_cuda)
+        self.optimiser = torch.optim.Adam(self.network.parameters(), fused=True)
 
     def default_steps(self, windows: int) -> int:
         return min(max(8 * windows, 500), 25_000)
@@ -114,9 +114,7 @@ class PooledRecipe(Recipe):
     def __init__(self, sample: Sample, horizon: int) -> None:
         super().__init__(sample, horizon)
         self.network = self.new_network(sample.values.shape[2]).to(sample.values.device)
-        self.optimiser = torch.optim.AdamW(
-            self.network.parameters(), weight_decay=0.3, fused=True, capturable=sample.values.is_cuda
-        )
+        self.optimiser = torch.optim.AdamW(self.network.parameters(), weight_decay=0.3, fused=True)
         self._far = sample.triplets(ANY_TIME)
 
     def new_network(self, features: int) -> Pooled:
