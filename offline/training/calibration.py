@@ -73,7 +73,7 @@ def calibrate(history: History, encoder: Encoder, clusters: Clusters, config: Co
         longest_pause=float(np.quantile(recorded.blocks[TAKING]["pause"], 0.999)),
     )
     rated = with_budget(learned, plain, recorded, list(map(Fold, halves, of_halves, strict=True)), config)
-    return with_message_threshold(rated, history.messages, config)
+    return with_message_threshold(rated, history.messages, config) if len(history.messages) else rated
 
 
 def _first_half(tape: Tape, time_zone: str) -> Callable[[Array], Array]:
