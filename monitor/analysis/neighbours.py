@@ -1,6 +1,9 @@
 """Each point's nearest others by dot product, among many, in bounded memory."""
 
+import os
+
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from monitor.arrays import Array, compiled, summing
 
@@ -11,9 +14,16 @@ _TILE = 512
 
 def nearest(points: Array, count: int) -> tuple[Array, Array]:
     """(points, count): the others and their dot products, the greatest first. `points` is float32."""
-    coarse, wanted = points, count
-    if len(points) > EXACT_UP_TO:
-        coarse, wanted = points @ np.linalg.eigh(points.T @ points).eigenvectors[:, -_AXES:], _SPARE * count
+    if len(points) <= EXACT_UP_TO:
+        return _search(points, points, count, count)
+    with threadpool_limits(os.process_cpu_count(), "blas"):  # A replay keeps it to one thread, for its small matrices.
+        return _search(
+            points, points @ np.linalg.eigh(points.T @ points).eigenvectors[:, -_AXES:], _SPARE * count, count
+        )
+
+
+def _search(points: Array, coarse: Array, wanted: int, count: int) -> tuple[Array, Array]:
+    """The best `count` of the `wanted` candidates that are nearest by `coarse`."""
     others, products = np.zeros((len(points), wanted), np.int32), np.full((len(points), wanted), -np.inf, np.float32)
     least = products[:, 0].copy()
     for first in range(0, len(points), _TILE):
