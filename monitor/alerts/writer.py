@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from monitor.events import SECOND
+from monitor.events import SECOND, iso
 from monitor.evidence import Change
 from monitor.settings.config import Config
 
@@ -21,14 +21,14 @@ class AlertWriter:
         """A row of ALERTS. `number` counts the agent's alerts from this kind of evidence."""
         onset, instruments, now = min(int(change.onset), time), list(change.instruments), self._local(time)
         identity = json.dumps([self._model_id, agent, change.kind, onset, time, instruments, [evidence, number]])
-        start, end = map(_iso, change.before) if change.before else (None, None)
+        start, end = map(iso, change.before) if change.before else (None, None)
         return {
             **change.details,
             "id": hashlib.sha256(identity.encode()).hexdigest()[:16],
             "kind": change.kind,
             "agent": agent,
-            "time": _iso(time),
-            "onset": _iso(onset),
+            "time": iso(time),
+            "onset": iso(onset),
             "severity": change.severity,
             "summary": sentence(agent, change, self._local(onset), now, list(map(self._local, change.before or ()))),
             "score": round(score, 3),
@@ -68,7 +68,3 @@ def _period(start: datetime, end: datetime, now: datetime) -> str:
 def _moment(time: datetime, known: datetime, unit: str) -> str:
     clock = time.time().isoformat(unit).removesuffix(".000")
     return clock if time.date() == known.date() else f"{time:%Y-%m-%d} {clock}"
-
-
-def _iso(time: int) -> str:
-    return f"{datetime.fromtimestamp(time // SECOND, UTC):%Y-%m-%dT%H:%M:%S}.{time % SECOND:09d}Z"
