@@ -1,10 +1,13 @@
-"""Simulated inputs, kept in .cache between runs, and models trained afresh on another seed."""
+"""Simulated and real inputs, kept in .cache between runs, and models trained afresh on another seed or on real days."""
 
 import json
 import multiprocessing
+import os
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+
+import polars as pl
 
 from benchmarks.measure import monitor
 from offline.simulator import simulate
@@ -23,6 +26,8 @@ MARKETS = {
     "instruments": {"agents": 300, "instruments": 3000},
     "endurance": {"agents": 100_000, "days": 50, "orders_per_day": 2, "activity": dict.fromkeys(range(800), 1000)},
 }
+REAL_DATA = Path(os.environ.get("MARKET_DATA", Path(__file__).parents[2] / "shared" / "data"))
+REAL_MARKETS, REAL_FILLS = ("b3", "hyperevm"), 4_000_000
 
 
 def apart(function, *arguments, **options):
@@ -32,9 +37,24 @@ def apart(function, *arguments, **options):
 
 
 def market(name):
-    if not (FOLDER / name / "truth.json").exists():
+    if (FOLDER / name / "truth.json").exists():
+        return FOLDER / name
+    if name in REAL_MARKETS:
+        apart(_lay_end_to_end, REAL_DATA / name, FOLDER / name)
+    else:
         apart(simulate, FOLDER / name, **{"seed": 8} | MARKETS[name])
     return FOLDER / name
+
+
+def _lay_end_to_end(source, folder):
+    """Copies of all of a real market's days. They are moved back, by whole days, so that none lies in the future."""
+    days = pl.read_parquet([source / "train.parquet", source / "test.parquet"])
+    span = (days["time"].max() - days["time"].min()).days + 1
+    copies = reversed(range(-(-REAL_FILLS // len(days))))
+    laid = pl.concat(days.with_columns(pl.col("time").dt.offset_by(f"-{copy * span}d")) for copy in copies)
+    folder.mkdir(parents=True, exist_ok=True)
+    laid.head(REAL_FILLS).write_parquet(folder / "orders.parquet")
+    (folder / "truth.json").write_text(json.dumps({"fills": REAL_FILLS}))
 
 
 def fills(name):
@@ -45,11 +65,16 @@ def count(name, what="orders"):
     return json.loads((market(name) / "truth.json").read_text())[what]
 
 
-def model(encoder="pooled"):
-    folder = FOLDER / "models" / encoder
-    arguments = fills("training"), "--books", market("training") / "books.parquet", "--encoder", encoder
+def model(encoder="pooled", market_name=None):
+    """A real market has its own, from its training days. All simulated ones share one."""
+    is_real = market_name in REAL_MARKETS
+    folder = FOLDER / "models" / (f"{market_name}-{encoder}" if is_real else encoder)
     if not (folder / "model.json").exists():
-        monitor("train", *arguments, "--model", folder, "--no-report", training__steps=600)
+        if is_real:
+            days = [REAL_DATA / market_name / "train.parquet"]
+        else:
+            days = [fills("training"), "--books", market("training") / "books.parquet"]
+        monitor("train", *days, "--encoder", encoder, "--model", folder, "--no-report", training__steps=600)
     return folder
 
 
