@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCH := .cache/bench-venv
+QUIX := .cache/quix
 UV := .cache/uv/bin/uv
 
 .PHONY: demo test lint kafka bench config
@@ -20,11 +20,13 @@ lint: .venv/installed-dev
 kafka: .venv/installed-dev
 	$(BIN)/python -m tests.kafka.broker
 
-# The peers pin their own dependencies, so they get an environment of their own.
-bench: .venv/pyvenv.cfg
-	$(UV) venv --quiet --clear --python $(BIN)/python $(BENCH)
-	$(UV) pip install --quiet --compile-bytecode --python $(BENCH)/bin/python --editable '.[dev,bench]'
-	$(BENCH)/bin/python -m benchmarks $(ONLY)
+bench: .venv/installed-dev $(QUIX)
+	$(BIN)/python -m benchmarks $(ONLY)
+
+# Quix Streams pins older libraries than the monitor needs, so that peer gets an environment of its own.
+$(QUIX): .venv/pyvenv.cfg
+	$(UV) venv --quiet --clear --python $(BIN)/python $@
+	$(UV) pip install --quiet --compile-bytecode --python $@/bin/python quixstreams msgspec numpy
 
 config: .venv/installed
 	$(BIN)/python -m monitor.settings.reference > config.yaml

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.measure import monitor
-from offline.simulator import simulate
+from offline.simulator import Change, simulate
 from tests.kafka.broker import Broker
 
 FOLDER = Path(__file__).parents[1] / ".cache" / "bench"
@@ -21,6 +21,7 @@ MARKETS = {
     "usual": {},
     "large": {"agents": 300},
     "huge": {"agents": 1000},
+    "changing": {"agents": 400, "days": 5, "changes": [Change(n, "abrupt", 2.5 + n / 200) for n in range(400)]},
     "crowd": {"agents": 100_000, "orders_per_day": 3},
     "skewed": {"activity": {0: 270_000}},
     "instruments": {"agents": 300, "instruments": 3000},

@@ -18,6 +18,7 @@ class Usage:
     cpu: float  # seconds, over all threads
     wall: float
     megabytes: float  # peak resident memory
+    printed: str  # the end of its output
 
     def cell(self):
         return f"{self.cpu:.1f} s; {self.megabytes:,.0f} MB"
@@ -28,9 +29,9 @@ class Process:
 
     def __init__(self, *command, **settings):
         environment = os.environ | {f"MONITOR_{name.upper()}": str(value) for name, value in settings.items()}
-        self._errors, self._began = tempfile.TemporaryFile("w+"), time.perf_counter()  # noqa: SIM115
+        self._output, self._began = tempfile.TemporaryFile("w+"), time.perf_counter()  # noqa: SIM115
         self.handle = subprocess.Popen(
-            list(map(str, command)), env=environment, stdout=subprocess.DEVNULL, stderr=self._errors
+            list(map(str, command)), env=environment, stdout=self._output, stderr=self._output
         )
 
     def wait_for(self, url):
@@ -56,11 +57,12 @@ class Process:
     def finish(self):
         _, status, usage = os.wait4(self.handle.pid, 0)
         wall, self.handle.returncode = time.perf_counter() - self._began, status
-        with self._errors as errors:
-            errors.seek(0)
-            if status:
-                raise SystemExit(f"{' '.join(self.handle.args)} failed:\n{errors.read()[-3000:]}")
-        return Usage(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
+        with self._output as output:
+            output.seek(0)
+            printed = output.read()[-3000:]
+        if status:
+            raise SystemExit(f"{' '.join(self.handle.args)} failed:\n{printed}")
+        return Usage(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, printed)
 
 
 def median(run):
@@ -80,8 +82,8 @@ def monitor(*arguments, **settings):
     return Process(*MONITOR, *arguments, **settings).finish()
 
 
-def peer(name, *arguments):
-    return Process(sys.executable, "-m", f"benchmarks.peers.{name}", *arguments).finish()
+def peer(name, *arguments, python=sys.executable):
+    return Process(python, "-m", f"benchmarks.peers.{name}", *arguments).finish()
 
 
 def table(title, header, rows):

@@ -1,19 +1,25 @@
-"""`monitor run` against its peers, on a real broker."""
+"""`monitor run` against its peers, on the same topics of real fills in a real broker."""
 
+import subprocess
 import uuid
+from pathlib import Path
 
+from confluent_kafka import Consumer, KafkaError, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from benchmarks import inputs
-from benchmarks.measure import MONITOR, Process, median, peer, table
+from benchmarks.measure import MONITOR, Process, peer, table
+from tests.kafka.broker import jars
 
-PEER_BATCH = 256
+PARTITIONS = 4
+STREAMS = Path(__file__).parent / "peers" / "streams"
+QUIX = inputs.FOLDER.parent / "quix" / "bin" / "python"  # `make bench` installs it.
 
 
-def worker(servers, topic, *arguments, name=None, encoder="pooled", **settings):
-    name = name or uuid.uuid4().hex
-    place = "--topic", topic, "--name", name, "--bootstrap-servers", servers
-    return Process(*MONITOR, "run", *place, "--model", inputs.model(encoder), *arguments, **settings)
+def worker(servers, topic, *arguments, name=None, model=None, **settings):
+    place = "--topic", topic, "--name", name or uuid.uuid4().hex, "--bootstrap-servers", servers
+    model = model or inputs.model(market_name=topic)
+    return Process(*MONITOR, "run", *place, "--model", model, *arguments, **settings)
 
 
 def drain(servers, topic, **options):
@@ -22,41 +28,67 @@ def drain(servers, topic, **options):
 
 def create_topic(servers, topic):
     admin = AdminClient({"bootstrap.servers": servers})
-    admin.create_topics([NewTopic(topic, 4)])[topic].result()
+    admin.create_topics([NewTopic(topic, PARTITIONS)])[topic].result()
 
 
-def main():
-    with inputs.kafka("tiny", "large") as servers:
-        create_topic(servers, "peer-results")
+def committed(servers, topic):
+    """How many messages the topic holds."""
+    reader = Consumer({"bootstrap.servers": servers, "group.id": "counter", "enable.partition.eof": True})
+    partitions = reader.list_topics(topic).topics[topic].partitions
+    reader.assign([TopicPartition(topic, partition, 0) for partition in partitions])
+    count, ended = 0, set()
+    while len(ended) < len(partitions):
+        errors = [(message.partition(), message.error()) for message in reader.consume(10_000, 0.1)]
+        ended |= {partition for partition, error in errors if error and error.code() == KafkaError._PARTITION_EOF}
+        count += sum(error is None for _, error in errors)
+    reader.close()
+    return count
 
-        def ours(**options):
-            return lambda topic: median(lambda: drain(servers, topic, **options))
 
-        def theirs(name, *batch):
-            return lambda topic: peer(name, servers, topic, inputs.count(topic, "fills"), *batch)
+def kafka_streams(*arguments):
+    with inputs.scratch() as folder:
+        classes = f"{jars(STREAMS / 'pom.xml')}/*:{folder}"
+        subprocess.run(["javac", "-cp", classes, "-d", folder, STREAMS / "Windows.java"], check=True)
+        # Of Java's collectors, this one takes the least CPU.
+        return Process("java", "-XX:+UseSerialGC", "-cp", classes, "Windows", *arguments, folder / "state").finish()
 
-        contenders = {
-            "Plain loop": theirs("plain_loop", 1),
-            "Quix Streams": theirs("quix", 1),
-            "Plain loop, batched inference": theirs("plain_loop", PEER_BATCH),
-            "Quix Streams, batched inference": theirs("quix", PEER_BATCH),
-            "Consuming alone": theirs("bare"),
-            "`monitor run`": ours(),
-            "`monitor run`, LSTM": ours(encoder="lstm"),
-            "`monitor run`, kafka-python": ours(kafka__client="kafka-python"),
-        }
+
+PEERS = {
+    "Kafka Streams": kafka_streams,
+    "A loop on confluent-kafka and msgspec": lambda *arguments: peer("loop", *arguments),
+    "Quix Streams": lambda *arguments: peer("quix", *arguments, python=QUIX),
+}
+
+
+def peer_rows(servers, market):
+    messages, rates, more = inputs.count(market, "fills"), {}, {}
+
+    def note(title, usage, windows=None):
+        rates[title] = messages / usage.cpu
+        written = f"{committed(servers, windows):,}" if windows else ""
+        more[title] = f"{usage.wall:.1f}", f"{usage.megabytes:,.0f}", written
+
+    for title, run in PEERS.items():
+        for topic in (out := uuid.uuid4().hex), f"{out}.state":
+            create_topic(servers, topic)
+        note(title, usage := run(servers, market, messages, out), out)
+        if run is kafka_streams:
+            rates[f"{title}, once warm"] = float(usage.printed.split()[-1])
+    best, name = max(rates.values()), uuid.uuid4().hex
+    note("`monitor run`", drain(servers, market, name=name), f"{name}.windows")
+    note("Consuming alone, in Python", peer("bare", servers, market, messages))
+    for title, rate in rates.items():
+        yield title, f"{rate:,.0f}", f"{rate / best:.2f}", *more.get(title, [""] * 3)
+
+
+def title_of(market):
+    fills = f"{inputs.count(market, 'fills'):,} real fills of {market}, one a message"
+    return f"{fills}: copies of its days end to end, with a model from its training days"
+
+
+def main(markets=inputs.REAL_MARKETS):
+    with inputs.kafka("tiny", *markets) as servers:
         drain(servers, "tiny")  # Compiles.
-        title = f"Kafka: {inputs.count('large'):,} orders in {inputs.count('large', 'fills'):,} messages"
-        header = "", "orders a CPU-second", "x plain loop", "x Quix", "start-up, CPU-s", "x plain loop with start-up"
-        table(title, header, _rows(contenders))
-
-
-def _rows(contenders):
-    orders, rates, totals = inputs.count("large") - inputs.count("tiny"), {}, {}
-    start_ups = {name: run("tiny").cpu for name, run in contenders.items()}
-    for name, run in contenders.items():
-        totals[name] = run("large").cpu
-        rates[name] = orders / (totals[name] - start_ups[name])
-    for name, rate in rates.items():
-        ratios = (f"{rate / rates[other]:.1f}" for other in ("Plain loop", "Quix Streams"))
-        yield name, f"{rate:,.0f}", *ratios, f"{start_ups[name]:.1f}", f"{totals['Plain loop'] / totals[name]:.1f}"
+        header = "With start-up", "messages a CPU-second", "x the best peer", "clock, s", "peak MB", "windows"
+        for market in markets:
+            table(title_of(market), header, peer_rows(servers, market))

@@ -1,17 +1,19 @@
-"""Consuming alone, with confluent-kafka: the floor for any Python worker. Arguments: SERVERS TOPIC MESSAGES."""
+"""Consuming alone, with confluent-kafka: the floor for a Python worker. Arguments: SERVERS TOPIC MESSAGES."""
 
+import gc
 import sys
 import uuid
 
-from confluent_kafka import Consumer
+from confluent_kafka import Consumer, Message
 
 
 def main(servers, topic, messages):
     settings = {"group.id": uuid.uuid4().hex, "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10}
     consumer, remaining = Consumer({"bootstrap.servers": servers, **settings}), int(messages)
     consumer.subscribe([topic])
-    while remaining > 0:
-        remaining -= len([message.value() for message in consumer.consume(10_000, 0.1)])
+    gc.disable()
+    while remaining:
+        remaining -= len(list(map(Message.value, consumer.consume(min(2000, remaining), 0.1))))
     consumer.close()
 
 

@@ -1,78 +1,73 @@
-"""The job that every peer does: merge fills, keep 50 orders an agent, embed, cluster, and watch for change.
+"""The job that every peer does: merge aggressive fills into orders, embed each 50 of an agent, take the nearest centre,
+and give the distance from the agent's previous window.
 
-The LSTM has the paper's shape and seeded weights, since training would not change its speed. The peers get off
-lightly: they seek no duplicates, check no input, compute no indicators and explain no alert.
+The peers get off lightly. They seek no duplicates, check no input, ignore passive fills, and raise no alerts.
 """
 
-from collections import defaultdict
+import struct
 
+import msgspec
 import numpy as np
-import torch
-from river.drift import ADWIN
 
-WINDOW = 50
-TIME, QUANTITY = 0, 1
+from benchmarks.peers.encoder import BATCH, COLUMNS, WINDOW, embed
 
-
-def add_fill(agent, fill):
-    """`agent` is {"key": ..., "orders": [...]}. Returns a window when this fill completes one."""
-    key = [fill["time"], fill["order_id"]]
-    orders, window = agent["orders"], None
-    if key == agent["key"]:
-        orders[-1][QUANTITY] += fill["quantity"]
-        return None
-    if len(orders) == WINDOW:
-        window, orders = orders, []
-    side = 1 if fill["side"] == "buy" else -1
-    book = fill["bid"], fill["ask"], fill["bid_size"], fill["ask_size"]
-    orders.append([fill["time"], fill["quantity"], side, fill["modified"], *book])
-    agent["key"], agent["orders"] = key, orders
-    return window
+_pack = struct.Struct(f"{len(COLUMNS)}d").pack
 
 
-def new_agent():
-    return {"key": None, "orders": []}
+class Fill(msgspec.Struct, gc=False):
+    time: int
+    agent: str
+    side: str
+    quantity: float
+    price: float
+    aggressor: bool = True
+    order_id: str | None = None
+    bid: float = 0.0
+    ask: float = 0.0
+    bid_size: float = 0.0
+    ask_size: float = 0.0
 
 
-def features(window):
-    times = np.array([order[TIME] for order in window], "datetime64[ns]")
-    inputs = np.array([order[1:] for order in window], float)
-    inputs[:, [0, 5, 6]] = np.log1p(inputs[:, [0, 5, 6]])
-    inputs[:, [3, 4]] -= inputs[0, [3, 4]].mean()
-    return np.column_stack([np.log1p(np.diff(times, prepend=times[0]).astype(float) / 1e6), inputs])
+class Agent(msgspec.Struct, gc=False):
+    orders: list[bytes] = []
+    time: int = 0
+    order_id: str | None = None
+    quantity: float = 0.0
+
+    def add(self, fill):
+        """Returns a window when this fill begins the next."""
+        window, orders = None, self.orders
+        if fill.time == self.time and fill.order_id and fill.order_id == self.order_id:
+            self.quantity += fill.quantity
+            orders.pop()
+        else:
+            self.time, self.order_id, self.quantity = fill.time, fill.order_id, fill.quantity
+            if len(orders) == WINDOW:
+                window = b"".join(orders)
+                orders.clear()
+        side = 1.0 if fill.side == "buy" else -1.0
+        orders.append(
+            _pack(fill.time, self.quantity, side, fill.price, fill.bid, fill.ask, fill.bid_size, fill.ask_size)
+        )
+        return window
 
 
-class Judge:
-    """Holds windows until there are `batch` of them, then gives a result for each."""
+class Result(msgspec.Struct, gc=False):
+    agent: str
+    end_time: float
+    cluster: int
+    drift: float
+    embedding: list[float]
 
-    def __init__(self, batch):
-        torch.manual_seed(0)
-        torch.set_num_threads(1)
-        self.first, self.second = torch.nn.LSTM(8, 100, batch_first=True), torch.nn.LSTM(100, 40, batch_first=True)
-        self.centres = np.random.default_rng(0).normal(0, 0.1, (7, 40))
-        self.detectors = defaultdict(ADWIN)
-        self.batch, self.held = batch, []
 
-    def add(self, agent, window):
-        self.held.append((agent, window))
-        return self.drain() if len(self.held) >= self.batch else []
-
-    @torch.inference_mode()
-    def drain(self):
-        held, self.held, results = self.held, [], []
-        if held:
-            inputs = torch.tensor(np.array([features(window) for _, window in held]), dtype=torch.float32)
-            embeddings = self.second(self.first(inputs)[0])[0][:, -1].numpy()
-            for (agent, window), embedding in zip(held, embeddings, strict=True):
-                cluster = int(((self.centres - embedding) ** 2).sum(1).argmin())
-                self.detectors[agent].update(cluster)
-                results.append(
-                    {
-                        "agent": agent,
-                        "end_time": window[-1][TIME],
-                        "cluster": cluster,
-                        "embedding": embedding.tolist(),
-                        "alert": self.detectors[agent].drift_detected,
-                    }
-                )
-        return results
+def judge(held, previous):
+    """A result for each (agent, window). `previous` has each agent's last embedding."""
+    for first in range(0, len(held), BATCH):
+        agents, packed = zip(*held[first : first + BATCH], strict=True)
+        windows = np.frombuffer(b"".join(packed)).reshape(len(agents), WINDOW, -1)
+        (embeddings, clusters), before = embed(windows), []
+        for agent, embedding in zip(agents, embeddings, strict=True):
+            before.append(previous.get(agent, embedding))
+            previous[agent] = embedding
+        columns = windows[:, -1, 0], clusters, np.linalg.norm(embeddings - before, axis=1), embeddings
+        yield from map(Result, agents, *(column.tolist() for column in columns), strict=True)

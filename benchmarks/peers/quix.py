@@ -1,31 +1,43 @@
-"""The job on Quix Streams, with its state store and exactly-once on. Arguments: SERVERS TOPIC MESSAGES BATCH.
+"""The job on Quix Streams, with exactly-once on and its usual commit every 5 s. Arguments: SERVERS TOPIC MESSAGES OUT.
 
-Detectors, and windows that wait for a batch, stay in memory: a crash would lose them, which spares it some work.
+A fill writes only its own order to the state store. Windows that wait for a batch stay in memory: a crash would lose
+them, which spares it some work.
 """
 
 import sys
 import tempfile
 import uuid
+from collections import defaultdict
 
+import msgspec
 from quixstreams import Application
+from quixstreams.models import JSONDeserializer, JSONSerializer
 
-from benchmarks.peers.job import Judge, add_fill, new_agent
+from benchmarks.peers.encoder import BATCH
+from benchmarks.peers.job import Agent, Fill, judge
 
 
-def main(servers, topic, messages, batch):
-    judge, remaining = Judge(int(batch)), int(messages)
+def main(servers, topic, messages, out):
+    agents, held, previous, remaining = defaultdict(Agent), [], {}, int(messages)
 
-    def process(fill, state):
-        agent = state.get("agent") or new_agent()
-        window = add_fill(agent, fill)
-        state.set("agent", agent)
-        return judge.add(fill["agent"], window) if window else []
-
-    def count(*_):
+    def matters(fill):
         nonlocal remaining
         remaining -= 1
+        return fill.aggressor or not remaining
+
+    def process(fill, state):
+        if fill.aggressor:
+            agent = agents[fill.agent]
+            if window := agent.add(fill):
+                held.append((fill.agent, window))
+            state.set_bytes(b"%d" % len(agent.orders), agent.orders[-1])
         if not remaining:
             app.stop()
+        elif len(held) < BATCH:
+            return ()
+        results = list(judge(held, previous))
+        held.clear()
+        return results
 
     with tempfile.TemporaryDirectory() as state_dir:
         app = Application(
@@ -33,12 +45,14 @@ def main(servers, topic, messages, batch):
             consumer_group=uuid.uuid4().hex,
             auto_offset_reset="earliest",
             processing_guarantee="exactly-once",
+            consumer_extra_config={"fetch.queue.backoff.ms": 10},
             state_dir=state_dir,
-            on_message_processed=count,
             loglevel="WARNING",
         )
-        fills = app.dataframe(app.topic(topic)).filter(lambda fill: fill["aggressor"])
-        fills.apply(process, stateful=True, expand=True).to_topic(app.topic("peer-results"))
+        fills = app.topic(topic, value_deserializer=JSONDeserializer(loads=msgspec.json.Decoder(Fill).decode))
+        results = app.topic(out, value_serializer=JSONSerializer(dumps=msgspec.json.encode), key_serializer="str")
+        windows = app.dataframe(fills).filter(matters).apply(process, stateful=True, expand=True)
+        windows.to_topic(results, key=lambda result: result.agent)
         app.run()
 
 

@@ -58,15 +58,15 @@ REPLICATED = {
 }
 
 
-def jars():
-    """The folder of Kafka's jars, which Maven fetches once for each version of pom.xml."""
-    folder = ROOT / ".cache" / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+def jars(pom=POM):
+    """The folder of Kafka's jars, which Maven fetches once for each version of the pom."""
+    folder = ROOT / ".cache" / f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "complete").exists():
             options = ["-B", "-q", "-DincludeScope=runtime", f"-DoutputDirectory={folder}"]
-            subprocess.run(["mvn", "-f", POM, *options, "validate", COPY_JARS], check=True)
+            subprocess.run(["mvn", "-f", pom, *options, "validate", COPY_JARS], check=True)
             (folder / "complete").touch()
     return folder
 
