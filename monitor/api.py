@@ -18,6 +18,7 @@ from monitor.events import SECOND
 from monitor.evidence import Evidence
 from monitor.model import files_of_model, require_room_for_model
 from monitor.replay import stored
+from monitor.replay.engines import Engines
 from monitor.replay.feeds import Data, Files
 from monitor.replay.folder import is_report
 from monitor.replay.job import Job, Written
@@ -108,9 +109,8 @@ class Model(monitor.model.Model):
         """Run the model on batches as they come. Together they give what `replay` gives."""
         config = self.configure(_config(config))
         warm = stored.load_warm_start(Path(warm_start), self, config, evidence) if warm_start else None
-        engine = Engine(self, config, warm, evidence, with_orders)
-        engine.adopt_everyone()
-        return Stream(self, config, engine, stored.told_in(Path(warm_start) if warm_start else None))
+        engines = Engines([Engine(self, config, warm, evidence, with_orders)])
+        return Stream(self, config, engines, stored.told_in(Path(warm_start) if warm_start else None))
 
     def __repr__(self) -> str:
         parts = [f"{self.behavior.encoder.kind} encoder"] if self.behavior else []

@@ -1,8 +1,7 @@
 """Fills in, windows and alerts out. The engine knows nothing of Kafka, files, metrics or the wall clock."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -62,6 +61,8 @@ class Output:
     notices: pl.DataFrame = field(default_factory=lambda: _NO_NOTICES)
     """Liquidations, losses and order-to-trade ratios."""
     message_windows: pl.DataFrame = field(default_factory=lambda: _NO_MESSAGE_WINDOWS)
+    sequences: dict[str, Array] = field(default_factory=dict)
+    """For `windows` and `message_windows`, if there are any: where in the batch each was finished."""
 
 
 class _Added(NamedTuple):
@@ -132,18 +133,6 @@ class Engine:
         """`fills` is a table of `events.FILLS`, as the formats give it."""
         return self._judge(self._describe(self._add(fills)))
 
-    def process_all(self, batches: Iterable[pl.DataFrame]) -> Iterator[Output]:
-        """The same on all cores: a batch is embedded while the one before is judged, so results come a batch late."""
-        earlier = None
-        with ThreadPoolExecutor(1 + pl.thread_pool_size()) as helpers:
-            for added in map(self._add, batches):
-                coming = helpers.submit(self._describe, added, helpers)
-                if earlier:
-                    yield self._judge(earlier)
-                earlier = coming.result()
-        if earlier:
-            yield self._judge(earlier)
-
     def mark(self) -> int:
         """The present moment, for a later `flush`."""
         return self._batches
@@ -167,15 +156,17 @@ class Engine:
         """Pieces that hold the whole state, and replace all earlier ones."""
         return self._state.snapshot(self._known())
 
-    def drop_idle(self) -> None:
-        """Forget the agents that have been idle past the limit, and the oldest hours of the rest."""
-        self._records.presence.forget_old()
-        known = self._known()
-        times = self._intake.duplicates.last_two_times(known)
+    def drop_idle(self, *others: Engine) -> None:
+        """Forget the agents that have been idle past the limit, and the oldest hours of the rest; in `others` too."""
+        known = {engine: engine._known() for engine in (self, *others)}
+        times = {engine: engine._intake.duplicates.last_two_times(slots) for engine, slots in known.items()}
         # Use the median agent's time as "now", so that one far-future fill cannot expire every agent. Both of an
         # agent's last two times must be old, so that one far-past fill cannot expire that agent.
-        now = np.sort(times.min(axis=0))[(len(known) - 1) // 2] if len(known) else 0
-        self._state.clear(known[now - times.max(axis=0) > nanoseconds(self._settings.idle_limit)])
+        earlier = np.sort(np.hstack(list(times.values())).min(axis=0))
+        now = earlier[(len(earlier) - 1) // 2] if len(earlier) else 0
+        for engine, slots in known.items():
+            engine._records.presence.forget_old()
+            engine._state.clear(slots[now - times[engine].max(axis=0) > nanoseconds(self._settings.idle_limit)])
 
     def last_times(self) -> Array:
         """The time of each agent's last fill."""
@@ -189,10 +180,11 @@ class Engine:
         """Apply a piece, and return its model's id. Another model's piece gives partial windows but no history."""
         return self._state.restore(piece)
 
-    def adopt_everyone(self) -> None:
-        """Take over the warm start's agents now, so that those without new fills are carried forward too."""
+    def adopt(self, is_own: Callable[[pl.Series], Array]) -> None:
+        """Take over these of the warm start's agents now, so that those without new fills are carried forward too."""
         if self._warm:
-            self._meet(self._state.slots(self._warm._state.agents[:]))
+            own = np.flatnonzero(is_own(self._warm._intake.agent_names(np.arange(len(self._warm._state.agents)))))
+            self._meet(self._state.slots(self._warm._state.agents[own]))
 
     def agents(self, since: int = 0) -> pl.DataFrame:
         """A row an agent: its totals, and whether it is watched, warming up, or has too few orders for that."""
@@ -282,11 +274,11 @@ class Engine:
         latest = np.repeat(merged.slots, sizes), ranges(ends - sizes, sizes)
         return _Added(step, self._windows.take(merged.slots), latest)
 
-    def _describe(self, added: _Added, helpers: Executor | None = None) -> _Described:
-        """The second step: embed blocks and windows. It changes no state, and reads none that the third changes."""
+    def _describe(self, added: _Added) -> _Described:
+        """The second step: embed blocks and windows."""
         (step, cut, (slots, positions), taken, rejected, notices), merged = added, added.step.merged[TAKING]
         orders, length = self._orders.log.rows, self._settings.length
-        embeddings = self._encoder.embed(orders, cut.starts, length, helpers)
+        embeddings = self._encoder.embed(orders, cut.starts, length)
         windows = describe(orders, cut.starts, length, embeddings)
         windows["cluster"], windows["distance"] = self._clusters.assign(embeddings)
         windows["slot"], windows["judged"], windows["time"] = cut.slots, cut.judged, cut.ends
@@ -295,7 +287,7 @@ class Engine:
         windows["sequence"] = np.where(cut.finished_by >= first_new, self._orders.sequence[cut.finished_by], -1)
         extra = [orders_column(orders, cut.starts, length, self._state)] if self._with_orders else []
         completed, latest = self._flow.completed(step), Latest(slots, orders.take(positions))
-        activity = Activity(completed, self._flow.blocks(step, helpers), windows, taken, latest)
+        activity = Activity(completed, self._flow.blocks(step), windows, taken, latest)
         return _Described(activity, extra, step.counts, rejected, notices)
 
     def _judge(self, described: _Described) -> Output:
@@ -308,10 +300,12 @@ class Engine:
         alerts = pl.DataFrame([self._alert(each, scores) for each in raised], ALERTS) if raised else _NO_ALERTS
         self._explainer.finish()
         counts.update(windows=len(windows), alerts=len(alerts), notices=len(notices))
-        messages = self._message_windows(scores)
+        messages, sequences = self._message_windows(scores), {"windows": windows["sequence"]}
+        if len(messages):
+            sequences["message_windows"] = scores[Messages.name].events["sequence"]
         # Most small batches finish no window, and an empty frame takes as long to make as a full one.
         if not len(windows) and self._no_windows is not None:
-            return Output(self._no_windows, alerts, counts, rejected, notices, message_windows=messages)
+            return Output(self._no_windows, alerts, counts, rejected, notices, messages, sequences)
         frame = as_frame(windows, self._intake.agent_names(windows["slot"]), self._state)
         columns = [
             *(pl.Series(name, windows[name]) for name in ("cluster", "distance")),
@@ -324,7 +318,7 @@ class Engine:
         frame.hstack([*columns, *extra], in_place=True)
         if not len(windows):
             self._no_windows = frame
-        return Output(frame, alerts, counts, rejected, notices, message_windows=messages)
+        return Output(frame, alerts, counts, rejected, notices, messages, sequences)
 
     def _message_windows(self, scores: dict[str, Scores]) -> pl.DataFrame:
         if Messages.name not in scores or not len(windows := scores[Messages.name].events):

@@ -53,13 +53,6 @@ def restored(model, pieces, **options):
     return engine
 
 
-def test_working_on_two_batches_at_once_gives_the_same(model, fills, whole):
-    engine = Engine(model, Config())
-    batches = [fills[:0], *in_batches(fills, np.random.default_rng(0), cuts=40)]
-    assert_same(got := joined([*engine.process_all(batches), engine.flush()]), whole)
-    assert got[2] == whole[2]
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_results_depend_neither_on_batches_nor_on_saving_and_restoring(model, fills, whole, seed):
     rng, engine, pieces, results = np.random.default_rng(seed), Engine(model, Config()), [], []

@@ -1,6 +1,5 @@
 """Blocks: ten orders of one agent in one role. Evidence compares these, and so need not wait for a window."""
 
-from concurrent.futures import Executor
 from functools import cache
 from typing import Any
 
@@ -45,11 +44,11 @@ def cut_blocks(orders: Orders, merged: Merged) -> tuple[Array, Array]:
     return owners[whole], starts[whole]
 
 
-def describe_blocks(orders: Orders, slots: Array, starts: Array, encoder: Encoder, helpers: Executor | None) -> Array:
+def describe_blocks(orders: Orders, slots: Array, starts: Array, encoder: Encoder) -> Array:
     blocks = np.empty(len(starts), block_type(encoder.dimensions, len(MEASURES), BLOCK_ORDERS))
     if len(blocks):
         blocks["slot"], blocks["sequence"] = slots, orders.sequence[starts + BLOCK_ORDERS - 1]
-        blocks["embedding"] = pooled.unit(encoder.embed(orders.log.rows, starts, BLOCK_ORDERS, helpers))
+        blocks["embedding"] = pooled.unit(encoder.embed(orders.log.rows, starts, BLOCK_ORDERS))
         values = np.empty((3, BLOCK_ORDERS, len(starts)))
         _gather(orders.log.rows, starts, values, blocks)
         gaps = values[2]

@@ -1,7 +1,6 @@
 """A trained encoder: windows of orders to embeddings."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -46,17 +45,14 @@ class Encoder:
         used = set(self.inputs.names)
         return [column for columns, names in BY_COLUMNS.items() if used.intersection(names) for column in columns]
 
-    def embed(self, orders: Array, starts: Array, length: int, helpers: Executor | None = None) -> Array:
+    def embed(self, orders: Array, starts: Array, length: int) -> Array:
         """float32 (windows, dimensions), for the windows `orders[start : start + length]`."""
         embeddings = np.empty((len(starts), self.dimensions), np.float32)
         (on_orders, on_windows), chunk = self._network, _CHUNK[self.kind] // length
-
-        def embed_from(first: int) -> None:
+        for first in range(0, len(starts), _WINDOWS):
             some = starts[first : first + _WINDOWS]
             inputs = (self.inputs.read(orders, some[at : at + chunk], length) for at in range(0, len(some), chunk))
             embeddings[first : first + _WINDOWS] = on_windows(np.concatenate(list(map(on_orders, inputs))))
-
-        list((helpers.map if helpers else map)(embed_from, range(0, len(starts), _WINDOWS)))
         return embeddings
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
@@ -62,9 +61,9 @@ class Flow:
             for role, merged in step.merged.items()
         }
 
-    def blocks(self, step: Step, helpers: Executor | None = None) -> dict[str, Array]:
+    def blocks(self, step: Step) -> dict[str, Array]:
         return {
-            role: describe_blocks(self.orders[role], *step.blocks[role], encoder, helpers)
+            role: describe_blocks(self.orders[role], *step.blocks[role], encoder)
             for role, encoder in self._encoders.items()
         }
 

@@ -33,12 +33,17 @@ class Census(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Census]) -> Census:
-        """Of engines that share no agent."""
-        agents, presences, linked, profiles, times = zip(*parts, strict=True)
-        firsts = np.cumsum([0, *map(len, agents[:-1])]).tolist()
-        renumbered = (each.with_columns(pl.col("owner") + at) for each, at in zip(presences, firsts, strict=True))
-        joined = Profiles(*map(np.concatenate, zip(*profiles, strict=True)))
-        return cls(pl.concat(agents), pl.concat(renumbered), pl.concat(linked), joined, np.concatenate(times))
+        """Of engines that share no agent: what one engine with all of them would give."""
+        if len(parts) == 1:
+            return parts[0]
+        names, presences, linked, profiles, times = zip(*parts, strict=True)
+        agents, compared = pl.concat(names).sort(), pl.concat(linked)
+        presence = pl.concat(
+            hours.with_columns(owner=agents.search_sorted(own).cast(pl.Int32).gather(hours["owner"]))
+            for own, hours in zip(names, presences, strict=True)
+        ).sort("owner", maintain_order=True)
+        joined = Profiles(*map(np.concatenate, zip(*profiles, strict=True))).of(compared.arg_sort().to_numpy())
+        return cls(agents, presence, compared.sort(), joined, np.concatenate(times))
 
     @property
     def now(self) -> int:

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from monitor.behavior.sessions import NO_ACTIVITY, last_totals
-from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.formats.tables.parquet_writer import ParquetFile
 from monitor.migrations.results import RESULTS
 from monitor.model import Model, files_of_model
+from monitor.replay.engines import Engines
 from monitor.replay.results import LINES, Table
 
 EARLIER = "earlier"  # The results of the replays that a warm start carried on from.
@@ -138,12 +138,11 @@ class Draft:
         else:
             self._tables[name].add(rows)
 
-    def finish(self, summary: dict[str, Any], engine: Engine | None) -> None:
-        if engine:
-            (self._folder / "state").mkdir()
-            for number, piece in enumerate(engine.snapshot()):
-                (self._folder / "state" / f"{number:06}.safetensors").write_bytes(piece)
-            engine.agents().write_parquet(self._folder / "agents.parquet")
+    def finish(self, summary: dict[str, Any], engines: Engines | None) -> None:
+        if engines:
+            (state := self._folder / "state").mkdir()
+            engines.save(lambda number, piece: (state / f"{number:06}.safetensors").write_bytes(piece))
+            engines.agents().write_parquet(self._folder / "agents.parquet")
         if len(activity := last_totals(self._activity)):
             activity.write_parquet(self._folder / ACTIVITY_FILE)
         for name, parts in self._findings.items():

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,13 +17,13 @@ from monitor.evidence import Evidence
 from monitor.formats import streaming_if_possible
 from monitor.formats.sources import Input, Source, find_sources
 from monitor.model import Model
-from monitor.notices.census import survey
 from monitor.replay import carrying, commit, stored
+from monitor.replay.engines import Engines
 from monitor.replay.feeds import Files
 from monitor.replay.folder import Draft, own_files, require_room
 from monitor.replay.gate import Gate
 from monitor.replay.rebuild import rebuild_error
-from monitor.replay.results import Collector, Results, Sink
+from monitor.replay.results import Collector, Results, Sink, record_survey
 from monitor.replay.run import Observer, replay
 from monitor.replay.runs import File, Past, Run, file_of, files_of, new_run, read_runs, write_runs
 from monitor.replay.summary import added, summarise
@@ -91,13 +92,13 @@ class Job:
                     with ExitStack() as stack:
                         sink = Draft(draft, self.model, stack, 1 + len(past.runs) if append else None)
                         gate = Gate(copy.deepcopy(run), past, extends, draft, stack)
-                        summary, engine = self._replay(files, past, sink, gate, out, observer, presume_order)
+                        summary, engines = self._replay(files, past, sink, gate, out, observer, presume_order)
                         if past.folder and past.folder.samefile(out) and not _has_news(summary, extends):
                             return Written(past.summary, summary, False)
                         if not extends:
                             _require_no_history_lost(out, summary)
                         whole = added(past.summary, summary) if extends else summary
-                        sink.finish(whole, engine)
+                        sink.finish(whole, engines)
                     write_runs([*past.runs, gate.run], draft)
                     commit.commit(draft, *self._carry(past, draft, out, extends))
                 return Written(whole, summary, True)
@@ -131,35 +132,29 @@ class Job:
         out: Path | None,
         observer: Observer,
         presume_order: bool,
-    ) -> tuple[dict[str, Any], Engine | None]:
-        engine = self._engine(past) if files.fills else None
-        tally = replay(files, self.model, self.config, engine, sink, gate, observer, presume_order)
+    ) -> tuple[dict[str, Any], Engines | None]:
+        start = partial(self._engines, past)
+        tally, engines = replay(files, self.model, self.config, start, sink, gate, observer, presume_order)
         gate.finish(out)
-        if engine and self.model.behavior:
+        if engines:
             told = replace(stored.told_in(past.folder), escalated=self.escalated)
-            found = survey(engine.census(), self.model.behavior.linking, self.config, told)
-            sink.add("look_alikes", found.look_alikes)
-            sink.add("notices", found.notices)
-            tally.counts["notices"] += len(found.notices)
-            observer.on_survey(found)
-            engine.drop_idle()
+            observer.on_survey(record_survey(engines.census(), self.model, self.config, told, sink, tally.counts))
+            engines.drop_idle()
         if skipped := tally.counts["already_replayed"] + gate.unchecked:
             why = "it is from release 0.1.0, which did not record which fills it read"
             log.warning(
                 "%s fills were skipped by their times alone, as being in %s: %s", f"{skipped:,}", past.folder, why
             )
         earlier = past.summary["first_time"] if gate.appended else None
-        return summarise(tally, engine, self.model, self.config, earlier), engine
+        return summarise(tally, engines, self.model, self.config, earlier), engines
 
-    def _engine(self, past: Past) -> Engine:
+    def _engines(self, past: Past, count: int) -> Engines:
         warm = None
         if past.folder and past.summary["agents"]:
             warm = stored.load_warm_start(past.folder, self.model, self.config, self.evidence)
             if past.runs:  # With a ledger, the gate leaves out exactly the fills that were read.
                 warm.read_until = 0
-        engine = Engine(self.model, self.config, warm, self.evidence, self.with_orders)
-        engine.adopt_everyone()
-        return engine
+        return Engines([Engine(self.model, self.config, warm, self.evidence, self.with_orders) for _ in range(count)])
 
     def _carry(self, past: Past, draft: Path, out: Path, extends: bool) -> tuple[list[Path], list[str]]:
         """Complete the draft from the past. Returns the files of `out` to remove, and those to append to."""

@@ -1,8 +1,9 @@
 """Results as tables in memory."""
 
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any, Literal, Protocol
 
 import polars as pl
@@ -11,10 +12,14 @@ from monitor.alerts.schema import ALERTS
 from monitor.analysis.linking import LOOK_ALIKES
 from monitor.behavior.sessions import ACTIVITY, last_totals
 from monitor.books.market import NEURONS
-from monitor.engine import Engine
+from monitor.engine import Output
 from monitor.events import REJECTED
 from monitor.evidence.messages.windows import MESSAGE_WINDOWS
+from monitor.model import Model
+from monitor.notices.census import Census, Survey, Told, survey
 from monitor.notices.schema import NOTICES
+from monitor.replay.engines import Engines
+from monitor.settings.config import Config
 
 Table = Literal["windows", "message_windows", "alerts", "notices", "look_alikes", "rejected", "books", "activity"]
 LINES = {"alerts": ALERTS, "notices": NOTICES, "rejected": REJECTED}
@@ -22,6 +27,7 @@ LINES = {"alerts": ALERTS, "notices": NOTICES, "rejected": REJECTED}
 _SCHEMAS = {**LINES, "look_alikes": LOOK_ALIKES, "books": NEURONS, "activity": ACTIVITY}
 _SCHEMAS["message_windows"] = MESSAGE_WINDOWS
 _EMPTY = {name: schema.to_frame() for name, schema in _SCHEMAS.items()}
+_SURVEYED = ("notices", "look_alikes", "summary")
 _IN_ORDER = {"windows": "end_time", "message_windows": "end_time", "alerts": "time", "notices": "time"}
 
 
@@ -54,8 +60,22 @@ class Results:
         return cls(**tables, summary=summary)
 
     def __repr__(self) -> str:
-        sizes = (f"{name}: {len(table):,} rows" for name, table in vars(self).items() if name != "summary")
-        return f"Results({', '.join(sizes)})"
+        names = (field.name for field in fields(self) if field.name != "summary")
+        return f"Results({', '.join(f'{name}: {len(getattr(self, name)):,} rows' for name in names)})"
+
+
+class Unsurveyed(Results):
+    """Results that call for the `whole` ones only when something is read that a survey adds to."""
+
+    def __init__(self, part: Results, whole: Callable[[], Results]) -> None:
+        vars(self).update({name: value for name, value in vars(part).items() if name not in _SURVEYED})
+        vars(self)["_whole"] = cache(whole)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._whole(), name) if name in _SURVEYED else object.__getattribute__(self, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Results, tuple(getattr(self, field.name) for field in fields(self))
 
 
 class Sink(Protocol):
@@ -63,7 +83,28 @@ class Sink(Protocol):
 
     def add(self, name: Table, rows: pl.DataFrame) -> None: ...
 
-    def finish(self, summary: dict[str, Any], engine: Engine | None) -> None: ...
+    def finish(self, summary: dict[str, Any], engines: Engines | None) -> None: ...
+
+
+def record(output: Output, engines: Engines, sink: Sink, counts: Counter[str]) -> None:
+    sink.add("windows", output.windows)
+    sink.add("alerts", output.alerts)
+    sink.add("rejected", output.rejected)
+    sink.add("notices", output.notices)
+    sink.add("activity", engines.activity())
+    if len(output.message_windows):  # Fills alone give no such file.
+        sink.add("message_windows", output.message_windows)
+    counts += output.counts
+
+
+def record_survey(census: Census, model: Model, config: Config, told: Told, sink: Sink, counts: Counter[str]) -> Survey:
+    """Compare all agents, for look-alikes, silences and successors."""
+    assert model.behavior
+    found = survey(census, model.behavior.linking, config, told)
+    sink.add("look_alikes", found.look_alikes)
+    sink.add("notices", found.notices)
+    counts["notices"] += len(found.notices)
+    return found
 
 
 class Collector:
@@ -75,8 +116,9 @@ class Collector:
         self._parts: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
 
     def add(self, name: Table, rows: pl.DataFrame) -> None:
-        self._parts[name].append(rows)
+        if len(rows) or name not in self._parts:
+            self._parts[name].append(rows)
 
-    def finish(self, summary: dict[str, Any], engine: Engine | None) -> None:
+    def finish(self, summary: dict[str, Any], engines: Engines | None) -> None:
         tables = {name: pl.concat(parts) for name, parts in self._parts.items()}
-        self.results = Results.of(tables | ({"agents": engine.agents()} if engine else {}), summary)
+        self.results = Results.of(tables | ({"agents": engines.agents()} if engines else {}), summary)

@@ -1,19 +1,25 @@
 """The replay loop."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
 
 import polars as pl
 
-from monitor.engine import Engine, Output
+from monitor import cores
+from monitor.engine import Output
 from monitor.errors import MonitorError
-from monitor.events import Batch, Kind
+from monitor.events import REJECTED, Batch, Kind
 from monitor.formats.tally import Tally
 from monitor.model import Model
 from monitor.notices.census import Survey
+from monitor.replay.engines import Engines
 from monitor.replay.feeds import Files, Listener, joined_fills, model_columns
-from monitor.replay.results import Sink
+from monitor.replay.results import Sink, record
 from monitor.settings.config import Config
+
+FILLS_A_CORE = 100_000  # at a time. With fewer, the Python between the compiled loops would count, and it is serial.
+FEWEST_FILLS = 50_000  # for which another engine is worth starting
 
 
 class Observer(Listener):
@@ -26,7 +32,7 @@ class Observer(Listener):
         """The fills, in the pieces and at the speed at which the engine should get them."""
         yield fills
 
-    def on_output(self, output: Output, engine: Engine) -> None: ...
+    def on_output(self, output: Output, engines: Engines) -> None: ...
 
     def on_survey(self, found: Survey) -> None:
         """At the end: look-alikes, silences and successors."""
@@ -71,50 +77,53 @@ def replay(
     files: Files,
     model: Model,
     config: Config,
-    engine: Engine | None,
+    start: Callable[[int], Engines],
     sink: Sink,
     gate: Listener,
     observer: Observer,
     presume_order: bool,
-) -> Tally:
-    """Run what the gate admits through the engine into the sink."""
-    tally = Tally()
-    with ThreadPoolExecutor(1) as reader:
-        recorder = _Recorder(sink, gate, observer, model)
-        batches = _read_ahead(joined_fills(files, config, model.maps, tally, recorder, presume_order), reader)
-        if not engine:
-            next(batches, None)  # With no fills to give, this reads the books to their end.
-            return tally
-        for output in _outputs(batches, engine, model, observer):
-            sink.add("windows", output.windows)
-            sink.add("alerts", output.alerts)
-            sink.add("rejected", output.rejected)
-            sink.add("notices", output.notices)
-            sink.add("activity", engine.activity())
-            if len(output.message_windows):  # Fills alone give no such file.
-                sink.add("message_windows", output.message_windows)
-            tally.counts += output.counts
-            observer.on_output(output, engine)
-    return tally
+) -> tuple[Tally, Engines | None]:
+    """Run what the gate admits into the sink, through as many engines as `start` is asked for."""
+    tally, filled, too_old = Tally(), set[str](), [REJECTED.to_frame()]
+    batches = joined_fills(files, config, model.maps, tally, _Recorder(sink, gate, observer, model), presume_order)
+    if not files.fills:
+        next(batches, None)  # With no fills to give, this reads the books to their end.
+        return tally, None
 
+    def hand_on(output: Output) -> None:
+        record(replace(output, rejected=too_old[0]), engines, sink, tally.counts)
+        too_old.extend([output.rejected] * bool(len(output.rejected)))
+        observer.on_output(output, engines)
 
-def _outputs(batches: Iterator[pl.DataFrame], engine: Engine, model: Model, observer: Observer) -> Iterator[Output]:
-    filled: set[str] = set()
-
-    def pieces() -> Iterator[pl.DataFrame]:
-        for fills in batches:
-            filled.update(model_columns(fills))
-            yield from observer.paced(fills)
-
-    yield from engine.process_all(pieces())
+    with closing(cores.ahead(_rounds(batches, filled))) as rounds:
+        fills = next(rounds, None)
+        engines = start(1 if fills is None else min(cores.count(), 1 + len(fills) // FEWEST_FILLS))
+        while fills is not None:
+            for piece in observer.paced(fills):
+                hand_on(engines.process(piece))
+            fills = next(rounds, None)
     if filled - {"order_event"}:
         model.require_columns(filled)
-    yield engine.flush()
+    hand_on(engines.flush())
+    sink.add("rejected", pl.concat(too_old).sort("where", "input"))  # Last, as rounds differ from machine to machine.
+    return tally, engines
 
 
-def _read_ahead(batches: Iterator[pl.DataFrame], reader: ThreadPoolExecutor) -> Iterator[pl.DataFrame]:
-    """Read each batch on another core while the engine works on the one before."""
-    coming = reader.submit(next, batches, None)
-    while (batch := coming.result()) is not None:
-        coming = reader.submit(next, batches, None)
-        yield batch
+def _rounds(batches: Iterator[pl.DataFrame], filled: set[str]) -> Iterator[pl.DataFrame]:
+    """Batches joined until each core has enough to do. `filled` gathers their `model_columns`."""
+    waiting: list[pl.DataFrame] = []
+    for fills in batches:
+        filled |= model_columns(fills)
+        if waiting and fills.schema != waiting[0].schema:
+            yield _taken(waiting)
+        waiting.append(fills)
+        if sum(map(len, waiting)) >= FILLS_A_CORE * cores.count():
+            yield _taken(waiting)
+    if waiting:
+        yield _taken(waiting)
+
+
+def _taken(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    joined = pl.concat(frames)
+    frames.clear()
+    return joined

@@ -1,9 +1,12 @@
 """The engine behind the same checks and mapping as files, for batches that a Python program hands over."""
 
+from collections import Counter
+from dataclasses import replace
+
 import polars as pl
 
 from monitor.books.market import Market
-from monitor.engine import Engine, Output
+from monitor.engine import Output
 from monitor.events import FILLS, SCHEMAS, TOP_OF_BOOK, Batch, Kind, only_fills
 from monitor.formats.files import read_unsorted
 from monitor.formats.sampling import Sampler
@@ -11,9 +14,10 @@ from monitor.formats.sorting import joined
 from monitor.formats.tally import Tally
 from monitor.formats.unchanged import Unchanged
 from monitor.model import Model
-from monitor.notices.census import Told, survey
+from monitor.notices.census import Told
+from monitor.replay.engines import Engines
 from monitor.replay.feeds import Data, Files, model_columns
-from monitor.replay.results import Collector, Results
+from monitor.replay.results import Collector, Results, Unsurveyed, record, record_survey
 from monitor.replay.summary import summarise
 from monitor.settings.config import Config
 
@@ -21,13 +25,13 @@ from monitor.settings.config import Config
 class Stream:
     """Takes fills in the order in which they arrive, as a live worker does. `Model.stream` makes one."""
 
-    def __init__(self, model: Model, config: Config, engine: Engine, told: Told) -> None:
-        self._model, self._config, self._engine = model, config, engine
+    def __init__(self, model: Model, config: Config, engines: Engines, told: Told) -> None:
+        self._model, self._config, self._engines = model, config, engines
         self._market, self._has_feed = Market(model.maps, config.books), False
         self._sampler, self._tally = Sampler(config.input.books.every), Tally()
         self._unchanged = Unchanged(config.input.quotes)
         self._columns: set[str] = set()  # As `model_columns`, of all updates.
-        self._updates, self._told = 0, told
+        self._updates, self._told, self._surveyed = 0, told, Counter[str]()
 
     def update(self, fills: Data | None = None, *, quotes: Data | None = None, books: Data | None = None) -> Results:
         """The new windows, alerts, rejected rows and books; `agents` and `summary` are of the whole stream so far.
@@ -58,25 +62,29 @@ class Stream:
             self._tally.read(batch, kind)
             if len(batch.rejected):
                 sink.add("rejected", batch.rejected.with_columns(where=f"update {self._updates}, " + pl.col("where")))
-        return self._results(sink, self._engine.process(events))
+        return self._results(sink, self._engines.process(events))
 
     def flush(self) -> Results:
         """Complete each agent's last order, which otherwise waits for the agent's next fill.
 
-        It also compares all agents, for look-alikes, silences and successors. Like a replay at its end, it stops if a
-        column that the model reads has never had a value.
+        Reading its `look_alikes`, `notices` or `summary` compares all agents. A silence or a successor is given by the
+        first flush of which those are read. Like a replay at its end, it stops if a column that the model reads has
+        never had a value.
         """
         if self._columns - {"order_event"}:
             self._model.require_columns(self._columns)
-        assert self._model.behavior
-        sink, output, census = Collector(), self._engine.flush(), self._engine.census()
-        found = survey(census, self._model.behavior.linking, self._config, self._told)
-        self._told = Told([*self._told.ids, *found.notices["id"]], census.now)
-        self._tally.counts["notices"] += len(found.notices)
-        sink.add("look_alikes", found.look_alikes)
-        sink.add("notices", found.notices)
-        self._engine.drop_idle()
-        return self._results(sink, output)
+        sink, output, census = Collector(), self._engines.flush(), self._engines.census()
+        self._engines.drop_idle()
+        part = self._results(sink, output)
+
+        def whole() -> Results:
+            found = record_survey(census, self._model, self._config, self._told, sink, self._surveyed)
+            self._told = Told([*self._told.ids, *found.notices["id"]], max(census.now, self._told.until))
+            sink.finish(part.summary | {"notices": notices + self._surveyed["notices"]}, None)
+            return replace(sink.results, agents=part.agents)
+
+        notices = self._tally.counts["notices"]
+        return Unsurveyed(part, whole)
 
     def _read(self, files: Files, kind: Kind) -> Batch | None:
         if not (batches := list(read_unsorted(getattr(files, kind), kind, self._config))):
@@ -88,12 +96,7 @@ class Stream:
         return batch
 
     def _results(self, sink: Collector, output: Output) -> Results:
-        sink.add("windows", output.windows)
-        sink.add("alerts", output.alerts)
-        sink.add("rejected", output.rejected)
-        sink.add("notices", output.notices)
-        sink.add("activity", self._engine.activity())
-        sink.add("message_windows", output.message_windows)
-        self._tally.counts += output.counts
-        sink.finish(summarise(self._tally, self._engine, self._model, self._config), self._engine)
+        record(output, self._engines, sink, self._tally.counts)
+        summary = summarise(self._tally, self._engines, self._model, self._config)
+        sink.finish(summary | {"notices": summary["notices"] + self._surveyed["notices"]}, self._engines)
         return sink.results

@@ -5,15 +5,15 @@ from typing import Any
 
 import polars as pl
 
-from monitor.engine import Engine
 from monitor.events import LATEST
 from monitor.formats.tally import Tally
 from monitor.model import Model
+from monitor.replay.engines import Engines
 from monitor.settings.config import Config
 
 
 def summarise(
-    tally: Tally, engine: Engine | None, model: Model, config: Config, earlier: str | None = None
+    tally: Tally, engines: Engines | None, model: Model, config: Config, earlier: str | None = None
 ) -> dict[str, Any]:
     """Agents count if they traded in the period shown. That begins with this run, or at the `earlier` time."""
     summary = tally.summary()
@@ -21,7 +21,7 @@ def summarise(
     since = (
         pl.Series([first]).str.to_datetime(time_unit="ns", time_zone="UTC").dt.epoch("ns").item() if first else LATEST
     )
-    agents = dict(engine.coverage(since)) if engine else {}
+    agents = dict(engines.coverage(since)) if engines else {}
     return summary | {"agents": agents, "model": model.id, "time_zone": config.time_zone}
 
 

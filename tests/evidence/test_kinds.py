@@ -146,13 +146,6 @@ def test_any_cut_into_batches_gives_the_same(model, fills, kinds, seed):
 
 
 @each_kind_and_all
-def test_working_on_two_batches_at_once_gives_the_same(model, fills, kinds):
-    run = Run(model, kinds)
-    run.outputs += run.engine.process_all(in_batches(fills, np.random.default_rng(0)))
-    assert_same(run.finish(), Run(model, kinds).feed(fills).finish())
-
-
-@each_kind_and_all
 @pytest.mark.parametrize("seed", range(2))
 def test_saving_and_restoring_at_any_point_changes_nothing(model, fills, kinds, seed):
     check_restarts(model, fills, kinds, seed)

@@ -15,13 +15,14 @@ import polars as pl
 import monitor
 from monitor.analysis.linking import LOOK_ALIKES
 from monitor.cli.demo.verdict import verdict
-from monitor.engine import Engine, Output
+from monitor.engine import Output
 from monitor.events import SECOND, Batch, Kind, as_datetime
 from monitor.model import Model
 from monitor.notices.census import Survey
 from monitor.ops import logs
 from monitor.ops.metrics import Metrics
 from monitor.ops.terminal import out
+from monitor.replay.engines import Engines
 from monitor.replay.run import Observer
 from monitor.replay.summary import summary_lines
 from monitor.settings.config import Config
@@ -132,12 +133,12 @@ class _Stage(Observer):
             fills, self._step, self._due = fills[ready:], self._step + 1, self._due + self._pause
             time.sleep(max(self._due - time.monotonic(), 0))
 
-    def on_output(self, output: Output, engine: Engine) -> None:
+    def on_output(self, output: Output, engines: Engines) -> None:
         self.alerts.append(output.alerts)
         self.metrics.observe_results(output)
-        self.metrics.set_coverage(engine.coverage())
+        self.metrics.set_coverage(engines.coverage())
         self.notices.append(output.notices)
-        self.page.add(windows=output.windows, alerts=output.alerts, notices=output.notices, agents=engine.agents())
+        self.page.add(windows=output.windows, alerts=output.alerts, notices=output.notices, agents=engines.agents())
         _announce(output.alerts, output.notices)
 
     def on_survey(self, found: Survey) -> None:
