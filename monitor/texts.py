@@ -20,7 +20,7 @@ def flattened(texts: pl.Series) -> tuple[bytes, Array]:
 
 def distinct_bytes(data: bytes) -> bytes:
     """In ascending order."""
-    return _distinct(np.frombuffer(data, np.uint8)).tobytes()
+    return np.flatnonzero(_seen(np.frombuffer(data, np.uint8))).astype(np.uint8).tobytes()
 
 
 def hashed(texts: pl.Series) -> Array:
@@ -42,11 +42,11 @@ def hashes_of(events: pl.DataFrame, name: str) -> Array:
 
 
 @compiled
-def _distinct(data: Array) -> Array:
+def _seen(data: Array) -> Array:
     seen = np.zeros(256, np.bool_)
     for byte in data:
         seen[byte] = True
-    return np.flatnonzero(seen).astype(np.uint8)
+    return seen
 
 
 @compiled

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, borrowed, compiled, inlined, ranges, runs
+from monitor.arrays import Array, borrowed, compiled, copy_into, inlined, ranges, runs
 from monitor.behavior.fills import Fills
 from monitor.behavior.intake import Taken
 from monitor.behavior.open_orders import Followed
@@ -186,8 +186,13 @@ def _open(agent: Any, day: int) -> bool:
         return True
     if day <= agent.closed_until:
         return False
-    agent.closed_until = max(agent.closed_until, min(days[0], int(np.median(days))))
-    days[:-1], days[-1] = days[1:].copy(), day
+    closing = days[0]  # Or their median, if that is earlier. `np.median` takes seconds to compile.
+    for other in days:
+        if (days <= other).sum() > OPEN_DAYS // 2:
+            closing = min(closing, other)
+    agent.closed_until = max(agent.closed_until, closing)
+    copy_into(days, days[1:])
+    days[-1] = day
     return True
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, borrowed, compiled, inlined, summing
+from monitor.arrays import Array, borrowed, compiled, copy_into, inlined, summing
 from monitor.events import SECOND
 from monitor.evidence.comparison import GENERAL, LEAST_REFERENCE, LONGEST_SPAN, SPANS, compare, new_sheet
 from monitor.evidence.desk import KEPT, Desk, lay_out, mean_of, mean_until, meet, uncounted
@@ -229,6 +229,7 @@ def comparisons(room: Desk, bounds: Array, wanted: Array, memory: int) -> Array:
             meet(desk, past, max(begin, at - KEPT), at, memory)
             if wanted[at]:
                 spans = compare(desk, sheet, past, max(begin, at + 1 - KEPT), at + 1)
-                found[count, :spans] = sheet.features[:spans]
+                for span in range(spans):
+                    copy_into(found[count, span], sheet.features[span])
                 count += 1
     return found

@@ -6,7 +6,7 @@ examples instead. The constants were chosen on the training part of the ASX data
 
 import numpy as np
 
-from monitor.arrays import Array, compiled, inlined
+from monitor.arrays import Array, compiled, copy_into, inlined
 from monitor.events import CANCEL, DAY, FILL, NEW, ORDER_EVENTS
 from monitor.evidence.messages.windows import LENGTH, TICK
 
@@ -151,7 +151,8 @@ def _learn(track: np.record, span: Array) -> None:
     if distance > _SAME:
         example = track.examples if track.examples < EXAMPLES else track.seen.argmin()
         track.examples = min(track.examples + 1, EXAMPLES)
-        track.points[example], track.odd[example] = span, odd
+        copy_into(track.points[example], span)
+        track.odd[example] = odd
     elif track.odd[example]:
         track.odd[example] = odd
     track.seen[example] = track.windows
