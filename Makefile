@@ -3,13 +3,20 @@ BIN := .venv/bin
 QUIX := .cache/quix
 UV := .cache/uv/bin/uv
 
-.PHONY: demo test lint kafka bench config
+.PHONY: demo run-demo test lint kafka bench config
 
+# After an install, a second core compiles the loops that the demo has not come to yet.
 demo: .venv/installed
+	@$(MAKE) --no-print-directory --jobs 2 .venv/compiled run-demo
+
+run-demo:
 	$(BIN)/monitor demo
 
+.venv/compiled: .venv/installed
+	@$(BIN)/monitor compile > $@.log 2>&1 && touch $@ || cat $@.log
+
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -40,7 +47,7 @@ $(UV):
 	$(UV) venv --quiet --clear .venv
 
 .venv/installed: pyproject.toml .venv/pyvenv.cfg
-	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
+	$(UV) pip install --quiet --python $(BIN)/python --editable .
 	@touch $@
 
 .venv/installed-dev: pyproject.toml .venv/pyvenv.cfg

@@ -159,7 +159,8 @@ def train(
     day = date.fromisoformat(before) if isinstance(before, str) else before
     follow, keep = (load(given) if isinstance(given, str | os.PathLike) else given for given in (earlier, encoder_of))
     checkpoints = folder / ".checkpoints" if folder else None
-    trained, windows = train_model(files, config, Plan(day, follow, keep, checkpoints))
+    with threadpool_limits(1, "blas"):
+        trained, windows = train_model(files, config, Plan(day, follow, keep, checkpoints))
     model = Model(**vars(trained))
     if folder and checkpoints:
         if _has_model_report(folder):  # It would describe the model that was here before.

@@ -1,52 +1,30 @@
 """Array types, and the decorators for loops that arrays cannot express."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
+
+from monitor.compiling import Loop, Step
 
 Array = NDArray[Any]
 
-# Division follows NumPy: it never raises. No loop is called from C, so none needs a wrapper for that.
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile on first use and keep the result on disk."""
-    return cast(Function, numba.jit(cache=True, **_OPTIONS)(function))
+    """Compile on first use and keep the result on disk. Division follows NumPy: it never raises."""
+    return cast(Function, Loop(function))
 
 
 def inlined[Function: Callable[..., Any]](step: Function) -> Function:
     """For a small step of a compiled loop, where a call would cost more than the step does."""
-    return cast(Function, _Step(step, targetoptions=_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}))
+    return cast(Function, Step(step))
 
 
 def summing[Function: Callable[..., Any]](step: Function) -> Function:
     """For a step that adds up many finite numbers. It may do so in any order, and so with vector instructions."""
-    return cast(Function, numba.jit(cache=True, fastmath=True, **_OPTIONS)(step))
-
-
-class _Step(CPUDispatcher):  # type: ignore[misc]
-    """Quicker to compile than a loop: one version serves all constant numbers, and it is kept only within its loops.
-
-    It has no entry for Python, which calls a copy instead.
-    """
-
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return self._for_python(*arguments, **named)
-
-    @cached_property
-    def _for_python(self) -> Callable[..., Any]:
-        return compiled(cast(Callable[..., Any], self.py_func))
-
-    def get_call_template(self, arguments: Any, named: Any) -> Any:
-        constants = numba.types.IntegerLiteral | numba.types.BooleanLiteral
-        general = [each.literal_type if isinstance(each, constants) else each for each in arguments]
-        return super().get_call_template(general, named)
+    return cast(Function, Loop(step, fastmath=True))
 
 
 @numba.extending.intrinsic

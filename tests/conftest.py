@@ -1,6 +1,7 @@
 import fcntl
 import json
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,22 @@ pytest_plugins = ["tests.kafka.fixtures", "tests.cases.fixtures"]
 
 # Two test processes share two cores, and more threads would only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+SLOWEST = (
+    "alerts/test_real_markets.py",
+    "offline/training/test_train.py",
+    "offline/training/test_calibration.py",
+    "web/test_demo.py",
+    "alerts/test_dealings.py",
+    "test_compiling.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files first, and then those with most tests, so that the processes end together."""
+    ranks = {Path(__file__).parent / name: rank for rank, name in enumerate(SLOWEST)}
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (ranks.get(item.path, len(ranks)), -sizes[item.path], item.path))
 
 
 @pytest.hookimpl(wrapper=True)

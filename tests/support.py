@@ -1,5 +1,6 @@
 """Running the product as a user does."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ COMMAND = [sys.executable, "-m", "monitor"]
 
 def monitor(*arguments, check=True, **options):
     done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+    done.stderr = re.sub("compiling loops .*\n", "", done.stderr)  # Which command is the first to need one is chance.
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 

@@ -13,7 +13,7 @@ from monitor.errors import MonitorError
 from monitor.ops import process
 from monitor.ops.terminal import printable
 
-COMMANDS = ("demo", "simulate", "check", "train", "evaluate", "replay", "publish", "run", "explain", "serve")
+COMMANDS = ("demo", "simulate", "check", "train", "evaluate", "replay", "publish", "run", "explain", "serve", "compile")
 
 
 def _print_version(wanted: bool) -> None:

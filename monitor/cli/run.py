@@ -52,13 +52,13 @@ def run(
 
     from monitor.kafka.clients import connect
     from monitor.kafka.job import Job
-    from monitor.kafka.preload import preload
     from monitor.kafka.topics import explaining_permissions, patiently, prepare
     from monitor.kafka.worker import Worker
     from monitor.model import Model
     from monitor.ops import logs
     from monitor.ops.health import Health
     from monitor.ops.metrics import Metrics
+    from monitor.rehearsal import rehearse
     from monitor.replay.stored import load_warm_start
     from monitor.web.service import Service
 
@@ -81,8 +81,7 @@ def run(
         with Service(config.service, metrics.routes, health) as service:
             worker_id = config.kafka.worker_id or re.sub(r"[^\w.-]", "-", f"{socket.gethostname()}-{service.port}")
             job = Job(client, topics, model, config, worker_id, stop, health, metrics, first, stops, warm)
-            if topic:
-                preload(job)
+            rehearse(model, config, inputs)  # Before it takes partitions, so that its first batches are not slow.
             Worker(job).run()
     counts = job.tally.summary() | {"join_timeouts": job.tally.counts["join_timeouts"]}
     log.info("stopped; committed %s", ", ".join(f"{name}={n}" for name, n in counts.items() if isinstance(n, int)))

@@ -56,6 +56,12 @@ def test_the_commands_in_compose_take_their_options(services):
         monitor(*arguments, "--help")  # An unknown option is an error even so.
 
 
+def test_the_image_compiles_its_loops_for_a_named_processor_and_reads_them_from_the_package():
+    text = (DEPLOY / "Dockerfile").read_text()
+    assert text.rindex("NUMBA_CPU_FEATURES") < text.index("monitor compile") < text.index("USER 57439")
+    assert "NUMBA_CACHE_DIR" not in text  # With it, only that folder would be read.
+
+
 def test_the_image_compose_and_prometheus_agree_on_port_and_token(services, monkeypatch):
     image = dict(re.findall(r"(MONITOR_\w+)=(\S+)", (DEPLOY / "Dockerfile").read_text()))
     for name, value in (image | services["monitor"]["environment"]).items():

@@ -1,0 +1,81 @@
+"""How loops are compiled and kept. `monitor.arrays` has the decorators."""
+
+import logging
+from collections.abc import Callable
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numba
+from filelock import FileLock
+from numba.core import caching
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+NOTICE = "compiling loops at their first use, which may take a minute; they are kept for later runs"
+# Division follows NumPy: it never raises. No loop is called from C, so none needs an entry for that.
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class Loop(CPUDispatcher):  # type: ignore[misc]
+    """Compiled at its first call with each mix of types, unless that is on disk already."""
+
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        super().__init__(function, targetoptions=_OPTIONS | options)
+        self._cache = _Cache(function)
+
+    def compile(self, signature: Any) -> Any:
+        """Of processes that start together, one compiles and the others wait for its result."""
+        path = Path(self._cache.cache_path, f"{self.py_func.__module__}.{self.py_func.__name__}.lock")
+        with global_compiler_lock, FileLock(path, mode=0o666, is_singleton=True):
+            return super().compile(signature)
+
+
+class Step(CPUDispatcher):  # type: ignore[misc]
+    """Quicker to compile than a loop: one version serves all constant numbers, and it is kept only within its loops.
+
+    It has no entry for Python, which calls a copy instead.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, targetoptions=_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self._for_python(*arguments, **named)
+
+    @cached_property
+    def _for_python(self) -> Loop:
+        return Loop(self.py_func)
+
+    def get_call_template(self, arguments: Any, named: Any) -> Any:
+        constants = numba.types.IntegerLiteral | numba.types.BooleanLiteral
+        general = [each.literal_type if isinstance(each, constants) else each for each in arguments]
+        return super().get_call_template(general, named)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """numba reads only a folder that it can write. This also reads what the installer compiled beside the source."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        found = super().load_overload(signature, context)
+        if found is None and not numba.config.CACHE_DIR:
+            found = _Installed(self._py_func).load_overload(signature, context)
+        if found is None:
+            _tell()
+        return found
+
+
+class _BesideTheSource(caching.InTreeCacheLocator):  # type: ignore[misc]
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _Installed(caching.FunctionCache):  # type: ignore[misc]
+    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]  # noqa: N801
+        _locator_classes = (_BesideTheSource, *caching.CacheImpl._locator_classes)
+
+
+@cache
+def _tell() -> None:
+    """Where no log is set up, Python writes a warning to standard error."""
+    logging.getLogger(__name__).warning(NOTICE)
