@@ -20,7 +20,7 @@ from monitor.behavior.sessions import Sessions
 from monitor.behavior.window_table import as_frame, describe, orders_column
 from monitor.behavior.windows import Cut, Windows
 from monitor.errors import MonitorError
-from monitor.events import FILLS, LATEST, OPTIONAL_FILL_COLUMNS, REJECTED, TIME, as_iso, side_as_word
+from monitor.events import DAY, FILLS, LATEST, OPTIONAL_FILL_COLUMNS, REJECTED, TIME, as_iso, side_as_word
 from monitor.evidence import Activity, Context, Evidence, Scores
 from monitor.evidence.activity import Latest
 from monitor.evidence.comparison import FEWEST_ORDERS
@@ -164,9 +164,10 @@ class Engine:
         # agent's last two times must be old, so that one far-past fill cannot expire that agent.
         earlier = np.sort(np.hstack(list(times.values())).min(axis=0))
         now = earlier[(len(earlier) - 1) // 2] if len(earlier) else 0
+        limit = max(nanoseconds(self._settings.idle_limit), 2 * DAY)  # A day's order-to-trade totals must outlast it.
         for engine, slots in known.items():
             engine._records.presence.forget_old()
-            engine._state.clear(slots[now - times[engine].max(axis=0) > nanoseconds(self._settings.idle_limit)])
+            engine._state.clear(slots[now - times[engine].max(axis=0) > limit])
 
     def last_times(self) -> Array:
         """The time of each agent's last fill."""

@@ -56,7 +56,7 @@ class Intake:
         touched, events = np.flatnonzero(per_slot), event_codes(fills)
         verdicts = self.duplicates.verdicts(arrays, touched, per_slot[touched], events)
         new = verdicts == NEW
-        arrays, followed = self._open_orders.follow(fills, arrays, events, new)
+        arrays, followed = self._open_orders.follow(fills, arrays, touched, events, new)
         if events is not None:
             verdicts[new & (events > FILL)] = MESSAGE
         if "liquidation" in fills:

@@ -8,6 +8,7 @@ import polars as pl
 
 from monitor.arrays import Array, borrowed, compiled, inlined, read_only
 from monitor.behavior.fills import Fills
+from monitor.behavior.unmarked import Unmarked
 from monitor.events import AMEND, CANCEL, DISORDER, FILL, NEW, ORDER_EVENTS, REJECT, SECOND
 from monitor.state import State
 from monitor.state.journal import LINKS, compact, enter, find, is_full, key_of, latest
@@ -16,7 +17,7 @@ from monitor.texts import hashes_of
 MOST_OPEN = 8192  # An agent's orders that are sure to be remembered: those that changed last.
 _LAST_CLOSED = 32  # rows, among which a closed order is kept too, as its reports may cross
 _MOST_ROWS = 2 * (MOST_OPEN + _LAST_CLOSED) + 2
-_UNKNOWN, _EARLY, _CHANGED_ID, _NEVER_CLOSED, _ = range(len(DISORDER))
+_UNKNOWN, _EARLY, _CHANGED_ID, _NEVER_CLOSED, _, _UNMARKED = range(len(DISORDER))
 
 _ORDER = np.dtype(
     [
@@ -40,6 +41,7 @@ class Followed(NamedTuple):
     life: Array  # seconds since the order was placed, or NaN
     volume: Array  # the quantity entered, withdrawn or traded; an amendment both withdraws and enters
     disorder: Array  # a count for each of DISORDER
+    held: Array  # by slot, the totals of the unmarked fills that came before its first row here
 
     @property
     def counts(self) -> Counter[str]:
@@ -54,25 +56,26 @@ class OpenOrders:
     def __init__(self, state: State) -> None:
         self._orders = state.log("open_orders", _ORDER, of_model=False)
         self._agents = state.log("open_order_index", _AGENT, of_model=False)
+        self._unmarked = Unmarked(state)
 
     def follow(
-        self, table: pl.DataFrame, fills: Fills, events: Array | None, counted: Array
+        self, table: pl.DataFrame, fills: Fills, slots: Array, events: Array | None, counted: Array
     ) -> tuple[Fills, Followed | None]:
         """The fills get the `order_quantity` and `modified` that they lack. `events` is -1 where a row is unmarked."""
-        agents, log = self._agents, self._orders
-        if events is None and not len(agents.rows):
-            return fills, None
         events = np.full(len(counted), -1, np.int8) if events is None else events
+        counted, lost = self._unmarked.hold(fills, slots, events, counted)
+        if not counted.any():
+            return fills, None
+        agents, log = self._agents, self._orders
         had_sent = agents.end > agents.start
         has_sent = had_sent.copy()
         rows, sends, changes = _by_agent(fills.slot, events, counted, has_sent)
-        if not len(rows):
-            return fills, None
         busy = np.flatnonzero((changes > 0) | (has_sent != had_sent))
         agents.only_row(busy)
         log.reserve(busy, np.minimum(2 * changes[busy], _MOST_ROWS - (log.end - log.start)[busy]))
         blank = np.full(len(rows), np.nan, np.float32), fills.quantity[rows], np.zeros(len(DISORDER), np.int64)
-        followed = Followed(rows, np.maximum(events[rows], FILL), sends, *blank)
+        followed = Followed(rows, np.maximum(events[rows], FILL), sends, *blank, self._unmarked.held.rows)
+        followed.disorder[_UNMARKED] = lost
         derived, originals = (fills.order_quantity.copy(), fills.modified.copy()), hashes_of(table, "original_order_id")
         journal = log.rows, log.start, log.end, log.saved_end
         _follow(fills, read_only(originals), followed, derived, agents.rows, agents.start, *journal)
@@ -81,18 +84,18 @@ class OpenOrders:
 
 @compiled
 def _by_agent(slots: Array, events: Array, counted: Array, sends: Array) -> tuple[Array, Array, Array]:
-    """The rows to follow, by a counting sort; whether the agent `sends` by each; how many change a slot's orders."""
+    """The counted rows, by a counting sort; whether the agent `sends` by each; how many change a slot's orders."""
     sizes, changes = np.zeros(len(sends), np.int64), np.zeros(len(sends), np.int64)
     sent = np.zeros(len(slots), np.bool_)
     for i, slot in enumerate(slots):
         if counted[i]:
             sends[slot] |= events[i] > FILL
             sent[i] = sends[slot]
-            sizes[slot] += sent[i] or events[i] == FILL
+            sizes[slot] += 1
             changes[slot] += sent[i] and events[i] != REJECT
     free, rows = np.cumsum(sizes) - sizes, np.empty(sizes.sum(), np.int64)
     for i, slot in enumerate(slots):
-        if sent[i] or (counted[i] and events[i] == FILL):
+        if counted[i]:
             rows[free[slot]] = i
             free[slot] += 1
     return rows, sent[rows], changes
@@ -111,7 +114,7 @@ def _follow(
     end: Array,
     saved_end: Array,
 ) -> None:
-    (rows, events, sends, lives, volumes, disorder), (intended, modified) = followed, derived
+    (rows, events, sends, lives, volumes, disorder, _), (intended, modified) = followed, derived
     orders, blank = borrowed(orders), np.zeros(1, orders.dtype)
     blank[0].size = np.nan
     for k, i in enumerate(rows):

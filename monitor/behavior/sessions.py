@@ -10,6 +10,7 @@ from monitor.arrays import Array, borrowed, compiled, copy_into, inlined, ranges
 from monitor.behavior.fills import Fills
 from monitor.behavior.intake import Taken
 from monitor.behavior.open_orders import Followed
+from monitor.behavior.unmarked import HELD_INSTRUMENTS
 from monitor.events import AMEND, CANCEL, FILL, NEW, REJECT
 from monitor.settings.notices import RatioSettings
 from monitor.state import State
@@ -79,6 +80,7 @@ class Sessions:
         assert taken.followed
         log, agents, fills, rows = self._sessions, self._agents, taken.fills, taken.followed.rows
         slots, sizes = runs(fills.slot[rows])
+        self._begin(slots[agents.end[slots] == agents.start[slots]], taken.followed.held)
         agents.only_row(slots)
         # Many events change few sessions, so room for all that they could begin would mostly be wasted.
         log.reserve(slots, np.minimum(sizes, len(self._state.instruments) * (1 + int(np.ptp(fills.day)))))
@@ -86,6 +88,13 @@ class Sessions:
         journal = log.rows, log.start, log.end, log.saved_end
         uncounted, passed = _count(fills, taken.followed, self._limits, at, found, agents.rows, agents.start, *journal)
         return Counted(uncounted, at[:passed], found[:passed])
+
+    def _begin(self, slots: Array, held: Array) -> None:
+        """These agents' first sessions are those of their fills that were held."""
+        if len(slots):
+            log, at = self._sessions, self._agents.only_row(slots)
+            log.reserve(slots, np.count_nonzero(held["fills"][slots, :HELD_INSTRUMENTS], axis=1))
+            _take_over(slots, held, self._agents.rows, at, log.rows, log.start, log.end)
 
     def report(self) -> pl.DataFrame:
         """The totals of the sessions that have changed since the last report."""
@@ -123,6 +132,20 @@ def last_totals(reports: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 
 @compiled
+def _take_over(slots: Array, held: Array, agents: Array, at: Array, sessions: Array, start: Array, end: Array) -> None:
+    blank = np.zeros(1, sessions.dtype)
+    for k, slot in enumerate(slots):
+        own, early = sessions[start[slot] :], held[slot]
+        for size in range(HELD_INSTRUMENTS):
+            if early.fills[size]:
+                own[size] = blank[0]
+                session = enter(own, agents[at[k]], size, key_of(np.uint64(early.day), early.instruments[size]), 0)
+                session.instrument, session.day = early.instruments[size], early.day
+                session.counts[FILL], session.fill_volume = early.fills[size], early.volumes[size]
+                end[slot] += 1
+
+
+@compiled
 def _count(
     fills: Fills,
     followed: Followed,
@@ -149,12 +172,12 @@ def _count(
             if is_full(agent, size):
                 size, saved_end[slot] = compact(own, agent, _worth_keeping(own[:size], agent)), start[slot]
                 link = find(own, agent, key)
-            blank[0].instrument, blank[0].day, blank[0].began = fills.instrument[i], day, fills.time[i]
+            blank[0].instrument, blank[0].day = fills.instrument[i], day
             own[size] = own[link - 1] if link else blank[0]
             enter(own, agent, size, key, link)
             link, end[slot] = size + 1, start[slot] + size + 1
         session = own[link - 1]
-        session.report, agent.changed = agent.report, True
+        session.began, session.report, agent.changed = session.began or fills.time[i], agent.report, True
         session.counts[event] += 1
         if event == FILL:
             session.fill_volume += volume

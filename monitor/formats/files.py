@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from monitor.events import LATEST, OPTIONAL_FILL_COLUMNS, Batch, Kind, local_day, only_fills
+from monitor.events import LATEST, Batch, Kind, only_fills
 from monitor.formats.mapping.columns import MissingColumnsError
 from monitor.formats.newest_first import oldest_first
 from monitor.formats.opening import BATCH_ROWS, open_source
@@ -53,7 +53,7 @@ def read_files(
     with contextlib.ExitStack() as stack:
         reading = _Reading(paths, kind, config, stack, on_progress or (lambda _: None), on_columns or (lambda *_: None))
         batches = streamed(reading.in_turn(), BATCH_ROWS[kind]) if presume_order else reading.sort()
-        for batch in _with_marked_fills(whole_instants(batches), config.time_zone):
+        for batch in whole_instants(batches):
             # A quote given twice changes nothing.
             batch = unchanged.fill(batch) if kind == "quotes" else without_copies(batch)
             yield sampler.thin(batch if with_file else replace(batch, events=batch.events.drop("file")))
@@ -66,21 +66,6 @@ def read_unsorted(inputs: Iterable[Input], kind: Kind, config: Config) -> Iterat
     with contextlib.ExitStack() as stack:
         for source in lobster.books_only(find_sources(inputs)):
             yield from open_source(source, kind, config, stack).batches
-
-
-def _with_marked_fills(batches: Iterable[Batch], time_zone: str) -> Iterator[Batch]:
-    """From the day of the input's first message, every fill is marked as one, so that the ratios count it."""
-    has_messages, fill = False, pl.lit("fill", OPTIONAL_FILL_COLUMNS["order_event"]).alias("order_event")
-    day, is_message = local_day(pl.col("time"), time_zone), pl.col("order_event") != "fill"
-    for batch in batches:
-        events = batch.events
-        if has_messages:
-            batch.events = events.with_columns(pl.coalesce("order_event", fill) if "order_event" in events else fill)
-        elif has_messages := "order_event" in events and events.select(is_message.any()).item():
-            # An earlier day may have begun in an earlier batch, and would get a part of its count.
-            since = pl.when(day >= day.filter(is_message).first()).then(fill)
-            batch.events = events.with_columns(pl.coalesce("order_event", since))
-        yield batch
 
 
 class _Reading:

@@ -42,6 +42,7 @@ class _Recorder(Listener):
     def __init__(self, sink: Sink, gate: Listener, observer: Observer, model: Model) -> None:
         self._sink, self._gate, self._observer, self._model = sink, gate, observer, model
         self._files: list[tuple[str, list[str]]] = []  # whose columns are yet to be checked
+        self._has_order_events = False
 
     def earlier(self, kind: Kind) -> pl.DataFrame | None:
         return self._gate.earlier(kind)
@@ -60,7 +61,8 @@ class _Recorder(Listener):
             raise MonitorError(f"{file}: {error}") from None
 
     def on_input(self, batch: Batch, kind: Kind) -> None:
-        while kind == "fills" and len(batch.events) and "order_event" not in batch.events and self._files:
+        self._has_order_events |= "order_event" in batch.events
+        while kind == "fills" and len(batch.events) and not self._has_order_events and self._files:
             self._require(*self._files.pop(0))
         self._sink.add("rejected", batch.rejected)
         self._observer.on_input(batch, kind)

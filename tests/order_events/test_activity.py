@@ -106,7 +106,10 @@ def test_fills_in_a_file_of_their_own_count_and_fills_alone_give_no_table(model,
     events = as_input(disorderly_events(0))
     fills, messages = (events.filter((pl.col("order_event") == "fill") == wanted) for wanted in (True, False))
     activity = model.replay([fills := fills.drop("order_event"), messages]).activity
-    assert_frame_equal(activity.select(*KEY, *COUNTS, "order_to_trade"), plain_counts(events, model.time_zone))
+    expected = plain_counts(events, model.time_zone)
+    assert_frame_equal(activity.select(expected.columns), expected.remove(agent="0"))  # It sends no message.
+    marked = model.replay([fills.with_columns(order_event=pl.lit("fill")), messages]).activity
+    assert_frame_equal(marked.select(expected.columns), expected)
     model.replay_to(tmp_path / "out", fills, report=False)
     assert "messages" not in (tmp_path / "out/summary.json").read_text()
     assert not (tmp_path / "out/activity.parquet").exists()
@@ -119,6 +122,44 @@ def test_days_before_the_first_message_have_no_row_in_one_run_as_in_a_daily_job(
         model.replay_to(tmp_path, day, append=True, report=False)
     for results in (model.replay(events), monitor.load_results(tmp_path)):
         assert results.activity["new", "fills"].rows() == [(1, 1)]
+
+
+def unmarked(events):
+    return events.with_columns(pl.when(pl.col("order_event") != "fill").then("order_event"))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_unmarked_fills_count_from_the_day_of_their_agents_first_message_however_they_arrive(model, seed):
+    events, rng = disorderly_events(seed, step=DAY // 300), np.random.default_rng(seed)
+    is_message = pl.col("order_event") != "fill"
+    events = events.remove(is_message, pl.int_range(pl.len()) < 700 * pl.col("agent").cast(int))
+    day = local_day(pl.col("time"), model.time_zone)
+    counted = events.filter(day >= day.filter(is_message).min().over("agent"))
+    assert counted.select((~is_message).first().over("agent")).to_series().all()
+    expected, engine, pieces, reports = plain_activity(counted, model.time_zone), Engine(model, Config()), [], []
+    for batch in in_batches(unmarked(events), rng):
+        engine.process(batch if batch["order_event"].count() else batch.drop("order_event"))
+        reports.append(engine.activity())
+        pieces += engine.changes()
+        engine = restored(model, pieces) if rng.random() < 0.2 else engine
+    assert_frame_equal(last_totals(reports), expected)
+    assert_frame_equal(model.replay(as_input(unmarked(events))).activity, expected)
+
+
+def test_earlier_unmarked_fills_in_a_third_instrument_are_counted_apart(model):
+    rows = [(at, None, None, 1, {"instrument": name}) for at, name in enumerate("XYZXZ")]
+    results = model.replay(as_input(events_of(*rows, (5, "new", "A", 1, {"instrument": "Y"}))))
+    assert results.activity["instrument", "new", "fills"].rows() == [("X", 0, 2), ("Y", 1, 1)]
+    assert results.summary["disorder"]["unmarked_fill"] == 2
+
+
+def test_a_short_idle_limit_resets_no_days_totals(model):
+    engine = Engine(model, Config(windows={"idle_limit": "1m"}))
+    others = [(second, "new", None, 1, {"agent": agent}) for second in (600, 601) for agent in "bc"]
+    engine.process(events_of((0, "new", "A", 1), (1, "new", "B", 1), *others))
+    engine.drop_idle()
+    engine.process(events_of((602, "new", "C", 1)))
+    assert engine.activity().filter(agent="a")["new"].item() == 3
 
 
 def test_the_counts_on_asx_equal_a_group_by(model, real_data):
