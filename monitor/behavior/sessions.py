@@ -33,6 +33,7 @@ ACTIVITY = pl.Schema(
     }
 )
 NO_ACTIVITY = ACTIVITY.to_frame()
+ORDERS = pl.col("new") + 2 * pl.col("amends") + pl.col("cancels")
 
 _SESSION = np.dtype(
     [
@@ -118,9 +119,9 @@ class Sessions:
             **{name: sessions["counts"][:, event] for name, event in _COUNTS.items()},
             **{name: sessions[name] for name in ("day", "order_volume", "fill_volume", "without_volume")},
         }
-        traded, orders = pl.when(pl.col("fills") > 0), pl.col("new") + 2 * pl.col("amends") + pl.col("cancels")
+        traded = pl.when(pl.col("fills") > 0)
         ratios = {
-            "order_to_trade": traded.then(orders / pl.col("fills") - 1),
+            "order_to_trade": traded.then(ORDERS / pl.col("fills") - 1),
             "order_to_trade_by_volume": traded.then(pl.col("order_volume") / pl.col("fill_volume") - 1),
         }
         return pl.DataFrame(columns).with_columns(pl.col("day").cast(pl.Date), **ratios).select(ACTIVITY.names())

@@ -8,6 +8,7 @@ import polars as pl
 from monitor.agent_names import respelled
 from monitor.alerts.schema import ALERTS, SEVERITIES
 from monitor.behavior.indicators import MEASURES
+from monitor.behavior.sessions import ACTIVITY, NO_ACTIVITY
 from monitor.books.market import NEURONS
 from monitor.events import EARLIEST, LATEST, REJECTED
 from monitor.evidence.messages.windows import COUNTS, LENGTH, MESSAGE_WINDOWS
@@ -77,6 +78,11 @@ def _message_windows(text: bytes) -> pl.DataFrame:
     return _checked(rows, ("agent", *times, *COUNTS), _is_a_time(pl.col(times)), pl.col(COUNTS).is_between(0, LENGTH))
 
 
+def _activity(text: bytes) -> pl.DataFrame:
+    rows = pl.read_ndjson(text, schema=ACTIVITY)
+    return _checked(rows, ("agent", "instrument", "day", *COUNTS), pl.col(COUNTS) >= 0, _is_a_time(pl.col("day")))
+
+
 def _typed(text: bytes) -> pl.DataFrame:
     """JSON has no types for times, short numbers or missing values: give back those that the engine used."""
     rows = pl.read_ndjson(text, infer_schema_length=None)
@@ -128,6 +134,7 @@ _FIT_FOR_A_CASE = (
 _PARSERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
     "windows": _windows,
     "message_windows": _message_windows,
+    "activity": _activity,
     "alerts": _alerts,
     "notices": _notices,
     "neurons": lambda text: _checked(
@@ -138,6 +145,7 @@ _PARSERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
 _EMPTY = {
     "windows": pl.DataFrame(),
     "message_windows": MESSAGE_WINDOWS.to_frame(),
+    "activity": NO_ACTIVITY,
     "alerts": ALERTS.to_frame(),
     "notices": NOTICES.to_frame(),
     "neurons": pl.DataFrame(),

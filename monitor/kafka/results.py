@@ -34,6 +34,7 @@ class Outputs:
     rejected: pl.DataFrame
     notices: pl.DataFrame
     message_windows: pl.DataFrame
+    activity: pl.DataFrame
 
 
 class OutputReader:

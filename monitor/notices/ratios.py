@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from monitor.behavior.intake import Taken
-from monitor.behavior.sessions import Counted, Sessions
+from monitor.behavior.sessions import ORDERS, Counted, Sessions
 from monitor.notices.writer import Notice, NoticeWriter
 from monitor.settings.config import Config
 
@@ -12,10 +12,10 @@ def ratio_notices(taken: Taken, counted: Counted, sessions: Sessions, config: Co
     if not len(counted.rows):
         return
     writer, settings = NoticeWriter(config), config.notices.order_to_trade
-    table = sessions.table(taken.fills.slot[counted.rows], counted.sessions)
+    table = sessions.table(taken.fills.slot[counted.rows], counted.sessions).with_columns(orders=ORDERS)
     times, onsets = taken.fills.time[counted.rows].tolist(), counted.sessions["began"].tolist()
     for row, time, began in zip(table.iter_rows(named=True), times, onsets, strict=True):
-        agent, instrument, orders = row["agent"], row["instrument"], row["new"] + 2 * row["amends"] + row["cancels"]
+        agent, instrument, orders = row["agent"], row["instrument"], row["orders"]
         summary = f"By {writer.moment(time)}, agent {agent} had sent {orders:,} orders that day"
         summary += f" in {instrument}" * bool(instrument)
         if fills := row["fills"]:

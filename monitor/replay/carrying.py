@@ -23,10 +23,13 @@ def for_warm_start(past: Replayed, draft: Path, same_model: bool) -> None:
         past.tables["agents"].select("agent", "orders", "passive_fills").sink_parquet(
             draft / EARLIER / "agents.parquet"
         )
-    if same_model and "windows" in past.tables:
-        for number, part in enumerate(earlier := parts_of(past.folder / EARLIER)):
-            link(part, draft / EARLIER / f"{number:06}.parquet")
-        _as_parts(past, "windows", draft / EARLIER, len(earlier))
+    # Message windows hold no embedding, so those of any model compare.
+    for name, place in {"windows": EARLIER, "message_windows": f"{EARLIER}/message_windows.parquet"}.items():
+        if same_model or name != "windows":
+            for number, part in enumerate(earlier := parts_of(past.folder / place)):
+                link(part, draft / place / f"{number:06}.parquet")
+            if name in past.tables:
+                _as_parts(past, name, draft / place, len(earlier))
 
 
 def for_append(past: Replayed, draft: Path) -> tuple[list[Path], list[str]]:

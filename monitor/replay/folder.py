@@ -30,6 +30,7 @@ _ALWAYS_INSIDE = (
     f"ledger/{_NUMBER}.*.parquet",
     "ledger/last.*.parquet",
     f"{EARLIER}/{_NUMBER}.parquet",
+    f"{EARLIER}/message_windows.parquet/{_NUMBER}.parquet",
     f"{EARLIER}/alerts.jsonl",
     f"{EARLIER}/notices.jsonl",
     f"{EARLIER}/agents.parquet",

@@ -24,9 +24,9 @@ from monitor.settings.config import Config
 Table = Literal["windows", "message_windows", "alerts", "notices", "look_alikes", "rejected", "books", "activity"]
 LINES = {"alerts": ALERTS, "notices": NOTICES, "rejected": REJECTED}
 """The tables that a folder holds as JSON lines."""
-_SCHEMAS = {**LINES, "look_alikes": LOOK_ALIKES, "books": NEURONS, "activity": ACTIVITY}
-_SCHEMAS["message_windows"] = MESSAGE_WINDOWS
-_EMPTY = {name: schema.to_frame() for name, schema in _SCHEMAS.items()}
+SCHEMAS = {**LINES, "look_alikes": LOOK_ALIKES, "books": NEURONS, "activity": ACTIVITY}
+SCHEMAS["message_windows"] = MESSAGE_WINDOWS
+_EMPTY = {name: schema.to_frame() for name, schema in SCHEMAS.items()}
 _SURVEYED = ("notices", "look_alikes", "summary")
 _IN_ORDER = {"windows": "end_time", "message_windows": "end_time", "alerts": "time", "notices": "time"}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -20,7 +20,7 @@ from monitor.notices.census import Told
 from monitor.replay.commit import settle
 from monitor.replay.folder import EARLIER, parts_of
 from monitor.replay.ledger import settled_end
-from monitor.replay.results import LINES
+from monitor.replay.results import LINES, SCHEMAS
 from monitor.replay.runs import read_runs
 from monitor.settings.config import Config
 
@@ -38,11 +38,13 @@ class Replayed:
     With order events, `activity`.
     """
 
-    def with_earlier(self, name: Literal["windows", "alerts", "notices"]) -> pl.LazyFrame:
+    def with_earlier(self, name: str) -> pl.LazyFrame:
         """The table, after those of the replays that this one carried on from with a warm start."""
         earlier = self.folder / EARLIER
-        if name == "windows":
-            return pl.concat([*map(_scan_parts, filter(None, [parts_of(earlier)])), self.tables[name]])
+        if name not in LINES:
+            parts = parts_of(earlier if name == "windows" else earlier / f"{name}.parquet")
+            own = self.tables[name] if name in self.tables else pl.LazyFrame(schema=SCHEMAS[name])
+            return pl.concat([*map(_scan_parts, filter(None, [parts])), own])
         before = (_scan_lines(path, LINES[name]) for path in earlier.glob(f"{name}.jsonl"))
         return pl.concat([*before, self.tables[name]])
 

@@ -13,7 +13,7 @@ from monitor.web.page import rounded
 from monitor.web.window_digest import KEY
 
 LISTED_AGENTS = 10_000
-LISTED_PAIRS = 100
+LISTED_PAIRS = LISTED_RATIOS = 100
 SHARDS = 32  # An agent's page unpacks only its own.
 
 
@@ -33,14 +33,15 @@ def agent_table(digest: Digest, clusters: list[int], window_length: int) -> pl.D
         active = digest.roster.filter((pl.col("last_time").dt.epoch("ms") >= _first(digest)).fill_null(True))
         roster, ratios = active["agent", "status", "orders"], passive_ratios(active)
     alerted = digest.alerts.select(pl.col("agent").unique(maintain_order=True)).with_row_index("urgency")
-    for more in (roster, ratios.select("agent", passive_ratio="ratio"), alerted, digest.messages.agents):
+    senders = digest.messages.agents, digest.ratios.kept.select(pl.col("agent").unique())
+    for more in (roster, ratios.select("agent", passive_ratio="ratio"), alerted, *senders):
         table = table.join(more, "agent", "full", coalesce=True)
     noticed = digest.notices.kept.remove("earlier").select(pl.col("agent").unique(), noticed=True)
     table = table.with_columns(counted=True).join(noticed, "agent", "full", coalesce=True)
     table = table.with_columns(KEY, pl.col("windows").fill_null(0))
     table = table.join(_mixes(digest.windows.mix, clusters), "key", "left").with_columns(shard=pl.col("key") % SHARDS)
-    descending = {"urgency": False, "noticed": True, "windows": True, "orders": True, "agent": False}
-    return table.sort(list(descending), descending=list(descending.values()), nulls_last=True)
+    descending = {"urgency": False, "noticed": True, "windows": True, "orders": True, "message_windows": True}
+    return table.sort([*descending, "agent"], descending=[*descending.values(), False], nulls_last=True)
 
 
 def _first(digest: Digest) -> int:
@@ -65,8 +66,8 @@ def linked(links: pl.DataFrame) -> dict[str, object]:
 
 
 def shard_part(shard: int, listed: pl.DataFrame, digest: Digest) -> dict[str, object]:
-    """For the shard's listed agents: their kept windows, a row of lists an agent; look-alikes; bursts that ended."""
-    windows = digest.windows
+    """For the shard's listed agents: kept windows, a row of lists an agent; ratios; look-alikes; bursts that ended."""
+    windows, listed = digest.windows, listed.filter(shard=shard)
     start, end = (pl.col(name).dt.epoch("ms") for name in ("start_time", "end_time"))
     traces = windows.traces.filter(pl.col("key") % SHARDS == shard)
     # Sent as differences from the window before, which compress better than the values do.
@@ -78,9 +79,19 @@ def shard_part(shard: int, listed: pl.DataFrame, digest: Digest) -> dict[str, ob
     table = traces.select("key", "cluster", drift, *sorted(windows.measures), duration=end - start, **steps)
     columns = rounded(table).group_by("key").agg(pl.all())
     own = listed["key", "agent"].join(columns, "key").drop("key").sort("agent")
-    alike = _look_alikes(digest.look_alikes, listed.filter(shard=shard))
-    went = _ends_of_bursts(digest.alerts, traces)
-    return {"windows": own, "messages": _messages(shard, listed, digest), "look_alikes": alike, "went_back": went}
+    return {
+        "windows": own,
+        "messages": _messages(shard, listed, digest),
+        "ratios": shown_ratios(
+            digest.ratios.kept.join(listed, "agent", "semi", maintain_order="left")
+        ),
+        "look_alikes": _look_alikes(digest.look_alikes, listed),
+        "went_back": _ends_of_bursts(digest.alerts, traces),
+    }
+
+
+def shown_ratios(activity: pl.DataFrame) -> pl.DataFrame:
+    return rounded(activity.drop("order_volume", "fill_volume", "without_volume"))
 
 
 def _messages(shard: int, listed: pl.DataFrame, digest: Digest) -> pl.DataFrame:

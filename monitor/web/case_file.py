@@ -1,6 +1,6 @@
 """One case as a file that stands alone: its alerts, notices and log, and no windows or orders but its agent's."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,8 +20,9 @@ from monitor.web.digest import Digest
 from monitor.web.page import html
 from monitor.web.parts import Parts
 
-WindowsOf = Callable[[str], tuple[Model | None, Iterable[pl.DataFrame]]]
-"""From an agent to the model of today's results, and the agent's windows among them."""
+TABLES = "windows", "message_windows", "activity"
+WindowsOf = Callable[[str], tuple[Model | None, Iterable[Mapping[str, pl.DataFrame]]]]
+"""From an agent to the model of today's results, and the agent's rows among them, in batches of some of TABLES."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,10 @@ class Exporter:
         digest.add_alerts(pl.DataFrame(alerts_of(case), ALERTS))
         try:
             model, batches = (None, []) if case["agent"] in MARKET_WIDE else self.windows_of(case["agent"])
-            for windows in batches:
-                digest.add_windows(windows)
+            adds = dict(zip(TABLES, (digest.add_windows, digest.add_message_windows, digest.ratios.add), strict=True))
+            for tables in batches:
+                for name, rows in tables.items():
+                    adds[name](rows)
         except MonitorError as error:
             gaps.append(f"The agent's windows are missing: {error}")
         orders = orders_of(case, read_runs(self.folder) if self.folder else [], files, config)
@@ -55,9 +58,9 @@ class Exporter:
 
 
 def folder_exporter(folder: Path, config: Config) -> Exporter:
-    def windows_of(agent: str) -> tuple[Model, list[pl.DataFrame]]:
+    def windows_of(agent: str) -> tuple[Model, list[dict[str, pl.DataFrame]]]:
         with stored.opened(folder) as replayed:
-            found = "windows" in replayed.tables
-            return replayed.model, [replayed.with_earlier("windows").filter(agent=agent).collect()] if found else []
+            tables = {name: replayed.with_earlier(name) for name in TABLES if "windows" in replayed.tables}
+            return replayed.model, [{name: table.filter(agent=agent).collect() for name, table in tables.items()}]
 
     return Exporter(config, windows_of, folder)

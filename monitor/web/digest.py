@@ -12,6 +12,7 @@ from monitor.books.market import NEURONS
 from monitor.events import REJECTED
 from monitor.web.message_digest import MessageDigest
 from monitor.web.notice_digest import NoticeDigest
+from monitor.web.ratio_digest import RatioDigest
 from monitor.web.sampling import Days, counted, joined, lot
 from monitor.web.window_digest import WindowDigest
 
@@ -31,6 +32,7 @@ class Digest:
         self.time_zone = time_zone
         self.windows = WindowDigest(time_zone)
         self.messages = MessageDigest()
+        self.ratios = RatioDigest()
         self.books = BookDigest(time_zone)
         self.alerts = ALERTS.to_frame()
         """The most severe first, then by priority; muted ones last."""

@@ -79,12 +79,13 @@ class LivePage:
         notices: pl.DataFrame | None = None,
         look_alikes: pl.DataFrame | None = None,
         message_windows: pl.DataFrame | None = None,
+        activity: pl.DataFrame | None = None,
     ) -> None:
         """New rows, as in a replay's files. `summary`, `agents`, `strays` and `look_alikes` replace earlier ones."""
         with self._lock:
             digest = self._digest
             tables = {digest.add_alerts: alerts, digest.add_windows: windows, digest.add_neurons: neurons}
-            tables[digest.add_message_windows] = message_windows
+            tables |= {digest.add_message_windows: message_windows, digest.ratios.add: activity}
             for add, table in (tables | {digest.add_rejected: rejected, digest.notices.add: notices}).items():
                 if table is not None and len(table):
                     self._wait(add, table)

@@ -15,7 +15,7 @@ from monitor.evidence.calibration import Calibration
 from monitor.evidence.messages.windows import LENGTH, MESSAGE_MEASURES
 from monitor.model import Model
 from monitor.settings.config import Config
-from monitor.web.agent_parts import LISTED_AGENTS, SHARDS, agent_table, linked, shard_part
+from monitor.web.agent_parts import LISTED_AGENTS, LISTED_RATIOS, SHARDS, agent_table, linked, shard_part, shown_ratios
 from monitor.web.book_parts import book_part, instruments
 from monitor.web.digest import Digest
 from monitor.web.market_events import market_events
@@ -116,6 +116,7 @@ class Parts:
                 "notices": digest.notices.counts,
                 "windows": windows.total,
                 "kept_windows": len(windows.traces),
+                "kept_ratios": len(digest.ratios.kept),
                 "unfamiliar_windows": windows.agents["unfamiliar"].sum(),
                 "orders": summary.get("orders"),
                 "instruments": self._instrument_total,
@@ -126,9 +127,11 @@ class Parts:
             "tabled_alerts": TABLED_ALERTS,
             "notices": digest.notices.kept,
             "notices_cut": digest.notices.cut,
+            "ratios": shown_ratios(digest.ratios.kept.head(LISTED_RATIOS)),
+            "ratios_cut": digest.ratios.cut,
             "linked": None if digest.look_alikes is None else linked(digest.look_alikes),
             "market_wide": MARKET_WIDE,
-            "timeline": timeline(listed.filter(pl.col("windows") > 0)["agent", "key"], windows.traces, days),
+            "timeline": timeline(listed, windows.traces, digest.messages.traces, days),
         }
 
     def _has_behavior(self) -> bool:

@@ -10,13 +10,17 @@ from monitor.arrays import Array
 ROWS = 60
 BINS = 240
 SILENCE = 8  # Times the bins that the agent's windows usually take.
+MESSAGES = -1  # In place of a cluster, for an agent that has message windows and no others.
 
 
-def timeline(agents: pl.DataFrame, traces: pl.DataFrame, days: Array) -> dict[str, Any]:
-    """`agents` (agent, key) are in order of interest. `bin` is a cell's width in milliseconds."""
-    agents = agents.head(ROWS)
+def timeline(agents: pl.DataFrame, traces: pl.DataFrame, message_traces: pl.DataFrame, days: Array) -> dict[str, Any]:
+    """`agents` are rows of `agent_table`, in order of interest. `bin` is a cell's width in milliseconds."""
+    agents = agents.filter(pl.any_horizontal(pl.col("windows", "message_windows") > 0)).head(ROWS)
     width = (days[:, 1] - days[:, 0]).sum() / BINS
-    own = traces.join(agents, "key", "semi").sort("number").partition_by("key", as_dict=True)
+    traded = traces.join(agents, "key", "semi").sort("number")
+    sent = message_traces.join(agents.filter(windows=0), "key", "semi")
+    sent = sent.with_columns(number=0, cluster=MESSAGES)
+    own = traded.partition_by("key", as_dict=True) | sent.partition_by("key", as_dict=True)
     cells = [_row(own[(key,)], days, width) if (key,) in own else [None] * BINS for key in agents["key"]]
     return {"agents": agents["agent"].to_list(), "cells": cells, "bin": width}
 
@@ -30,12 +34,12 @@ def _row(windows: pl.DataFrame, days: Array, width: float) -> list[int | None]:
     # A sampled window stands for those before it that were not kept.
     follows_a_gap = np.diff(windows["number"].to_numpy()) > 1
     first[1:] = np.where(follows_a_gap, np.minimum(first[1:], last[:-1]), first[1:])
-    first, clusters = np.minimum(first, last), windows["cluster"].to_numpy()
-    steps = np.zeros((BINS + 1, clusters.max() + 1), np.int64)
-    np.add.at(steps, (first, clusters), 1)
-    np.add.at(steps, (last + 1, clusters), -1)
+    clusters, columns = np.unique(windows["cluster"].to_numpy(), return_inverse=True)
+    steps = np.zeros((BINS + 1, len(clusters)), np.int64)
+    np.add.at(steps, (np.minimum(first, last), columns), 1)
+    np.add.at(steps, (last + 1, columns), -1)
     votes = steps.cumsum(axis=0)[:BINS]
-    return pl.Series(np.where(votes.any(axis=1), votes.argmax(axis=1), -1)).replace(-1, None).to_list()
+    return pl.Series(clusters[votes.argmax(axis=1)]).set(pl.Series(~votes.any(axis=1)), None).to_list()
 
 
 def _bins(times: pl.Series, days: Array, width: float) -> Array:

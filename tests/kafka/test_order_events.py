@@ -1,4 +1,3 @@
-import io
 import json
 import random
 import time
@@ -7,7 +6,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import monitor
-from monitor.behavior.sessions import ACTIVITY, last_totals
+from monitor.behavior.sessions import last_totals
 from monitor.settings.config import Config
 from offline.simulator import simulate
 from tests.formats.support import written
@@ -19,11 +18,6 @@ from tests.order_events.support import events_of
 from tests.order_events.test_vendors import message
 
 LIMIT = {"limit": 5, "fewest_orders": 100}
-
-
-def published_activity(rig):
-    lines = [line for messages in rig.messages(f"{rig.topic}.activity") for line in messages.values]
-    return pl.read_ndjson(io.BytesIO(b"\n".join(lines)), schema=ACTIVITY)
 
 
 def test_order_events_give_a_replays_results_through_kills_and_rebalances(rig):
@@ -54,7 +48,7 @@ def test_order_events_give_a_replays_results_through_kills_and_rebalances(rig):
     rig.run_to_end(**settings)
 
     assert_same_as_replay(results := rig.results(), expected)
-    activity = published_activity(rig)
+    activity = results.activity
     assert_frame_equal(last_totals([activity]), whole := pl.read_parquet(expected / "activity.parquet"))
     assert len(activity) > len(whole)
     live, replayed = results.message_windows, pl.read_parquet(expected / "message_windows.parquet")
@@ -76,7 +70,7 @@ def test_the_topics_of_messages_are_made_at_the_first_one(rig, fills):
     rig.publish(events_of((0, "new", "A", 5)))
     rig.await_consumed(worker)
     assert until(lambda: any(map(len, rig.messages(f"{rig.topic}.activity"))), "a row of activity", [worker])
-    assert published_activity(rig)["agent", "new"].rows() == [("a", 1)]
+    assert rig.results().activity["agent", "new"].rows() == [("a", 1)]
     assert "going back" not in worker.log
 
 

@@ -1,13 +1,23 @@
 """The page and `explain`, from a folder and from topics, for an agent that never trades."""
 
 import polars as pl
+import pytest
 from polars.testing import assert_frame_equal
 
+from monitor.behavior.sessions import NO_ACTIVITY, ORDERS
+from monitor.cases.folder import file_folder, store_of
+from monitor.cases.reading import whole_case
 from monitor.evidence.messages.windows import MESSAGE_WINDOWS, measured
+from monitor.settings.config import Config
+from monitor.web import ratio_digest
+from monitor.web.case_file import folder_exporter
 from monitor.web.message_digest import TRACED_AN_AGENT, MessageDigest
+from tests.cases.support import case_of
 from tests.kafka.rig import Rig
 from tests.support import monitor
 from tests.web.conftest import browser, reader  # noqa: F401
+
+COUNTED = "new", "amends", "cancels", "rejects", "fills"
 
 
 def assert_charted(page, faulty):
@@ -22,12 +32,53 @@ def assert_charted(page, faulty):
         assert len(loud["y"]) == own.filter(pl.col("score") >= 1)[name].count() > 0
 
 
+def assert_ratios(page, key, expected, first=0):
+    """The table's counts and ratios, which begin after `first` columns, a day and an instrument."""
+    rows = [
+        row.split("\t")[first + 1 :] for row in page.page.locator(f"[data-scroll='{key}'] tbody tr").all_inner_texts()
+    ]
+    assert rows
+    for (instrument, ratio, _, *counts), row in zip(rows, expected.to_dicts(), strict=False):
+        assert [instrument, *counts] == [row["instrument"], *(f"{row[name]:,}" for name in COUNTED)]
+        assert float(ratio) == pytest.approx(row["order_to_trade"], rel=0.006) if row["fills"] else ratio == "no fill"
+
+
+def ranked(activity, *first):
+    return activity.sort(*first, ORDERS / pl.col("fills").clip(1), descending=True, maintain_order=True)
+
+
+def assert_overview(page, faulty):
+    page.go("#overview")
+    assert_ratios(page, "ratios", ranked(faulty.results.activity), first=1)
+    names = [name.strip() for name in page.page.locator("[data-chart=timeline] .ytick text").all_text_contents()]
+    cells = page.traces("timeline")[0]["z"][names.index(faulty.truth["never_trades"])]
+    assert cells.count(-1) > 0.9 * len(cells)
+    page.go("#agent/A01")
+    assert_ratios(page, "agent ratios", ranked(faulty.results.activity.filter(agent="A01"), "day"))
+
+
 def test_a_report_charts_the_messages(reader, faulty):  # noqa: F811
     reader.open(f"{(faulty.out / 'report.html').as_uri()}#agent/{faulty.truth['never_trades']}")
     assert_charted(reader, faulty)
     shown = reader.go("#agent/A01")
     assert "Messages over time" in shown and "Indicators over time" in shown
     assert min(reader.traces("messages messages_per_fill")[0]["y"]) > 0
+    assert_overview(reader, faulty)
+
+
+def test_a_warm_start_keeps_the_earlier_messages_for_explain_and_a_case_file(reader, faulty, model, tmp_path):  # noqa: F811
+    agent, events = faulty.truth["never_trades"], pl.read_parquet(faulty.path)
+    for number, (_, day) in enumerate(events.group_by(pl.col("time").dt.date(), maintain_order=True)):
+        model.replay_to(tmp_path, day, warm_start=tmp_path if number else None, report=False)
+    windows = len(faulty.results.message_windows.filter(agent=agent))
+    assert f"Messages: {windows} windows" in monitor("explain", agent, "--from", tmp_path).stdout
+    with store_of(tmp_path, Config().cases) as store:
+        file_folder(store, tmp_path)
+        case = whole_case(store, case_of(store, agent)["id"])
+    (tmp_path / "case.html").write_bytes(folder_exporter(tmp_path, Config()).case_file(case, "analyst")[0])
+    reader.open((tmp_path / "case.html").as_uri())
+    assert len(reader.traces("messages reject_share")[0]["y"]) == windows
+    assert_ratios(reader, "agent ratios", ranked(faulty.results.activity.filter(agent=agent), "day"))
 
 
 def test_explain_sums_them_up_and_exports_them(faulty, tmp_path):
@@ -48,14 +99,25 @@ def test_topics_give_the_same(reader, faulty, broker, tmp_path, model_folder):  
         rig.publish(faulty.events)
         rig.run_to_end()
         rig.send([None], [b'{"agent": "stray", "new": -1}'], f"{rig.topic}.message_windows", 0)
+        rig.send([None], [b'{"agent": "stray", "day": "soon"}'], f"{rig.topic}.activity", 0)
         for name in ("message_windows", "alerts"):
             tables = getattr(rig.results(), name), getattr(faulty.results, name)
             assert_frame_equal(*(table.sort("agent", maintain_order=True) for table in tables), check_exact=False)
         reader.open(f"{rig.command('serve', '--topic', rig.topic, '--port', 0).url}/#agent/{agent}")
         assert_charted(reader, faulty)
+        assert_overview(reader, faulty)
         reader.page.goto("about:blank")
         told = monitor("explain", agent, "--topic", rig.topic, "--bootstrap-servers", broker.servers).stdout
         assert "Messages: " in told and "amendments" in told and faulty.alert_of(agent)["id"] in told
+
+
+def test_the_highest_and_the_latest_ratios_are_kept_with_their_last_totals(monkeypatch):
+    monkeypatch.setattr(ratio_digest, "MOST_RATIOS", 4)
+    digest = ratio_digest.RatioDigest()
+    for day, new in [(1, 50), (2, 900), (3, 70), (4, 9), (6, 2), (5, 1), (2, 1000)]:
+        row = pl.select(agent=pl.lit("a"), day=pl.date(2025, 1, day), new=new, amends=0, cancels=0, fills=0)
+        digest.add(pl.concat([NO_ACTIVITY, row], how="diagonal_relaxed"))
+    assert (digest.kept["new"].to_list(), digest.cut) == ([1000, 70, 2, 1], True)
 
 
 def test_a_storm_crowds_no_earlier_window_out_of_the_charts():

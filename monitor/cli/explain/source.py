@@ -78,7 +78,7 @@ def from_folder(folder: Path, config: Config) -> Source:
         windows.collect_schema()
         links = replayed.tables["look_alikes"].collect() if "look_alikes" in replayed.tables else None
         found = Surveyed(replayed.with_earlier("notices").collect(), links)
-        messages = replayed.tables.get("message_windows", MESSAGE_WINDOWS.to_frame().lazy())
+        messages = replayed.with_earlier("message_windows")
         messages.collect_schema()
     names, config = _names(model, config), model.configure(config)
 

@@ -24,7 +24,7 @@ from monitor.ops.chores import Work
 from monitor.ops.health import Health
 from monitor.ops.stopping import Stop
 from monitor.settings.config import Config
-from monitor.web.case_file import Exporter
+from monitor.web.case_file import TABLES, Exporter
 from monitor.web.live import LivePage
 
 log = logging.getLogger(__name__)
@@ -68,11 +68,10 @@ def optional_model(config: Config, needed: bool) -> Model | None:
 
 
 def topic_exporter(name: str, model: Model | None, config: Config) -> Exporter:
-    def batches(agent: str) -> Iterator[pl.DataFrame]:
-        with OutputReader(name, config, only=["windows"]) as reader:
+    def batches(agent: str) -> Iterator[dict[str, pl.DataFrame]]:
+        with OutputReader(name, config, only=TABLES) as reader:
             while not reader.caught_up:
-                if len(windows := reader.poll(PAUSE).windows):
-                    yield windows.filter(agent=agent)
+                yield {name: rows.filter(agent=agent) for name, rows in vars(reader.poll(PAUSE)).items() if len(rows)}
 
     return Exporter(config, lambda agent: (model, batches(agent)))
 

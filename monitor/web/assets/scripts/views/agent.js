@@ -16,12 +16,14 @@ async function agentView(name, alertId) {
   ];
   const lookAlikes = await lookAlikesCard(agent);
   const messages = await messagesCard(agent, alert);
+  const ratios = await agentRatiosCard(agent);
   // An alert's own charts come first.
   const [first, last] = !history || alert?.evidence === "messages" ? [messages] : [null, messages];
   if (!history)
     return [
       top,
       first,
+      ratios,
       messages
         ? note(`Too few of its orders traded in this period for a window of ${core.window_length}.`)
         : absent("No window here", `It did not finish a window of ${core.window_length} orders in this period.`),
@@ -37,6 +39,7 @@ async function agentView(name, alertId) {
     routineCard(history),
     indicatorHistoryCard(history),
     last,
+    ratios,
     clusterIndicatorsCard(history),
   ];
 }

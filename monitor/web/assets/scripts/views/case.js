@@ -18,7 +18,14 @@ async function caseView(id) {
   const [alerts, notices] = [held.filter((each) => !isNotice(each)), held.filter(isNotice)];
   const [shown, more] = paged(`${found.id} alerts`, alerts, LIVE ? 5 : 50);
   // The record must open even while the server cannot give today's windows.
-  const history = await historyOf(found.agent, alerts, alerts[0]).catch(() => null);
+  const agent = core.agentNamed.get(found.agent);
+  const [history, messages, ratios] = await Promise.all(
+    [
+      historyOf(found.agent, alerts, alerts[0]),
+      agent && messagesCard({ ...agent, alerts }, alerts[0]),
+      agent && agentRatiosCard(agent),
+    ].map((coming) => coming?.catch(() => null)),
+  );
   return [
     caseLead(found),
     found.gaps?.map(note),
@@ -29,14 +36,13 @@ async function caseView(id) {
       more,
     ),
     stack(4, LIVE && actionsCard(found, me), logCard(found)),
-    history && [
+    (history || messages || ratios) &&
       note(
-        `The charts below are of the agent's windows ${LIVE ? "as they are now" : "as they were at the export"}, which a later replay or model may have made.`,
+        `What follows is from the agent's results ${LIVE ? "as they are now" : "as they were at the export"}, which a later replay or model may have made.`,
       ),
-      sampleNote(history),
-      driftHistoryCard({ ...history, linked: false }),
-      indicatorHistoryCard(history),
-    ],
+    history && [sampleNote(history), driftHistoryCard({ ...history, linked: false }), indicatorHistoryCard(history)],
+    messages,
+    ratios,
   ];
 }
 

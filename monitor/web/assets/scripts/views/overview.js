@@ -1,15 +1,19 @@
 // Who to look at, and why.
 
 const TIMELINE_ROWS = 15;
+/** The timeline's cell for an agent that has no cluster. */
+const MESSAGES = { cell: -1, color: "#cbd3df", text: "messages, but no window of orders" };
 
 function overviewView() {
-  if (!core.totals.windows && !core.alerts.length) return [overviewLead(), resultNotes(), noticesCard(), noWindows()];
+  if (!core.totals.windows && !core.alerts.length)
+    return [overviewLead(), resultNotes(), noticesCard(), timelineCard(), highestRatiosCard(), noWindows()];
   return [
     overviewLead(),
     resultNotes(),
     otherModelNote(),
     alertsCard(),
     stack(6, noticesCard(), timelineCard(), likelyPairsCard(), driftCard()),
+    highestRatiosCard(),
   ];
 }
 
@@ -114,10 +118,12 @@ function timelineCard() {
   const agents = all.slice(0, rows);
   const time = new TimeAxis(core.days);
   const z = cells.slice(0, rows);
+  const told = (cell) => (cell === MESSAGES.cell ? MESSAGES.text : clusterText(cell));
   const text = z.map((row, at) =>
-    row.map((cluster) => (cluster == null ? "" : `<b>${plain(short(agents[at]))}</b><br>${clusterText(cluster)}`)),
+    row.map((cell) => (cell == null ? "" : `<b>${plain(short(agents[at]))}</b><br>${told(cell)}`)),
   );
   const customdata = z.map((row, at) => Array(row.length).fill(agentAddress(agents[at])));
+  const sends = z.some((row) => row.includes(MESSAGES.cell));
   const heat = {
     type: "heatmap",
     z,
@@ -128,7 +134,7 @@ function timelineCard() {
     ygap: 4,
     hoverinfo: "text",
     hoverongaps: false,
-    ...clusterScale(),
+    ...clusterScale(sends ? [MESSAGES.color] : []),
   };
   const alerts = agents.flatMap((name) => core.agentNamed.get(name).alerts);
   const marks = alertMarks(
@@ -158,7 +164,11 @@ function timelineCard() {
       { yaxis },
       { on: { click: followPoint }, inset: 140 },
     ),
-    clusterLegend(core.clusters, markLegend()),
+    clusterLegend(
+      core.clusters,
+      sends && h("span.cluster", h("i", { style: `background: ${MESSAGES.color}` }, "\u00a0"), MESSAGES.text),
+      markLegend(),
+    ),
     core.totals.kept_windows < core.totals.windows &&
       note(
         `Drawn from a sample: ${count(core.totals.kept_windows)} of ${plural(core.totals.windows, "window")}. Counts are exact.`,

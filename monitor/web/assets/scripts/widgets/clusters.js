@@ -48,11 +48,10 @@ function mixBar(mix) {
   return mix ? h(".mix", core.clusters.map(piece)) : MISSING;
 }
 
-/** For a heat map whose cells are cluster numbers. */
-function clusterScale() {
-  const size = most(core.clusters) + 1;
-  const steps = Array.from({ length: size }, (_, number) =>
-    [number, number + 1].map((edge) => [edge / size, clusterColor(number)]),
-  );
-  return { colorscale: steps.flat(), zmin: -0.5, zmax: size - 0.5, showscale: false };
+/** For a heat map whose cells are cluster numbers. `below` are the colours of any numbers under zero. */
+function clusterScale(below = []) {
+  const size = most([-1, ...core.clusters]) + 1;
+  const colors = [...below, ...Array.from({ length: size }, (_, number) => clusterColor(number))];
+  const steps = colors.map((color, at) => [at, at + 1].map((edge) => [edge / colors.length, color]));
+  return { colorscale: steps.flat(), zmin: -below.length - 0.5, zmax: size - 0.5, showscale: false };
 }
