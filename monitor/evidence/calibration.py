@@ -12,7 +12,7 @@ from monitor.evidence.levels import levels, measures_of
 from monitor.evidence.rules import Rules
 
 USUAL_BUDGET = 5.0  # that `Rules.least_threshold` is for
-MESSAGE_THRESHOLD = 1.85  # It was chosen on the training part of the ASX data.
+MESSAGE_THRESHOLD = 2.0  # It was chosen on the training part of the ASX data.
 _FREQUENCY = list(MEASURES).index("frequency")
 
 

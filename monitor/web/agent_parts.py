@@ -82,9 +82,7 @@ def shard_part(shard: int, listed: pl.DataFrame, digest: Digest) -> dict[str, ob
     return {
         "windows": own,
         "messages": _messages(shard, listed, digest),
-        "ratios": shown_ratios(
-            digest.ratios.kept.join(listed, "agent", "semi", maintain_order="left")
-        ),
+        "ratios": shown_ratios(digest.ratios.kept.join(listed, "agent", "semi", maintain_order="left")),
         "look_alikes": _look_alikes(digest.look_alikes, listed),
         "went_back": _ends_of_bursts(digest.alerts, traces),
     }

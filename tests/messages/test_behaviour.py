@@ -54,11 +54,26 @@ def test_new_orders_that_go_on_and_on_are_no_open(model):
     assert len(message_alerts(model, usual(9), flood)) == 1
 
 
-def test_beginning_to_trade_is_the_open_on_a_first_day_and_a_change_later(model):
-    def trading(hour):
-        seconds = 3600 * hour + np.arange(200.0)
-        return merged(sent("new", seconds), sent("fill", seconds))
+def trading(hour, count=600):
+    """An order every five seconds, which is filled two seconds later."""
+    seconds = 3600 * hour + 5 * np.arange(count)
+    return merged(placed := sent("new", seconds), sent("fill", seconds + 2, ids=placed["order_id"]))
 
+
+@pytest.mark.parametrize(("count", "gap", "alerts"), [(500, 3, 0), (500, 0.1, 1), (3000, 3, 1)])
+def test_amendments_while_nothing_trades_are_an_auctions_call_unless_quick_or_endless(model, count, gap, alerts):
+    amends = sent("amend", 36_000 + gap * np.arange(count))
+    assert len(message_alerts(model, trading(9), amends, trading(13))) == alerts
+
+
+def test_fills_without_messages_are_a_change_only_if_their_orders_were_seen(model):
+    book, seconds = sent("new", 30_000 + np.arange(300) / 100), 140_000 + 3 * np.arange(300)
+    assert message_alerts(model, book, usual(9), sent("fill", seconds)).is_empty()
+    alerts = message_alerts(model, book, usual(9), sent("fill", seconds, ids=book["order_id"]))
+    assert "sends no message, but has" in alerts["summary"].item()
+
+
+def test_beginning_to_trade_is_the_open_on_a_first_day_and_a_change_later(model):
     assert message_alerts(model, usual(9), trading(10)).is_empty()
     assert "(was no fill in" in message_alerts(model, usual(9), trading(34))["summary"].item()
 

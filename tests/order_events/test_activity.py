@@ -147,7 +147,7 @@ def test_unmarked_fills_count_from_the_day_of_their_agents_first_message_however
 
 
 def test_earlier_unmarked_fills_in_a_third_instrument_are_counted_apart(model):
-    rows = [(at, None, None, 1, {"instrument": name, "aggressor": True}) for at, name in enumerate("XYZXZ")]
+    rows = [(at, None, str(at), 1, {"instrument": name, "aggressor": True}) for at, name in enumerate("XYZXZ")]
     results = model.replay(as_input(events_of(*rows, (5, "new", "A", 1, {"instrument": "Y"}))))
     assert results.activity["instrument", "new", "fills"].rows() == [("X", 0, 2), ("Y", 1, 1)]
     assert results.summary["disorder"]["unmarked_fill"] == 2

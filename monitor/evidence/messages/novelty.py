@@ -7,14 +7,15 @@ examples instead. The constants were chosen on the training part of the ASX data
 import numpy as np
 
 from monitor.arrays import Array, compiled, copy_into, inlined
-from monitor.events import CANCEL, DAY, FILL, NEW, ORDER_EVENTS
+from monitor.events import CANCEL, DAY, FILL, NEW, ORDER_EVENTS, REJECT
 from monitor.evidence.messages.windows import LENGTH, TICK
 
 SPAN = 3  # windows that are scored together
 LAG = 4  # A span becomes an example so many windows later, when it has had its chance to alert.
 EXAMPLES = 48
 _GOES_ON = 12  # windows, within which an example that alerted must have been seen to be the same episode
-_FEWEST, _LONGEST_BASKET = 20, 40  # events of a window outside baskets; windows in a row
+_FEWEST, _MOST_PASSED = 20, 40  # events of a window outside baskets; windows in a row
+_TRADING = 0.25  # The root of the share of fills, over which a window without any stands out.
 
 # A point has the roots of the events' shares, and then these. Durations and lives are logs to base 10.
 _DURATION, _TIMED, _LIFE = range(len(ORDER_EVENTS), len(ORDER_EVENTS) + 3)
@@ -30,8 +31,8 @@ TRACK = np.dtype(
         ("loud", "i8"),  # the spans learned before this window were part of that
         ("born", "i8"),  # the start of its first window
         ("traded", "i8"),  # `windows` after the first with a fill, or 0
-        ("windows", "i8"),  # but for baskets
-        ("basket", "i4"),  # such windows in a row
+        ("windows", "i8"),  # but for those of an open or a close, which are passed over
+        ("passed", "i4"),  # such windows in a row
         ("examples", "i4"),
         ("usual", "f4"),  # the mean distance of a span
         ("starts", "i8", (SPAN,)),  # of the latest windows; a ring, as the next is
@@ -51,11 +52,14 @@ def score(windows: Array, places: Array, afresh: Array, tracks: Array, threshold
     for i, window in enumerate(windows):
         track = tracks[places[i]]
         if afresh[i]:
-            track.windows = track.traded = track.loud = track.basket = track.examples = 0
+            track.windows = track.traded = track.loud = track.passed = track.examples = 0
             track.born = window.start
         began[i], window.score = window.start, 0 if track.examples else np.nan
-        track.basket = track.basket + 1 if _is_basket(window) else 0
-        if 0 < track.basket <= _LONGEST_BASKET:
+        # Fills alone, of orders that it was not seen to place: its messages are missing from the input.
+        if window.counts[FILL] == LENGTH and window.unplaced:
+            continue
+        track.passed = track.passed + 1 if _is_basket(window) or _is_call(window, track, span) else 0
+        if 0 < track.passed <= _MOST_PASSED:
             continue
         _place(window, track.latest[track.windows % (SPAN + LAG)])
         track.starts[track.windows % SPAN] = window.start
@@ -89,6 +93,16 @@ def _novelty(track: np.record, span: Array, time: int) -> float:
 def _is_basket(window: np.record) -> bool:
     """Such windows come with every open and close, so they are passed over unless they go on and on."""
     return bool(window.plain.sum() < _FEWEST or max(window.counts[NEW], window.counts[CANCEL]) > LENGTH - _FEWEST // 2)
+
+
+@inlined
+def _is_call(window: np.record, track: np.record, span: Array) -> bool:
+    """Before an auction nothing trades, and an agent that was trading only keeps its orders up to date.
+
+    A fault shows in rejects, in orders that last under a second, or in more than a message a second.
+    """
+    calm = not window.counts[REJECT] and window.log_life >= 0 and window.duration > LENGTH
+    return bool(calm and not window.plain[FILL] and track.windows >= SPAN and _span(track, 0, span)[FILL] > _TRADING)
 
 
 @inlined

@@ -22,6 +22,7 @@ WINDOW = np.dtype(
         ("counts", "i4", (len(ORDER_EVENTS),)),
         ("duration", "f4"),  # seconds, without its longest pause
         ("life", "f4"),  # the median, of the remembered orders that it cancels
+        ("unplaced", "i4"),  # its fills of orders that were not seen placed
         ("plain", "i4", (len(ORDER_EVENTS),)),  # the counts without baskets
         ("timed", "i4"),  # the cancellations of remembered orders among those
         ("log_life", "f4"),  # and the mean log of their lives
@@ -106,6 +107,7 @@ def _describe(events: Array, window: np.record, lives: Array) -> None:
     for event in events:
         pause, start, end = max(pause, event.time - end), min(start, event.time), max(end, event.time)
         window.counts[event.event] += 1
+        window.unplaced += event.event == FILL and np.isnan(event.life)
         if event.event == CANCEL and not np.isnan(event.life):
             at, timed = timed, timed + 1
             while at and lives[at - 1] > event.life:  # Sorted by insertion, which allocates nothing.
