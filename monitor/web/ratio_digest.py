@@ -5,8 +5,9 @@ import polars as pl
 from monitor.behavior.sessions import NO_ACTIVITY, ORDERS, last_totals
 
 MOST_RATIOS = 50_000
-# Without a fill there is no ratio. Such a row is ranked as the limit judges it, against one fill.
+# Rows without a fill have no ratio. They are ranked apart, by their orders, or they would crowd out all others.
 _HEIGHT = ORDERS / pl.col("fills").clip(1)
+_PLACE = pl.int_range(pl.len()).over(pl.col("fills") > 0)
 
 
 class RatioDigest:
@@ -20,7 +21,10 @@ class RatioDigest:
         """A later row of an agent, instrument and day replaces an earlier one."""
         table = last_totals([self.kept, activity]).sort(_HEIGHT, descending=True, maintain_order=True)
         if len(table) > MOST_RATIOS:
-            place = pl.int_range(pl.len())
-            urgency = pl.struct(high=place < MOST_RATIOS // 2, day="day", place=-place)
+            urgency = pl.struct(high=_PLACE.lt(MOST_RATIOS // 4), day="day", place=-_PLACE)
             table, self.cut = table.filter(urgency.rank("ordinal", descending=True) <= MOST_RATIOS), True
         self.kept = table
+
+    def highest(self, count: int) -> pl.DataFrame:
+        """So many with fills, and as many without."""
+        return self.kept.filter(_PLACE.lt(count))

@@ -49,7 +49,11 @@ def ranked(activity, *first):
 
 def assert_overview(page, faulty):
     page.go("#overview")
-    assert_ratios(page, "ratios", ranked(faulty.results.activity), first=1)
+    assert_ratios(page, "ratios", ranked(faulty.results.activity.remove(fills=0)), first=1)
+    page.page.click("text=Without a fill")
+    page.sees("no fill", "[data-scroll=ratios]")
+    assert_ratios(page, "ratios", ranked(faulty.results.activity.filter(fills=0)), first=1)
+    page.drawn()
     names = [name.strip() for name in page.page.locator("[data-chart=timeline] .ytick text").all_text_contents()]
     cells = page.traces("timeline")[0]["z"][names.index(faulty.truth["never_trades"])]
     assert cells.count(-1) > 0.9 * len(cells)
@@ -117,7 +121,7 @@ def test_the_highest_and_the_latest_ratios_are_kept_with_their_last_totals(monke
     for day, new in [(1, 50), (2, 900), (3, 70), (4, 9), (6, 2), (5, 1), (2, 1000)]:
         row = pl.select(agent=pl.lit("a"), day=pl.date(2025, 1, day), new=new, amends=0, cancels=0, fills=0)
         digest.add(pl.concat([NO_ACTIVITY, row], how="diagonal_relaxed"))
-    assert (digest.kept["new"].to_list(), digest.cut) == ([1000, 70, 2, 1], True)
+    assert (digest.kept["new"].to_list(), digest.cut) == ([1000, 9, 2, 1], True)
 
 
 def test_a_storm_crowds_no_earlier_window_out_of_the_charts():

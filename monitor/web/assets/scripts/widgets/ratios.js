@@ -1,7 +1,6 @@
 // Order-to-trade ratios, a row for each agent, instrument and day.
 
-const RATIO_ABOUT =
-  "Ratio is (new + 2 × amendments + cancellations) ÷ fills − 1, for the day so far. A day without a fill is ranked as if it had one.";
+const RATIO_ABOUT = "Ratio is (new + 2 × amendments + cancellations) ÷ fills − 1, for each instrument and day.";
 
 const ratioText = (value) => (value == null ? soft("no fill") : amount(value));
 const ratioHeight = (row) => (row.new + 2 * row.amends + row.cancels) / Math.max(row.fills, 1);
@@ -24,13 +23,17 @@ const ratioColumns = () => [
 ];
 
 function highestRatiosCard() {
-  const rows = rowsOf(core.ratios);
-  if (!rows.length) return null;
+  const groups = groupedBy(rowsOf(core.ratios), (row) => (row.fills ? "With fills" : "Without a fill"));
+  if (!groups.size) return null;
+  const names = [...groups.keys()].sort();
+  const name = names.find((each) => each === chosen("ratio rows")) ?? names[0];
+  const rows = groups.get(name);
   learnNames(rows.map((row) => row.agent));
+  const options = names.map((each) => [each, each]);
   return card(
-    { title: "Highest order-to-trade ratios", about: RATIO_ABOUT },
+    { title: "Highest order-to-trade ratios", about: RATIO_ABOUT, controls: switcher("ratio rows", name, options) },
     table("ratios", rows, [AGENT_COLUMNS.agent, ...ratioColumns()], { step: 8, sort: "Ratio" }),
-    core.totals.kept_ratios > rows.length &&
+    rows.length === core.listed_ratios &&
       note(`These are the ${count(rows.length)} highest. An agent's page has its others.`),
   );
 }
