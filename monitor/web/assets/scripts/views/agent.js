@@ -76,8 +76,8 @@ function missingAlert(id, held) {
 /** What an agent's charts are drawn from; null if it has no window. */
 async function historyOf(name, alerts, alert) {
   const known = core.agentNamed.get(name);
-  const shard = known && (await part(`agents-${known.shard}`));
-  const { agent: found, ...columns } = (shard && rowsOf(shard.windows).find((row) => row.agent === name)) ?? {};
+  const shard = known?.windows > 0 && (await part(`agents-${known.shard}`));
+  const { agent: found, ...columns } = (shard && rowsOf(shard.windows).find((row) => row.agent === name)) || {};
   if (found == null) return null;
   const windows = windowsOf(columns);
   const inPeriod = ({ at }) => at >= core.period[0] && at <= core.period[1] + 1;

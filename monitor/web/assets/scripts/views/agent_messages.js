@@ -2,6 +2,8 @@
 
 /** Null if the agent has no message window. */
 async function messagesCard(agent, alert) {
+  // On a live page the shard may be newer than `core`, which then has no days for its windows.
+  if (!agent.message_windows) return null;
   const shard = await part(`agents-${agent.shard}`);
   const { agent: found, ...columns } = rowsOf(shard.messages).find((row) => row.agent === agent.agent) ?? {};
   if (found == null) return null;
