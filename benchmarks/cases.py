@@ -5,6 +5,8 @@ import time
 from datetime import date
 from itertools import cycle
 
+from msgspec.structs import replace
+
 from benchmarks.inputs import fills, model, scratch
 from benchmarks.measure import monitor, table
 from monitor.cases import times
@@ -18,7 +20,7 @@ from monitor.cases.words import local_actor
 from monitor.settings.cases import CaseSettings, NotifySettings
 from tests.cases.servers import PostgreSQL, Receiver
 
-ALERTS, CASES, CLOSED = 100_000, 20_000, 1000
+ALERTS, CASES, CLOSED = 150_000, 100_000, 1000
 
 
 def repeated(sample):
@@ -36,14 +38,21 @@ def timed(work):
     return f"{time.perf_counter() - began:.3f}"
 
 
+def screen(store, wanted):
+    """What the page asks for."""
+    return list_cases(store, wanted), queue_figures(store, wanted)
+
+
 def steps(database, alerts):
     with Store.of_name("bench", CaseSettings(database=database)) as store, Receiver() as receiver:
         notifier, close = Notifier(NotifySettings(urls=[receiver.url])), Close("noise", note="A reason.")
-        wanted = Filter(status="open", limit=40, since=date(2025, 1, 1), instrument=alerts[0]["instruments"][0])
+        usual = Filter(status="open", limit=40)
+        wanted = replace(usual, since=date(2025, 1, 1), instrument=alerts[0]["instruments"][0])
         yield "Filing them all", timed(lambda: file_alerts(store, alerts, {}, "UTC"))
         yield "One digest of them", timed(lambda: notifier.send(store, "http://127.0.0.1"))
-        screen = timed(lambda: (list_cases(store, wanted), queue_figures(store, wanted)))
-        yield "The queue's first screen, filtered", screen
+        yield "The queue's first screen", timed(lambda: screen(store, usual))
+        yield "The same, newest first", timed(lambda: screen(store, replace(usual, newest=True)))
+        yield "The same, filtered", timed(lambda: screen(store, wanted))
         yield "Listing all cases", timed(lambda: list_cases(store, Filter()))
         some = [case["id"] for case in list_cases(store, Filter(limit=CLOSED))]
         yield "One case", timed(lambda: whole_case(store, some[0]))

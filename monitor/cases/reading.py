@@ -1,7 +1,7 @@
 """The queue, and one case in full, as plain data for the page and the command line."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
 
@@ -18,6 +18,7 @@ from monitor.errors import MonitorError
 
 NOBODY = "-"  # As an owner to filter by.
 MOST_SUGGESTIONS = 500
+_MOST_PARAMETERS = 10_000  # of one query
 
 
 class NoSuchCaseError(MonitorError):
@@ -43,9 +44,8 @@ class Filter(msgspec.Struct, kw_only=True):
         def holds(*wanted: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
             return cases.c.id.in_(sa.select(findings.c.case_id).where(store.own(findings), *wanted))
 
-        def labelled(name: str, value: str) -> sa.ColumnElement[bool]:
-            holders = sa.select(labels.c.case_id).where(labels.c.name == name, labels.c.value == storable(value))
-            return cases.c.id.in_(holders)
+        def labelled(name: str, value: str) -> sa.Select[Any]:
+            return sa.select(labels.c.case_id).where(labels.c.name == name, labels.c.value == storable(value))
 
         yield store.own(cases)
         if self.severity:
@@ -54,12 +54,13 @@ class Filter(msgspec.Struct, kw_only=True):
             within = findings.c.time.between(*times.period(self.since, self.until, time_zone))
             yield sa.exists().where(findings.c.case_id == cases.c.id, within).correlate(cases)
         if self.instrument:
-            yield labelled("instrument", self.instrument)
+            yield cases.c.id.in_(labelled("instrument", self.instrument))
         if self.owner:
             yield cases.c.owner == (None if self.owner == NOBODY else storable(self.owner))
         if self.agent:
             names = self.agent, respelled_name(self.agent)
-            yield cases.c.agent.in_(map(storable, names)) | labelled("agent", names[1])
+            theirs = sa.select(cases.c.id).where(cases.c.agent.in_(map(storable, names))).correlate(None)
+            yield cases.c.id.in_(theirs.union(labelled("agent", names[1])))
         if self.alert:
             yield holds(findings.c.id == storable(self.alert))
         if self.watched:
@@ -74,7 +75,9 @@ def list_cases(store: Store, wanted: Filter) -> list[Row]:
         order = [cases.c.severity.desc(), cases.c.priority.desc()] * (not wanted.newest)
         order += [cases.c.latest.desc(), cases.c.id.desc()]
         chosen = sa.select(cases.c.id).where(*conditions).order_by(*order).limit(wanted.limit)
-        return _described(store, db, chosen, order)
+        # Several queries take these, and each would sort the queue again.
+        is_few = wanted.limit is not None and wanted.limit <= _MOST_PARAMETERS
+        return _described(store, db, db.scalars(chosen).all() if is_few else chosen.correlate(None), order)
 
 
 def queue_figures(store: Store, wanted: Filter) -> Row:
@@ -85,15 +88,18 @@ def queue_figures(store: Store, wanted: Filter) -> Row:
             counts = sa.select(cases.c.status, sa.func.count()).where(*conditions).group_by(cases.c.status)
             return dict(db.execute(counts).all())
 
-        def values(column: sa.Column[Any], *conditions: sa.ColumnElement[bool]) -> list[str]:
-            distinct = sa.select(column).distinct().where(store.own(cases), column.is_not(None), *conditions)
-            return sorted(db.scalars(distinct.limit(MOST_SUGGESTIONS)))
+        def values(column: sa.ColumnElement[Any], *conditions: sa.ColumnElement[bool]) -> list[str]:
+            return sorted(db.scalars(sa.select(column).distinct().where(*conditions).limit(MOST_SUGGESTIONS)))
 
+        # Those of all queues first, so that one case of each is looked up, and not every case.
+        known = sa.select(labels.c.value).distinct().where(labels.c.name == "instrument").subquery()
+        in_queue = sa.select(cases.c.queue).where(cases.c.id == labels.c.case_id).scalar_subquery() == store.queue
+        is_own = sa.exists().where(labels.c.name == "instrument", labels.c.value == known.c.value, in_queue)
         return {
             "totals": by_status(store.own(cases)),
             "matching": by_status(*wanted.conditions(store, store.state(db).time_zone)),
-            "owners": values(cases.c.owner),
-            "instruments": values(labels.c.value, labels.c.name == "instrument", labels.c.case_id == cases.c.id),
+            "owners": values(cases.c.owner, store.own(cases), cases.c.owner.is_not(None)),
+            "instruments": values(known.c.value, is_own),
         }
 
 
@@ -101,7 +107,7 @@ def whole_case(store: Store, case_id: str) -> Row:
     """With its `alerts` as they were shown, the `runs` that raised them, and its `log`."""
     with store.reading() as db:
         agent = case_row(store, db, case_id).agent
-        (case,) = _described(store, db, sa.select(cases.c.id).where(cases.c.id == case_id), [])
+        (case,) = _described(store, db, [case_id], [])
         own = findings.c.case_id == case_id
         held = db.execute(sa.select(findings.c.record, findings.c.run).where(own).order_by(findings.c.time))
         case["alerts"] = [record | {"run": run} for record, run in held]
@@ -126,8 +132,7 @@ def case_row(store: Store, db: sa.Connection, case_id: str) -> Any:
     return case
 
 
-def _described(store: Store, db: sa.Connection, chosen: sa.Select[Any], order: list[Any]) -> list[Row]:
-    chosen = chosen.correlate(None)
+def _described(store: Store, db: sa.Connection, chosen: Sequence[str] | sa.Select[Any], order: list[Any]) -> list[Row]:
     notes: defaultdict[str, list[Row]] = defaultdict(list)
     for entry in db.execute(log.select().where(log.c.case_id.in_(chosen), log.c.text.is_not(None)).order_by(log.c.id)):
         notes[entry.case_id].append(_entry(entry))

@@ -38,11 +38,14 @@ cases = sa.Table(
     _column("latest", sa.BigInteger),
     _column("decided_until", sa.BigInteger),  # how far the data reached when it was closed
     sa.Index("cases_of_agent", "agent", "queue"),
-    sa.Index("cases_by_urgency", "queue", "status", "severity", "priority"),
+    # With all that the queue is sorted by, so that only the rows that it shows are read.
+    sa.Index("cases_by_urgency", "queue", "status", "severity", "priority", "latest", "id"),
+    sa.Index("cases_of_owner", "queue", "owner"),
 )
 # What cases are filtered and counted by: the kinds, instruments and models of their findings, and the
 # agents of a market-wide case.
 labels = sa.Table("case_labels", metadata, *(_column(name, primary_key=True) for name in ("case_id", "name", "value")))
+sa.Index("labels_by_value", labels.c.name, labels.c.value, labels.c.case_id)
 agents = sa.Table(
     "case_agents",
     metadata,

@@ -33,7 +33,8 @@ def upgrade() -> None:
         *_columns(sa.Double, "priority"),
         *_columns(sa.BigInteger, "opened onset latest decided_until"),
         sa.Index("cases_of_agent", "agent", "queue"),
-        sa.Index("cases_by_urgency", "queue", "status", "severity", "priority"),
+        sa.Index("cases_by_urgency", "queue", "status", "severity", "priority", "latest", "id"),
+        sa.Index("cases_of_owner", "queue", "owner"),
     )
     op.create_table("case_runs", *_columns(sa.Text, "id", primary_key=True), *_columns(sa.JSON, "record"))
     op.create_table(
@@ -46,6 +47,7 @@ def upgrade() -> None:
         sa.Index("findings_by_time", "type", "time"),
     )
     op.create_table("case_labels", *_columns(sa.Text, "case_id name value", primary_key=True))
+    op.create_index("labels_by_value", "case_labels", ["name", "value", "case_id"])
     op.create_table(
         "case_log",
         *_columns(sa.BigInteger().with_variant(sa.Integer, "sqlite"), "id", primary_key=True),
