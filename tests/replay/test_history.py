@@ -1,8 +1,7 @@
-"""A history that grows by a day, with --append and with --warm-start: retries, late files and corrections."""
+"""A history that grows by a day, with --append and with --warm-start."""
 
 import hashlib
 import json
-import shlex
 import shutil
 from datetime import timedelta
 from pathlib import Path
@@ -12,68 +11,14 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import monitor
-from monitor.replay import commit
-from monitor.replay.rebuild import RebuildError
 from monitor.settings.config import Config
 from monitor.web.digest import Digest
 from monitor.web.reports import read_replay
 from tests.released.test_format_1 import MODEL, STORED
+from tests.replay.support import DAY, assert_same, both_ways
 from tests.support import monitor as command
 
-DAY = pl.col("time").dt.date()
 TOP_OF_BOOK = "bid", "ask", "bid_size", "ask_size"
-both_ways = pytest.mark.parametrize("way", ["append", "warm_start"])
-
-
-@pytest.fixture(scope="module")
-def model(model_folder):
-    return monitor.load(model_folder)
-
-
-@pytest.fixture(scope="module")
-def days(market):
-    return pl.read_parquet(market / "orders.parquet").with_columns(day=DAY).partition_by("day", include_key=False)
-
-
-@pytest.fixture
-def job(model, tmp_path):
-    return Nightly(model, tmp_path)
-
-
-class Nightly:
-    def __init__(self, model, folder):
-        self.model, self.folder, self.out = model, folder, folder / "history"
-
-    def file(self, name, fills):
-        fills.write_parquet(path := self.folder / f"{name}.parquet")
-        return path
-
-    def run(self, *files, way="append", report=False, **options):
-        options |= {"append": True} if way == "append" else {"warm_start": self.out if self.out.exists() else None}
-        return self.model.replay_to(self.out, list(files), report=report, **options)
-
-    def nights(self, days, **options):
-        for number, day in enumerate(days):
-            self.run(self.file(f"day{number}", day), **options)
-
-    def contents(self):
-        return {path: path.read_bytes() for path in self.out.rglob("*") if path.is_file()}
-
-    def refused(self, *files, **options):
-        before = self.contents()
-        with pytest.raises(RebuildError) as refusal:
-            self.run(*files, **options)
-        assert self.contents() == before
-        return refusal.value
-
-
-def assert_same(folder, expected):
-    got = monitor.load_results(folder)
-    assert len(expected.windows)
-    assert_frame_equal(got.windows, expected.windows, abs_tol=1e-4, rel_tol=1e-3)
-    assert_frame_equal(got.alerts, expected.alerts, abs_tol=2e-3)
-    assert_frame_equal(got.agents.sort("agent"), expected.agents.sort("agent"))
-    return got
 
 
 def test_days_appended_in_order_equal_one_replay(job, days, market, replayed):
@@ -139,71 +84,9 @@ def test_exports_that_repeat_earlier_rows_and_globs_of_all_days_are_taken_once(j
     assert_same(job.out, job.model.replay(days[:4]))
 
 
-def rebuilt(job, refusal, model_folder):
-    command("replay", *refusal.arguments, "--model", model_folder)
-    return job.out
-
-
-@both_ways
-def test_a_late_day_is_refused_with_the_command_that_rebuilds(job, days, way, model_folder):
-    job.nights([days[0], days[2]], way=way)
-    flags = ["--append"] if way == "append" else ["--warm-start", job.out]
-    said = command(
-        "replay", job.file("late day", days[1]), "--model", model_folder, "--out", job.out, *flags, check=False
-    )
-    assert said.returncode == 1 and f"{len(days[1]):,} of its fills are not in" in said.stderr
-    program, *arguments = shlex.split(said.stderr.partition("run: ")[2])
-    assert program == "monitor"
-    command(*arguments)
-    job.run(job.file("next", days[3]))
-    assert_same(job.out, job.model.replay(days[:4]))
-
-
-@both_ways
-def test_other_instruments_of_the_same_days_are_refused(job, days, way, model_folder):
-    first = pl.col("instrument") == "SIM1"
-    job.nights([day.filter(first) for day in days[:2]], way=way)
-    refusal = job.refused(job.file("others", pl.concat(days[:2]).filter(~first)), way=way)
-    assert monitor.load_results(rebuilt(job, refusal, model_folder)).summary["rows"] == len(days[0]) + len(days[1])
-
-
-CORRECTIONS = {
-    "a price": lambda day: day.with_columns(pl.col("price") + (pl.int_range(pl.len()) == 500)),
-    "a row added": lambda day: pl.concat(
-        [day[:500], day[500].with_columns(trade_id=pl.lit("x"), price=1.0), day[500:]]
-    ),
-    "a quote": lambda day: day.with_columns(pl.col("bid") - (pl.int_range(pl.len()) == 500)),
-    "a row removed": lambda day: pl.concat([day[:500], day[501:]]),
-}
-
-
-@both_ways
-@pytest.mark.parametrize("name", ["day1", "day1-corrected"])
-@pytest.mark.parametrize("correction", CORRECTIONS)
-def test_a_corrected_day_is_refused_and_the_rebuild_leaves_the_old_one_out(job, days, way, name, correction):
-    job.nights(days[:3], way=way)
-    refusal = job.refused(job.file(name, CORRECTIONS[correction](days[1])), way=way)
-    assert ([Path(path).stem for path in refusal.arguments[:-2]], refusal.lost) == (["day0", name, "day2"], [])
-    assert not refusal.overlapped
-    job.model.replay_to(job.out, refusal.arguments[:-2], report=False)
-    assert_same(job.out, job.model.replay([days[0], CORRECTIONS[correction](days[1]), days[2]]))
-
-
-def test_a_correction_of_part_of_a_file_says_that_both_versions_would_be_read(job, days):
-    job.nights(days[:2])
-    refusal = job.refused(job.file("part", CORRECTIONS["a price"](days[1])[:1000]))
-    assert refusal.overlapped == [str(job.folder / "day1.parquet")] and "both versions" in str(refusal)
-
-
 def test_part_of_a_day_that_comes_again_is_nothing_new_wherever_it_is_cut(job, days):
     job.nights(days[:1])
     assert not any(job.run(days[0][start : start + 5000]).changed for start in range(6))
-
-
-def test_a_rebuild_keeps_the_bound_of_the_first_run(job, days):
-    job.run(job.file("backfill", pl.concat(days[:2])), since=(day := days[1]["time"][0].date()))
-    job.run(job.file("next", days[3]))
-    assert job.refused(job.file("late", days[2])).arguments[-4:-2] == ["--since", f"{day}T00:00:00+00:00"]
 
 
 def test_a_cumulative_export_gives_its_bad_rows_once(job, days):
@@ -213,47 +96,10 @@ def test_a_cumulative_export_gives_its_bad_rows_once(job, days):
     assert len(results.rejected) == results.summary["rejected"] == 6
 
 
-def test_a_history_of_books_alone_refuses_late_ones(job, market):
-    first, second, *_ = pl.read_parquet(market / "books.parquet").with_columns(day=DAY).partition_by("day")
-    job.run(books=job.file("second", second))
-    assert job.refused(books=job.file("first", first)).arguments.count("--books") == 2
-
-
-def test_a_forgotten_append_does_not_replace_a_history(job, days):
-    job.nights(days[:2])
-    before = job.contents()
-    with pytest.raises(monitor.MonitorError, match="add --append"):
-        job.model.replay_to(job.out, days[2])
-    assert job.contents() == before
-
-
 def test_a_history_may_lie_in_the_folder_of_its_input(job, days):
     for number in range(2):
         job.file(f"day{number}", days[number])
         assert job.run(job.folder).run["rows"] == len(days[number])
-
-
-def test_a_day_that_has_lost_its_last_row_is_a_correction(job, days):
-    job.nights(days[:2])
-    assert "without 2 of its fills" in str(job.refused(job.file("day1", days[1][:-2])))
-
-
-def test_a_rebuild_names_the_files_that_are_gone(job, days):
-    for day in days[0], days[2]:
-        job.run(job.file("today", day))
-    assert job.refused(job.file("late", days[1])).lost[0].startswith(f"{job.folder}/today.parquet (2025-01-06")
-
-
-def test_late_books_are_refused(job, days, market):
-    job.nights(days[:1])
-    assert "of its books are not in" in str(job.refused(job.file("next", days[1]), books=market / "books.parquet"))
-
-
-def test_another_model_or_other_windows_are_refused(job, days):
-    job.nights(days[:1])
-    assert "windows.stride" in str(job.refused(job.file("next", days[1]), config={"windows.stride": 10}))
-    job.model = monitor.load(MODEL)
-    assert f"this run has {job.model.id}" in str(job.refused(job.folder / "next.parquet"))
 
 
 @pytest.mark.parametrize("way", ["append", "warm_start", "live"])
@@ -321,81 +167,3 @@ def test_results_of_format_1_are_appended_to_whole(job):
     assert (got.summary["windows"], len(got.books)) == (len(got.windows), 50)
     in_the_first_replay = later.with_columns(pl.col("time").dt.offset_by("-5d"))
     assert job.run(in_the_first_replay).run["skipped_by_rule"] == {"already_replayed": len(later)}
-
-
-class CutOffError(BaseException):
-    pass
-
-
-@pytest.mark.parametrize("way", ["append", "replace"])
-def test_being_cut_off_at_any_step_of_the_swap_leaves_the_old_results_or_the_new(job, days, way, monkeypatch):
-    job.model.replay_to(first := job.folder / "first", days[:5], report=False)
-    old, new = job.model.replay(days[:5]), job.model.replay(days if way == "append" else days[5:])
-    originals, outcomes = {name: getattr(Path, name) for name in ("rename", "replace", "unlink")}, []
-
-    def dying(name, left):
-        def step(path, *arguments, **options):
-            left[0] -= ".draft" not in str(path.parent)
-            if left[0] < 0:  # From here on nothing works, as after kill -9.
-                raise CutOffError
-            return originals[name](path, *arguments, **options)
-
-        return step
-
-    while "finished" not in outcomes:
-        shutil.rmtree(job.out, ignore_errors=True)
-        shutil.copytree(first, job.out)
-        with monkeypatch.context() as patch:
-            left = [len(outcomes)]
-            for name in originals:
-                patch.setattr(Path, name, dying(name, left))
-            patch.setattr(commit, "FileLock", lambda path, timeout: NoLock())
-            try:
-                job.model.replay_to(job.out, days[5], append=way == "append", report=False)
-                outcomes.append("finished")
-            except CutOffError:
-                outcomes.append("cut off")
-        assert_same(job.out, new if len(outcomes) > 1 else old)
-    assert len(outcomes) > 8
-
-
-class NoLock:
-    """The system frees a dead process's lock."""
-
-    def acquire(self): ...
-    def release(self): ...
-
-
-def test_a_second_job_on_the_same_folder_is_refused(job, days):
-    job.nights(days[:1])
-    with commit.locked(job.out), pytest.raises(monitor.MonitorError, match="another replay is writing"):
-        job.run(days[1])
-    assert job.run(days[1]).run["windows"]
-
-
-def test_no_input_and_no_file_of_the_users_is_replaced(job, days, market):
-    job.model.replay_to(job.out, days[0], report=False)
-    books = Path(shutil.copy(market / "books.parquet", job.out))
-    mine = [
-        books,
-        *(job.out / name for name in ("model/notes.txt", "state/notes.txt", "model/weights-0123456789ab.safetensors")),
-    ]
-    for path in mine[1:]:
-        path.write_text("mine")
-    before = [path.read_bytes() for path in mine]
-    for given in books, market / "books.parquet":
-        with pytest.raises(monitor.MonitorError, match=r"books\.parquet would be replaced"):
-            job.model.replay_to(job.out, days[1], books=given)
-    with pytest.raises(monitor.MonitorError, match="is an input"):
-        job.model.replay_to(job.out, [days[1], job.out / "windows.parquet"])
-    monitor.load(MODEL).replay_to(job.out, days[1])
-    assert [path.read_bytes() for path in mine] == before
-    assert len(list(job.out.glob("model/*.safetensors"))) == 2
-
-
-@pytest.mark.parametrize("name", ["report.html", "books.parquet"])
-def test_a_file_that_the_user_saved_over_a_result_is_not_replaced(job, days, market, name):
-    job.model.replay_to(job.out, days[0], books=market / "books.parquet")
-    shutil.copy(market / "books.parquet", job.out / name)
-    with pytest.raises(monitor.MonitorError, match=f"{name} would be replaced"):
-        job.model.replay_to(job.out, days[1], books=market / "books.parquet")
