@@ -10,6 +10,8 @@ SECTIONS = (
     "stream",
     "live",
     "files",
+    "cores",
+    "year",
     "books",
     "encoders",
     "breadth",

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from monitor import cores
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
 from monitor.formats.limits import MAX_RECORD_BYTES
@@ -187,12 +188,14 @@ class _File:
         return _for_file(vendor_mapping(vendor, self.kind, self.config), self.source)
 
     def _decoded(self, blocks: Blocks, unit: str, decode: Callable[[Spans, Rows], Batch]) -> Iterator[Batch]:
-        for number, block in blocks:
+        def decoded(number: int, block: Spans) -> Batch:
             rows, records = open_records(block, numbered(f"{self.source.name}, {unit}", number))
             rows.ignore(records.starts == records.ends)
             for comment in self.mapping.comments:
                 rows.ignore(records.start_with(comment.encode()))
-            yield decode(records, rows)
+            return decode(records, rows)
+
+        return cores.mapped(lambda block: decoded(*block), blocks, alone=1)
 
     def _text(self) -> Iterator[bytes]:
         return self.source.text(self.config.input.encoding)

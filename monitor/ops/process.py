@@ -7,7 +7,7 @@ import os
 import platform
 import sys
 
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # mallopt's numbers for them.
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8  # mallopt's numbers for them.
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -20,6 +20,7 @@ def tune() -> None:
         mallopt(_MMAP_THRESHOLD, 32 << 20)
         mallopt(_TRIM_THRESHOLD, 128 << 20)
         mallopt(_TOP_PAD, 64 << 20)
+        mallopt(_ARENA_MAX, 1)  # Or each thread would keep the most that it ever needed.
     # Imports and batches make many objects and few cycles, which the collector would walk again and again.
     gc.set_threshold(200_000)
     atexit.register(_leave_quickly)

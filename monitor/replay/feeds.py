@@ -8,6 +8,7 @@ from typing import Protocol, Self
 
 import polars as pl
 
+from monitor import cores
 from monitor.books.map import BookMap
 from monitor.books.market import Market
 from monitor.events import TOP_OF_BOOK, Batch, Kind, only_fills
@@ -145,7 +146,7 @@ def _in_step(fills: pl.DataFrame, feeds: dict[Iterator[int], int], market: Marke
         slowest = min(feeds, key=feeds.__getitem__, default=None)
         ready = len(fills) if slowest is None else fills["time"].search_sorted(feeds[slowest], side="right")
         if ready:
-            yield market.join(fills[:ready])
+            yield cores.by_rows(market.join, fills[:ready])
             fills = fills[ready:]
         elif slowest is not None:
             market.forget(fills["time"][0])

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from monitor import cores
 from monitor.arrays import Array, compiled, read_only
 from monitor.behavior.fills import event_codes
 from monitor.events import DAY, EARLIEST, LATEST, TOP_OF_BOOK, Batch, Kind
@@ -66,8 +67,8 @@ class Ledger:
         before, events = events[:start], events[start:stop]
         skipped += Counter(outside_period=len(batch.events) - len(events))
         if len(events) and (self._part or self._past.folder):
-            events = with_hashes(events, _TEXTS) if self.kind == "fills" else events
-            rows = events.select("time", "file", key=_fingerprints(events, self.kind))
+            events = cores.by_rows(self._with_keys, events)
+            rows = pl.DataFrame([events["time"], events["file"], events.drop_in_place("key")])
             self._note_periods(rows)
             if (known := self._known(rows)) is not None:
                 skipped += Counter(already_replayed=int(known.sum()))
@@ -95,6 +96,10 @@ class Ledger:
     def end(self) -> int:
         total = sum(file.new_rows for file in files_of([self._run], self.kind))
         return settled_end(self._last_times, total, self._past.ends.get(self.kind, 0))
+
+    def _with_keys(self, events: pl.DataFrame) -> pl.DataFrame:
+        events = with_hashes(events, _TEXTS) if self.kind == "fills" else events
+        return events.hstack([pl.Series("key", _fingerprints(events, self.kind))])
 
     def _note_periods(self, rows: pl.DataFrame) -> None:
         self._period = [*(self._period[:1] or [rows["time"][0]]), rows["time"][-1]]

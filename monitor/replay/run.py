@@ -19,7 +19,6 @@ from monitor.replay.results import Sink, record
 from monitor.settings.config import Config
 
 FILLS_A_CORE = 100_000  # at a time. With fewer, the Python between the compiled loops would count, and it is serial.
-FEWEST_FILLS = 50_000  # for which another engine is worth starting
 
 
 class Observer(Listener):
@@ -99,7 +98,7 @@ def replay(
 
     with closing(cores.ahead(_rounds(batches, filled))) as rounds:
         fills = next(rounds, None)
-        engines = start(1 if fills is None else min(cores.count(), 1 + len(fills) // FEWEST_FILLS))
+        engines = start(1 if fills is None else cores.worth(len(fills)))
         while fills is not None:
             for piece in observer.paced(fills):
                 hand_on(engines.process(piece))

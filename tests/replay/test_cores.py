@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-import monitor
 from monitor import cores
 from monitor.engine import Engine
 from monitor.formats import opening, read_files
@@ -16,11 +15,6 @@ from monitor.replay import results, run, stored
 from monitor.settings.config import Config
 
 CLOSE = {"abs_tol": 2e-3, "rel_tol": 1e-3}  # The last digits of a matrix product depend on its size.
-
-
-@pytest.fixture(scope="module")
-def model(model_folder):
-    return monitor.load(model_folder)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +27,7 @@ def fills(market):
 def on_cores(monkeypatch):
     monkeypatch.setitem(opening.BATCH_ROWS, "fills", 10_000)
     monkeypatch.setattr(run, "FILLS_A_CORE", 8000)
-    monkeypatch.setattr(run, "FEWEST_FILLS", 1)
+    monkeypatch.setattr(cores, "FEWEST_ROWS", 1000)
     return lambda count: monkeypatch.setattr(cores, "count", lambda: count)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from monitor import cores
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
 from monitor.formats.limits import MAX_COLUMNS
@@ -76,12 +77,14 @@ def read(source: Source, lines: Lines, layout: Layout, kind: Kind, mapping: Mapp
     places = positions(source.name, wanted(kind, mapping), layout.names, lenient_columns(kind, mapping))
     if missing := lacking(kind, mapping, [*places, *from_folders(source.partitions, kind, mapping)]):
         raise MissingColumnsError(source.name, kind, missing, layout.names)
-    return _batches(source, lines, layout, places, kind, mapping)
+    parts = _parts(source, lines, layout, places, kind, mapping)
+    return cores.mapped(lambda part: to_events(*part), parts, alone=1)
 
 
-def _batches(
+def _parts(
     source: Source, lines: Lines, layout: Layout, places: dict[Column, list[int]], kind: Kind, mapping: Mapping
-) -> Iterator[Batch]:
+) -> Iterator[tuple[Cells, Rows, Kind, Mapping]]:
+    """Cut in turn, since a quoted cell can go on into the next block."""
     chosen = sorted(
         {position for several in places.values() for position in several} | ({0} if layout.section else set())
     )
@@ -103,7 +106,7 @@ def _batches(
         cells = {column: gathered(column, [by_position[p] for p in several]) for column, several in places.items()}
         cells = repeated(constants, rows) | cells
         mapping = _settled(cells, rows, kind, mapping, source.name, layout)
-        yield to_events(cells, rows, kind, mapping)
+        yield cells, rows, kind, mapping
 
 
 def _ignore_headers(text: dict[int, pl.Series], names: list[str], rows: Rows, where: Where) -> None:

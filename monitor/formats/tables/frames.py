@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
+from monitor import cores
 from monitor.arrays import Array
 from monitor.errors import MonitorError
 from monitor.events import Batch, Kind
@@ -51,22 +52,29 @@ class FrameTable:
                 raise MonitorError(f"{source.name}: {name} holds {self._schema[name]}: map a path inside it")
 
     def __iter__(self) -> Iterator[Batch]:
+        return cores.mapped(lambda part: self._decoded(*part), self._parts(), alone=1)
+
+    def _parts(self) -> Iterator[tuple[pl.DataFrame, int]]:
+        """Each with the number of its first row."""
         first = 1
         flat = [name for names in self._flat.values() for name in names]
         for frame in self._frames(list(dict.fromkeys(flat + self._nested)) or self.names[:1]):
-            frame = _shortened(frame, self._lists)
-            rows = Rows(len(frame), numbered(f"{self._source.name}, row", first), _shower(frame))
-            if self._source.in_table and (kept := self._source.in_table.kept) is not None:
-                rows.ignore(~kept[first - 1 : first - 1 + len(frame)])
-            cells: Cells = {column: gathered(column, [frame[n] for n in names]) for column, names in self._flat.items()}
-            if self._nested:
-                objects = Spans.of_text(frame.select(self._nested).to_struct().struct.json_encode())
-                cells = json.find_cells(objects, rows, self._kind, self._mapping) | cells
-            cells = repeated(self._constants, rows) | cells
-            if first == 1 and (missing := lacking(self._kind, self._mapping, cells)):
-                raise MissingColumnsError(self._source.name, self._kind, missing, self.names)
+            yield frame, first
             first += len(frame)
-            yield to_events(cells, rows, self._kind, self._mapping)
+
+    def _decoded(self, frame: pl.DataFrame, first: int) -> Batch:
+        frame = _shortened(frame, self._lists)
+        rows = Rows(len(frame), numbered(f"{self._source.name}, row", first), _shower(frame))
+        if self._source.in_table and (kept := self._source.in_table.kept) is not None:
+            rows.ignore(~kept[first - 1 : first - 1 + len(frame)])
+        cells: Cells = {column: gathered(column, [frame[n] for n in names]) for column, names in self._flat.items()}
+        if self._nested:
+            objects = Spans.of_text(frame.select(self._nested).to_struct().struct.json_encode())
+            cells = json.find_cells(objects, rows, self._kind, self._mapping) | cells
+        cells = repeated(self._constants, rows) | cells
+        if first == 1 and (missing := lacking(self._kind, self._mapping, cells)):
+            raise MissingColumnsError(self._source.name, self._kind, missing, self.names)
+        return to_events(cells, rows, self._kind, self._mapping)
 
     def times(self) -> Iterator[pl.Series]:
         """Those of each batch, which are cheap to read ahead. Nothing, unless one column alone gives them."""
