@@ -18,13 +18,13 @@ def compiled[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def inlined[Function: Callable[..., Any]](step: Function) -> Function:
-    """For a small step of a compiled loop, where a call would cost more than the step does."""
+    """For a step of a compiled loop that neither makes an array nor returns one."""
     return cast(Function, Step(step))
 
 
 def summing[Function: Callable[..., Any]](step: Function) -> Function:
-    """For a step that adds up many finite numbers. It may do so in any order, and so with vector instructions."""
-    return cast(Function, Loop(step, fastmath=True))
+    """For such a step that adds up many finite numbers. It may do so in any order, and so with vector instructions."""
+    return cast(Function, Step(step, fastmath=True))
 
 
 @numba.extending.intrinsic
@@ -35,7 +35,7 @@ def _as_pointer(_: Any, address: Any) -> Any:
     return numba.types.voidptr(address), generate
 
 
-@inlined
+@compiled
 def borrowed(array: Array) -> Array:
     """In compiled code, an uncounted view of a contiguous array that outlives it, such as an argument.
 

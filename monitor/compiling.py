@@ -14,14 +14,14 @@ from numba.core.registry import CPUDispatcher
 
 NOTICE = "compiling loops at their first use, which may take a minute; they are kept for later runs"
 # Division follows NumPy: it never raises. No loop is called from C, so none needs an entry for that.
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
 
 
 class Loop(CPUDispatcher):  # type: ignore[misc]
     """Compiled at its first call with each mix of types, unless that is on disk already."""
 
-    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
-        super().__init__(function, targetoptions=_OPTIONS | options)
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, targetoptions=dict(_OPTIONS))
         self._cache = _Cache(function)
 
     def compile(self, signature: Any) -> Any:
@@ -34,11 +34,13 @@ class Loop(CPUDispatcher):  # type: ignore[misc]
 class Step(CPUDispatcher):  # type: ignore[misc]
     """Quicker to compile than a loop: one version serves all constant numbers, and it is kept only within its loops.
 
-    It has no entry for Python, which calls a copy instead.
+    It counts no references to its arrays, which is atomic and can cost 30 times the step's own work. It has no entry
+    for Python, which calls a copy instead.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function, targetoptions=_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        own = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+        super().__init__(function, targetoptions=_OPTIONS | own | options)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self._for_python(*arguments, **named)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, borrowed, compiled, inlined, summing
+from monitor.arrays import Array, compiled, inlined, summing
 from monitor.behavior import BLOCK_ORDERS
 from monitor.behavior.features import signed_log
 from monitor.evidence.desk import (
@@ -59,7 +59,7 @@ class Sheet(NamedTuple):
     part: Array
 
 
-@inlined
+@compiled
 def new_sheet(desk: Desk) -> Sheet:
     plain = desk.dimensions + desk.measures
     return Sheet(
@@ -72,10 +72,10 @@ def new_sheet(desk: Desk) -> Sheet:
     )
 
 
-@compiled
-def compare(desk: Desk, room: Sheet, past: Array, first: int, end: int) -> int:
+@inlined
+def compare(desk: Desk, sheet: Sheet, past: Array, first: int, end: int) -> int:
     """Fill in the features of the spans that end at `end`. Returns how many have a reference at least half as long."""
-    sheet, spans, pause = _uncounted(room), 0, 0
+    spans, pause = 0, 0
     _count_taken_up(desk, sheet.taken_up, max(first, end - LONGEST_SPAN), end)
     while spans < len(SPANS) and end - SPANS[spans] - first >= max(LEAST_REFERENCE, SPANS[spans] // 2):
         onset, out = end - SPANS[spans], sheet.features[spans]
@@ -96,14 +96,6 @@ def compare(desk: Desk, room: Sheet, past: Array, first: int, end: int) -> int:
         _places(out[plain:], sheet.span, sheet.reference, desk.dimensions)
         spans += 1
     return spans
-
-
-@inlined
-def _uncounted(sheet: Sheet) -> Sheet:
-    features, taken_up, span, reference, lately, part = sheet
-    return Sheet(
-        borrowed(features), borrowed(taken_up), borrowed(span), borrowed(reference), borrowed(lately), borrowed(part)
-    )
 
 
 @inlined

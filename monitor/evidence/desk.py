@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, borrowed, compiled, inlined, summing
+from monitor.arrays import Array, inlined, summing
 from monitor.events import as_datetime
 
 KEPT, STRETCH, LATELY = 60, 5, 20  # blocks
@@ -86,24 +86,6 @@ class Desk(NamedTuple):
 
 
 @inlined
-def uncounted(desk: Desk) -> Desk:
-    return Desk(
-        desk.dimensions,
-        desk.measures,
-        desk.notes,
-        borrowed(desk.points),
-        borrowed(desk.codes),
-        desk.instruments,
-        desk.ages,
-        desk.hour,
-        desk.pause,
-        borrowed(desk.starts),
-        borrowed(desk.sums),
-        borrowed(desk.last_seen),
-    )
-
-
-@compiled
 def lay_out(desk: Desk, start: int, end: int) -> None:
     """Begin work on an agent whose kept blocks are at these positions."""
     desk.sums[start & RING] = 0
@@ -111,7 +93,7 @@ def lay_out(desk: Desk, start: int, end: int) -> None:
         _add(desk, at)
 
 
-@compiled
+@inlined
 def meet(desk: Desk, past: Array, first: int, at: int, memory: int) -> None:
     """Add a new block to those from `first` on. If that makes too many, the oldest goes into the agent's past."""
     point, codes, sums = desk.points[at], desk.codes[at], desk.sums

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, inlined
+from monitor.arrays import Array, compiled, inlined
 
 
 class Judge(NamedTuple):
@@ -30,7 +30,7 @@ def log_odds(judge: Judge, features: Array, first: Array, second: Array, third: 
     _layer(second, judge.third, judge.third_bias, third, np.float32(-np.inf))
 
 
-@inlined
+@compiled
 def _layer(inputs: Array, weights: Array, bias: Array, out: Array, least: np.float32) -> None:
     np.dot(inputs, weights, out)
     for row in range(out.shape[0]):

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, borrowed, compiled, copy_into, inlined, summing
+from monitor.arrays import Array, compiled, copy_into, inlined, summing
 from monitor.events import SECOND
 from monitor.evidence.comparison import GENERAL, LEAST_REFERENCE, LONGEST_SPAN, SPANS, compare, new_sheet
-from monitor.evidence.desk import KEPT, Desk, lay_out, mean_of, mean_until, meet, uncounted
+from monitor.evidence.desk import KEPT, Desk, lay_out, mean_of, mean_until, meet
 from monitor.evidence.judge import Judge, log_odds
 from monitor.evidence.rules import SHARPNESS, Rules
 
@@ -84,41 +84,48 @@ class Setting(NamedTuple):
 
 
 @compiled
-def scan(task: Task, setting: Setting, agents: Agents, room: Desk, verdicts: Array) -> None:
-    judge, rules, desk, sheet = setting.judge, setting.rules, uncounted(room), new_sheet(room)
-    hidden = np.empty((len(SPANS), judge.first.shape[1]), np.float32)
-    deeper, odds = np.empty((len(SPANS), judge.second.shape[1]), np.float32), np.empty((len(SPANS), 1), np.float32)
-    centres, pasts = np.empty((3, len(setting.weights))), borrowed(agents.pasts)
-    for agent, slot in enumerate(task.slots):
-        track, past, begin = agents.tracks[slot], pasts[slot], task.begins[agent]
-        lay_out(desk, max(begin, task.at[agent] - KEPT), task.at[agent])
-        task.stops[agent] = DONE
-        while task.at[agent] < task.ends[agent] and task.stops[agent] == DONE:
-            at = task.at[agent]
-            if track.blocks and _was_idle(desk, at, setting.idle):
-                task.stops[agent] = IDLE
-                break
-            meet(desk, past, max(begin, at - KEPT), at, rules.memory)
-            first, end, verdict = max(begin, at + 1 - KEPT), at + 1, verdicts[at - task.shifts[agent]]
-            track.hours |= (track.blocks == 0) << desk.codes[at, desk.hour]
-            track.blocks += 1
-            task.at[agent] = end
-            verdict.evidence, verdict.began = track.evidence, desk.starts[at, -1]
-            if end - first < LEAST_REFERENCE + SPANS[0]:
-                verdict.evidence = np.nan
-            # While an agent is plainly itself, a look at every third block is as good, and takes a third of the time.
-            elif not track.calm or track.blocks % 3 == 0:
-                spans = compare(desk, sheet, past, first, end)
-                log_odds(judge, sheet.features, hidden, deeper, odds)
-                for span in range(spans):
-                    # Agents move over a pause, and the judge knows how far only for the pauses that it has seen.
-                    odds[span, 0] *= _UNKNOWN if sheet.features[span, _PAUSE] > setting.known_pause else 1
-                verdict.evidence, span = _over_spans(odds, spans)
-                _weigh(verdict, desk, (first, end - span, end), agents, slot, setting, centres)
-            if track.found and track.blocks == track.found + rules.settle:
-                task.stops[agent] = SETTLE
-            elif track.blocks == rules.anchor:
-                task.stops[agent] = ANCHOR
+def scan(task: Task, setting: Setting, agents: Agents, desk: Desk, verdicts: Array) -> None:
+    hidden = np.empty((len(SPANS), setting.judge.first.shape[1]), np.float32)
+    deeper = np.empty((len(SPANS), setting.judge.second.shape[1]), np.float32)
+    room = new_sheet(desk), hidden, deeper, np.empty((len(SPANS), 1), np.float32), np.empty((3, len(setting.weights)))
+    for agent in range(len(task.slots)):
+        _scan_agent(agent, task, setting, agents, desk, room, verdicts)
+
+
+@inlined
+def _scan_agent(
+    agent: int, task: Task, setting: Setting, agents: Agents, desk: Desk, room: tuple[Any, ...], verdicts: Array
+) -> None:
+    judge, rules, slot, (sheet, hidden, deeper, odds, centres) = setting.judge, setting.rules, task.slots[agent], room
+    track, past, begin = agents.tracks[slot], agents.pasts[slot], task.begins[agent]
+    lay_out(desk, max(begin, task.at[agent] - KEPT), task.at[agent])
+    task.stops[agent] = DONE
+    while task.at[agent] < task.ends[agent] and task.stops[agent] == DONE:
+        at = task.at[agent]
+        if track.blocks and _was_idle(desk, at, setting.idle):
+            task.stops[agent] = IDLE
+            break
+        meet(desk, past, max(begin, at - KEPT), at, rules.memory)
+        first, end, verdict = max(begin, at + 1 - KEPT), at + 1, verdicts[at - task.shifts[agent]]
+        track.hours |= (track.blocks == 0) << desk.codes[at, desk.hour]
+        track.blocks += 1
+        task.at[agent] = end
+        verdict.evidence, verdict.began = track.evidence, desk.starts[at, -1]
+        if end - first < LEAST_REFERENCE + SPANS[0]:
+            verdict.evidence = np.nan
+        # While an agent is plainly itself, a look at every third block is as good, and takes a third of the time.
+        elif not track.calm or track.blocks % 3 == 0:
+            spans = compare(desk, sheet, past, first, end)
+            log_odds(judge, sheet.features, hidden, deeper, odds)
+            for span in range(spans):
+                # Agents move over a pause, and the judge knows how far only for the pauses that it has seen.
+                odds[span, 0] *= _UNKNOWN if sheet.features[span, _PAUSE] > setting.known_pause else 1
+            verdict.evidence, span = _over_spans(odds, spans)
+            _weigh(verdict, desk, (first, end - span, end), agents, slot, setting, centres)
+        if track.found and track.blocks == track.found + rules.settle:
+            task.stops[agent] = SETTLE
+        elif track.blocks == rules.anchor:
+            task.stops[agent] = ANCHOR
 
 
 @inlined
@@ -127,7 +134,6 @@ def _weigh(
 ) -> None:
     """Set the judge's evidence beside the agent's former regimes, and beside the evidence of a drift."""
     (first, onset, end), track, rules, weights = blocks, agents.tracks[slot], setting.rules, setting.weights
-    centres = borrowed(centres)
     old, new, other, told, sliding = centres[0], centres[1], centres[2], True, False
     if verdict.evidence > 1:
         mean_until(desk, agents.pasts[slot], first, onset, old)
@@ -218,9 +224,9 @@ def _distance(one: Array, other: Array, weights: Array) -> float:
 
 
 @compiled
-def comparisons(room: Desk, bounds: Array, wanted: Array, memory: int) -> Array:
+def comparisons(desk: Desk, bounds: Array, wanted: Array, memory: int) -> Array:
     """For training: the (spans, features) of each wanted block, or NaN. Agents are `bounds[i] : bounds[i + 1]`."""
-    desk, sheet = uncounted(room), new_sheet(room)
+    sheet = new_sheet(desk)
     found, count = np.full((wanted.sum(), *sheet.features.shape), np.nan, np.float32), 0
     for agent in range(len(bounds) - 1):
         begin, past = bounds[agent], np.zeros(desk.sums.shape[1])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.arrays import Array, inlined
+from monitor.arrays import Array, compiled, inlined
 
 LINKS = [("key", "u8"), ("previous", "u4"), ("replaces", "u4")]
 """The first fields of a row. The agent's own record has `heads`, with a link for each bucket, and `limit`."""
@@ -44,7 +44,7 @@ def enter(rows: Array, agent: Any, size: int, key: Any, replaces: int) -> Any:
     return row
 
 
-@inlined
+@compiled
 def latest(rows: Array) -> Array:
     """Whether no later row replaces each."""
     flags = np.ones(len(rows) + 1, np.bool_)

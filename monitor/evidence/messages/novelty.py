@@ -68,7 +68,8 @@ def score(windows: Array, places: Array, afresh: Array, tracks: Array, threshold
             track.traded = track.windows
         if track.windows < SPAN + LAG:
             continue
-        _learn(track, _span(track, LAG, span))
+        _span(track, LAG, span)
+        _learn(track, span)
         # On its first day, all that is known of an agent may be from before the open. Its first fills are no change.
         opening = track.windows < track.traded + SPAN + LAG and window.time < track.born + DAY
         distance = 0.0 if track.traded and opening else _novelty(track, span, window.start)
@@ -83,7 +84,8 @@ def score(windows: Array, places: Array, afresh: Array, tracks: Array, threshold
 @inlined
 def _novelty(track: np.record, span: Array, time: int) -> float:
     """The last two windows must each be new too. Otherwise a short burst, or the end of a long one, would alert."""
-    distance = _nearest(track, _span(track, 0, span), time)[1]
+    _span(track, 0, span)
+    distance = _nearest(track, span, time)[1]
     for ago in (1, 2):
         distance = min(distance, _nearest(track, track.latest[(track.windows - ago) % (SPAN + LAG)], time)[1])
     return distance
@@ -102,7 +104,10 @@ def _is_call(window: np.record, track: np.record, span: Array) -> bool:
     A fault shows in rejects, in orders that last under a second, or in more than a message a second.
     """
     calm = not window.counts[REJECT] and window.log_life >= 0 and window.duration > LENGTH
-    return bool(calm and not window.plain[FILL] and track.windows >= SPAN and _span(track, 0, span)[FILL] > _TRADING)
+    if not calm or window.plain[FILL] or track.windows < SPAN:
+        return False
+    _span(track, 0, span)
+    return bool(span[FILL] > _TRADING)
 
 
 @inlined
@@ -117,15 +122,14 @@ def _place(window: np.record, point: Array) -> None:
 
 
 @inlined
-def _span(track: np.record, ago: int, span: Array) -> Array:
-    """The mean of the SPAN points that ended `ago` windows ago."""
+def _span(track: np.record, ago: int, span: Array) -> None:
+    """`span` becomes the mean of the SPAN points that ended `ago` windows ago."""
     span[:] = 0
     for number in range(track.windows - ago - SPAN, track.windows - ago):
         point = track.latest[number % (SPAN + LAG)]
         for axis in range(_POINT):
             span[axis] += point[axis] * (point[_TIMED] if axis == _LIFE else 1) / SPAN
     span[_LIFE] /= max(span[_TIMED], 1e-9)
-    return span
 
 
 @inlined
