@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, borrowed, compiled, inlined
+from monitor.arrays import Array, compiled, inlined
 from monitor.formats.parsing.spans import ABSENT, Spans
 from monitor.formats.parsing.strings import texts
 from monitor.formats.parsing.swar import number
@@ -38,7 +38,7 @@ def _number_before(data: Array, at: int, end: int, then: int) -> tuple[int, int]
 @compiled
 def _find(data: Array, starts: Array, ends: Array, slots: Array, count: int, role: int) -> Array:
     """The starts and ends of the values of the tags that have a slot, (2, count, messages)."""
-    data, found = borrowed(data), np.full((2, count, len(starts)), ABSENT, np.int64)
+    found = np.full((2, count, len(starts)), ABSENT, np.int64)
     for row in range(len(starts)):
         at, end, party_start, party_end, party_role = starts[row], ends[row], 0, 0, ABSENT
         while at < end:

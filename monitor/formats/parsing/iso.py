@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, borrowed, compiled, inlined
+from monitor.arrays import Array, compiled, inlined
 from monitor.events import EARLIEST, LATEST, SECOND
 from monitor.formats.parsing.spans import Spans
 from monitor.formats.parsing.swar import number, same
@@ -45,7 +45,7 @@ def _minute(data: Array, start: int, end: int) -> tuple[int, int]:
 @compiled
 def _parse(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
     times, zoned = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.bool_)
-    data, minute, known, size = borrowed(data), -1, 0, 0
+    minute, known, size = -1, 0, 0
     for row in range(len(starts)):
         start, end = starts[row], ends[row]
         # Most times are in the minute of the one before, which takes `size` bytes from `known` on.

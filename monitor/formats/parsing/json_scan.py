@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, borrowed, compiled, inlined
+from monitor.arrays import Array, compiled, inlined
 from monitor.formats.limits import MAX_DEPTH, MAX_ITEMS
 from monitor.formats.parsing.spans import ABSENT, OPEN_OBJECT, QUOTE, SPACE
 from monitor.formats.parsing.swar import below, equal, mask, whole_word, word
@@ -220,17 +220,13 @@ def _read_lead(data: Array, at: int, end: int, table: Array, lead: Any) -> int:
 @compiled
 def find_fields(data: Array, starts: Array, ends: Array, table: Array, fields: int) -> tuple[Fields, Array]:
     """The values of each object, and a verdict for each. A key written exactly as asked beats one in another case."""
-    data, table = borrowed(data), borrowed(table)
     shape = fields, len(starts)  # Most fields never occur, and are never touched.
     seen, last_exact = np.zeros(fields, np.bool_), np.zeros(fields, np.uint64)
     found = Fields(seen, last_exact, np.empty(shape, np.int64), np.empty(shape, np.int64), np.empty(shape))
     verdicts, leads = np.zeros(len(starts), np.int8), np.zeros(_LEADS, _LEAD)
-    out = Fields(
-        borrowed(seen), borrowed(last_exact), borrowed(found.starts), borrowed(found.ends), borrowed(found.numbers)
-    )
     for row in range(len(starts)):
         if starts[row] != ABSENT:
-            verdicts[row] = _read_object(data, starts[row], ends[row], table, leads, out, np.uint64(row))
+            verdicts[row] = _read_object(data, starts[row], ends[row], table, leads, found, np.uint64(row))
         if verdicts[row]:
             for field in range(fields):
                 if found.seen[field]:
@@ -289,7 +285,7 @@ def find_items(data: Array, starts: Array, ends: Array, room: int) -> tuple[Arra
     """
     found = np.empty((2, room), np.int64)
     counts, verdicts = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.int8)
-    data, used = borrowed(data), 0
+    used = 0
     for row in range(len(starts)):
         at, end, count, verdict = starts[row], ends[row], 0, 0
         if _byte(data, at, end) == OPEN_LIST:

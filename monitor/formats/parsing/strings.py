@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from monitor.arrays import Array, borrowed, compiled, inlined
+from monitor.arrays import Array, compiled, inlined
 from monitor.formats.parsing.spans import IS_SPACE, OPEN_OBJECT, QUOTE, SPACE, Spans
 from monitor.formats.parsing.swar import put, word
 
@@ -39,7 +39,7 @@ def _views(data: Array, starts: Array, ends: Array, unquote: bool) -> tuple[Arra
     for row in range(count):
         size += ends[row] - starts[row]
     valid, views, long = np.empty(count, np.bool_), np.empty((count, 2), np.uint64), np.empty(size, np.uint8)
-    data, used, bracketed = borrowed(data), 0, False
+    used, bracketed = 0, False
     for row in range(count):
         if starts[row] < ends[row]:
             bracketed |= data[np.uint64(starts[row])] | 32 == OPEN_OBJECT
