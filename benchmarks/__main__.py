@@ -8,6 +8,7 @@ from benchmarks.inputs import FOLDER
 
 SECTIONS = (
     "stream",
+    "framed",
     "live",
     "files",
     "cores",

@@ -7,8 +7,9 @@ from pathlib import Path
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from benchmarks import inputs
+from benchmarks import framed, inputs
 from benchmarks.measure import MONITOR, Process, peer, table
+from tests.formats.registry.support import serving
 from tests.kafka.broker import jars
 
 PARTITIONS = 4
@@ -60,7 +61,7 @@ PEERS = {
 }
 
 
-def peer_rows(servers, market):
+def peer_rows(servers, market, ours, name):
     messages, rates, more = inputs.count(market, "fills"), {}, {}
 
     def note(title, usage, windows=None):
@@ -74,21 +75,42 @@ def peer_rows(servers, market):
         note(title, usage := run(servers, market, messages, out), out)
         if run is kafka_streams:
             rates[f"{title}, once warm"] = float(usage.printed.split()[-1])
-    best, name = max(rates.values()), uuid.uuid4().hex
-    note("`monitor run`", drain(servers, market, name=name), f"{name}.windows")
+    best = max(rates.values())
+    note("`monitor run`", ours, f"{name}.windows")
     note("Consuming alone, in Python", peer("bare", servers, market, messages))
     for title, rate in rates.items():
         yield title, f"{rate:,.0f}", f"{rate / best:.2f}", *more.get(title, [""] * 3)
 
 
-def title_of(market):
-    fills = f"{inputs.count(market, 'fills'):,} real fills of {market}, one a message"
-    return f"{fills}: copies of its days end to end, with a model from its training days"
+def variant_rows(servers, market, usual, variants):
+    def row(title, usage):
+        return title, f"{inputs.count(market, 'fills') / usage.cpu:,.0f}", f"{usual.cpu / usage.cpu:.2f}"
+
+    yield row("JSON", usual)
+    for variant in variants:
+        if variant == "LSTM":
+            yield row(variant, drain(servers, market, model=inputs.model("lstm", market)))
+        elif variant == "kafka-python":
+            yield row(variant, drain(servers, market, kafka__client=variant))
+        else:
+            with serving() as registry:
+                create_topic(servers, topic := uuid.uuid4().hex)
+                inputs.apart(framed.publish, servers, topic, market, variant, framed.opening(registry, market, variant))
+                inputs.apart(framed.decode, market, variant, 10)  # Compiles.
+                model = inputs.model(market_name=market)
+                yield row(variant, drain(servers, topic, model=model, input__registry__url=registry.url))
 
 
-def main(markets=inputs.REAL_MARKETS):
+def main(markets=inputs.REAL_MARKETS, variants=("Avro", "Protobuf", "kafka-python", "LSTM")):
+    """The variants run on the first market."""
     with inputs.kafka("tiny", *markets) as servers:
         drain(servers, "tiny")  # Compiles.
-        header = "With start-up", "messages a CPU-second", "x the best peer", "clock, s", "peak MB", "windows"
         for market in markets:
-            table(title_of(market), header, peer_rows(servers, market))
+            ours = drain(servers, market, name=(name := uuid.uuid4().hex))
+            fills = f"{inputs.count(market, 'fills'):,} real fills of {market}, one a message"
+            title = f"{fills}: copies of its days end to end, with a model from its training days"
+            header = "With start-up", "messages a CPU-second", "x the best peer", "clock, s", "peak MB", "windows"
+            table(title, header, peer_rows(servers, market, ours, name))
+            if market == markets[0]:
+                rows = variant_rows(servers, market, ours, variants)
+                table(f"`monitor run` on the same fills of {market}", [*header[:2], "x JSON"], rows)

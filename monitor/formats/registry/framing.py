@@ -2,31 +2,30 @@
 
 import io
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
-import msgspec
 import numpy as np
 from confluent_kafka.schema_registry.serde import SchemaId
 from confluent_kafka.serialization import SerializationError
 
-from monitor.arrays import Array, compiled
+from monitor.arrays import Array
 from monitor.errors import MonitorError
+from monitor.formats.binary import avro
+from monitor.formats.binary.machine import gather
 from monitor.formats.mapping.values import folded
 from monitor.formats.parsing.json_values import LEVEL
 from monitor.formats.parsing.spans import Spans
-from monitor.formats.registry import protobuf
+from monitor.formats.registry.descriptors import Types
 from monitor.formats.registry.schemas import Definition, Schemas, name_of
 from monitor.formats.rows import Rows, Where
-from monitor.formats.tables import avro
 from monitor.settings.input import RegistrySettings
 
-type Read = Callable[[list[bytes]], list[Any]]
+type Read = Callable[[Spans], Spans]  # From bodies to JSON, which is empty for a damaged one.
 type Reading = Read | str | None  # Or why nothing can be read; or None for what is JSON already.
 
 _HEADER_BYTES = {0: 5, 1: 17}  # By the first byte: an id follows it, or a GUID.
-_CHUNK = 2000  # Messages whose objects are alive at once, so that they stay in the processor's cache.
-_as_lines = msgspec.json.Encoder(enc_hook=str).encode_lines
+_CHUNK = 8000  # Messages decoded at once, so that they stay in the processor's cache.
 
 
 class Registry:
@@ -35,7 +34,7 @@ class Registry:
         self._schemas = Schemas(settings)
         steps = {folded(step) for path in paths for step in re.split(r"[.\[\]]", str(path))}
         self._steps = re.compile("|".join(re.escape(step).replace(re.escape(LEVEL), r"\d+") for step in steps))
-        self._readings: dict[bytes, Reading | protobuf.Reader] = {}
+        self._readings: dict[bytes, Reading | Types] = {}
 
     def open(self, records: Spans, where: Where, must_be_framed: bool) -> tuple[Rows, Spans]:
         """A row for each message, and the messages as JSON."""
@@ -45,24 +44,32 @@ class Registry:
         for first, size in _HEADER_BYTES.items():
             framed |= records.start_with(bytes([first])) & (records.ends - records.starts >= size)
         rows.reject(~framed & must_be_framed, "malformed", "not in Schema Registry framing")
-        data, starts, ends = bytearray(records.data), records.starts.copy(), records.ends.copy()
-        faults = np.full(len(records), "", object)
-        for alike, header, reading in self._groups(records, np.flatnonzero(framed & ~rows.out)):
-            starts[alike] += len(header)
-            if isinstance(reading, str):
-                faults[alike] = reading
-            elif reading:
-                bodies = map(slice, starts[alike].tolist(), ends[alike].tolist(), strict=True)
-                lines = _lines(reading, list(map(records.data.__getitem__, bodies)))
-                breaks = len(data) + np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n"))
-                starts[alike], ends[alike] = np.append(len(data), breaks[:-1] + 1), breaks
-                faults[alike[starts[alike] == breaks]] = f"does not fit {name_of(_schema_id(header))}"
-                data += lines
-        for fault in set(faults) - {""}:
-            rows.reject(faults == fault, "malformed", fault)
-        texts = _packed(Spans(bytes(data), starts, ends).only(~rows.out))
+        parts, (starts, ends), size = [], np.zeros((2, len(records)), np.int64), 0
+        for alike, texts in self._texts(records, framed, rows):
+            starts[alike], ends[alike] = texts.starts + size, texts.ends + size
+            parts.append(texts.data)
+            size += len(texts.data)
+        texts = Spans(b"".join(parts), starts, ends).only(~rows.out)
         rows.reject(texts.not_utf8(), "encoding", "not UTF-8")
         return rows, texts.only(~rows.out).trimmed()
+
+    def _texts(self, records: Spans, framed: Array, rows: Rows) -> Iterator[tuple[Array, Spans]]:
+        """Some messages' indexes, and their JSON."""
+        faults: dict[str, Array] = defaultdict(lambda: np.zeros(len(records), bool))
+        yield (plain := np.flatnonzero(~framed & ~rows.out)), _packed(records[plain])
+        for alike, header, reading in self._groups(records, np.flatnonzero(framed & ~rows.out)):
+            if isinstance(reading, str):
+                faults[reading][alike] = True
+                continue
+            texts = (reading or _packed)(Spans(records.data, records.starts[alike] + len(header), records.ends[alike]))
+            if reading and len(damaged := alike[texts.starts == texts.ends]):
+                faults[f"does not fit {name_of(_schema_id(header))}"][damaged] = True
+            yield alike, texts
+        for fault, messages in faults.items():
+            rows.reject(messages, "malformed", fault)
+
+    def _is_read(self, field: str) -> bool:
+        return bool(self._steps.fullmatch(folded(field)))
 
     def _groups(self, records: Spans, framed: Array) -> Iterator[tuple[Array, bytes, Reading]]:
         for first in range(0, len(framed), _CHUNK):
@@ -78,15 +85,15 @@ class Registry:
         header = message[: _HEADER_BYTES[message[0]]]
         if header not in self._readings:
             self._readings[header] = self._reading(_schema_id(header))
-        if not isinstance(reading := self._readings[header], protobuf.Reader):
+        if not isinstance(reading := self._readings[header], Types):
             return header, reading
         try:
             (schema_id := SchemaId("PROTOBUF")).from_bytes(stream := io.BytesIO(message))
-            return message[: stream.tell()], reading.of_type(schema_id.message_indexes or [0])
+            return message[: stream.tell()], reading.reader(schema_id.message_indexes or [0])
         except EOFError, IndexError, SerializationError:
             return b"", f"names no message type of {name_of(schema_id)}"
 
-    def _reading(self, schema_id: SchemaId) -> Reading | protobuf.Reader:
+    def _reading(self, schema_id: SchemaId) -> Reading | Types:
         name, schema = name_of(schema_id), self._schemas.find(schema_id)
         try:
             match schema:
@@ -95,9 +102,9 @@ class Registry:
                 case Definition("JSON"):
                     return None  # It is not validated, or a field that is not mapped could reject a row.
                 case Definition("PROTOBUF"):
-                    return protobuf.Reader(schema, lambda field: bool(self._steps.fullmatch(folded(field))))
+                    return Types(schema, self._is_read)
                 case _:
-                    return avro.reader(schema.text, schema.references.values())
+                    return avro.Reader(schema.text, schema.references.values(), self._is_read)
         except Exception as error:  # The messages may be good, so none is set aside.
             raise MonitorError(f"the registry's {name} cannot be used: {error}") from None
 
@@ -107,26 +114,7 @@ def _schema_id(header: bytes) -> SchemaId:
     return schema_id
 
 
-def _lines(read: Read, bodies: list[bytes]) -> bytes:
-    """A line of JSON for each body. It is empty for a damaged one, which is found by halving."""
-    try:
-        return _as_lines(read(bodies))
-    except Exception:  # Damaged bytes fail in whatever way the field being read does.
-        half = len(bodies) // 2
-    return _lines(read, bodies[:half]) + _lines(read, bodies[half:]) if half else b"\n"
-
-
 def _packed(texts: Spans) -> Spans:
     """Without the binary between the texts, which would put every search of the buffer on its slow path."""
-    data, offsets = _gather(texts.array, texts.starts, texts.ends)
+    data, offsets = gather(texts.array, texts.starts, texts.ends)
     return Spans(data.tobytes(), offsets[:-1], offsets[1:])
-
-
-@compiled
-def _gather(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
-    offsets = np.zeros(len(starts) + 1, np.int64)
-    offsets[1:] = np.cumsum(ends - starts)
-    packed = np.empty(offsets[-1], np.uint8)
-    for row in range(len(starts)):
-        packed[offsets[row] : offsets[row + 1]] = data[starts[row] : ends[row]]
-    return packed, offsets

@@ -1,12 +1,14 @@
 import io
 import json
 from datetime import datetime
+from itertools import accumulate
 from uuid import UUID
 
 import fastavro
 import pytest
 
 from monitor.errors import MonitorError
+from monitor.formats.tables import avro
 from tests.formats.registry.support import AVRO, AVRO_FIELDS, EXPECTED, MAPPING, NAMES, RECORD, avro_record, serving
 from tests.formats.support import T, columns, decode, read, reasons, written
 
@@ -64,3 +66,16 @@ def test_compressed_and_damaged_files(tmp_path):
     assert columns(read(written(tmp_path / "a", file.getvalue()), fills=MAPPING), *NAMES) == [EXPECTED] * 20
     with pytest.raises(MonitorError, match="cannot be read as Avro"):
         read(written(tmp_path / "b", file.getvalue()[:-25]), fills=MAPPING)
+
+
+def test_a_file_is_read_in_batches_that_number_its_records(tmp_path):
+    fastavro.writer(file := io.BytesIO(), AVRO, [RECORD] * 50, sync_interval=200)
+    path = written(tmp_path / "a", file.getvalue())
+    for most in (3, 20):  # Fewer records than a block has, and more.
+        firsts, sizes = zip(*((first, len(texts)) for first, texts in avro.read("a", path, most)), strict=True)
+        assert max(sizes) <= most
+        assert [*firsts, 51] == list(accumulate(sizes, initial=1))
+    price = b"\4" + (1025).to_bytes(2)
+    before, _, after = file.getvalue().rpartition(price)
+    with pytest.raises(MonitorError, match="record 50 does not fit"):
+        read(written(tmp_path / "b", before + b"\6" + price[1:] + after), fills=MAPPING)
