@@ -1,6 +1,6 @@
 """How often the detector alerts on recorded data, and how many planted changes it catches, beside two from river."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from monitor.evidence import Activity
 from monitor.model import Model
 from monitor.settings.config import Config
 from offline import planting
-from offline.evaluation.rivals import RIVALS, Stream, matched, stream_of
+from offline.evaluation.rivals import RIVALS, Rival, Stream, matched, stream_of
 from offline.history import History
 from offline.planting import Case, Plant
 from offline.tape import Tape
@@ -45,7 +45,9 @@ TRIALS = {
 }
 
 
-def evaluate_detection(model: Model, history: History, days: Collection[int] | None, config: Config) -> dict[str, Any]:
+def evaluate_detection(
+    model: Model, history: History, days: Collection[int] | None, config: Config, beside: Mapping[str, Rival] = RIVALS
+) -> dict[str, Any]:
     """Scores `days`, or all. Earlier ones still serve as the agents' history.
 
     `detectors` has a row each for the monitor, at the budget, and for river's two, tuned on these very days to alert no
@@ -63,12 +65,13 @@ def evaluate_detection(model: Model, history: History, days: Collection[int] | N
 
     tape = replace(history.tape, is_open=scored)
     recorded = activity_of(tape, calibration.encoders)
-    stream = stream_of(recorded.completed[TAKING], behavior, length)
     untouched = {"monitor": monitor(recorded, tape.agents)}
     rivals: dict[str, Callable[[Stream], Alarms]] = {}
-    for name, rival in RIVALS.items():
-        rivals[name] = matched(rival, stream, scored, int(scored(untouched["monitor"].times).sum()))
-        untouched[name] = rivals[name](stream)
+    if beside:
+        stream = stream_of(recorded.completed[TAKING], behavior, length)
+        for name, rival in beside.items():
+            rivals[name] = matched(rival, stream, scored, int(scored(untouched["monitor"].times).sum()))
+            untouched[name] = rivals[name](stream)
 
     delays: dict[str, dict[str, list[Array]]] = {name: {} for name in untouched}
     for change, trial in TRIALS.items():
@@ -77,10 +80,10 @@ def evaluate_detection(model: Model, history: History, days: Collection[int] | N
         planted = planting.cases(tape, trial.plant, trial.aggressive, lambda: trial.history, DEADLINES[0], CASES, rng)  # noqa: B023
         while cases := list(islice(planted, AT_ONCE)):
             activity = activity_of(Tape.of([case.fills for case in cases]), calibration.encoders)
-            changed = stream_of(activity.completed[TAKING], behavior, length)
-            raised = {"monitor": monitor(activity, len(cases))} | {
-                name: rival(changed) for name, rival in rivals.items()
-            }
+            raised = {"monitor": monitor(activity, len(cases))}
+            if rivals:
+                changed = stream_of(activity.completed[TAKING], behavior, length)
+                raised |= {name: rival(changed) for name, rival in rivals.items()}
             for name, each in raised.items():
                 delays[name].setdefault(change, []).append(_delays(each, cases))
 

@@ -75,10 +75,10 @@ def gather(
     for lesson in LESSONS:
         if found.keys().isdisjoint(lesson.kinds):
             continue
-        roles = [role for role in encoders if role in lesson.kinds] or list(encoders)
-        planted = _cases(tape, lesson.plant, roles, round(count * lesson.share), rng)
+        learning = {role: encoder for role, encoder in encoders.items() if role in lesson.kinds}
+        planted = _cases(tape, lesson.plant, list(learning or encoders), round(count * lesson.share), rng)
         while cases := list(islice(planted, _CASES_AT_ONCE)):
-            activity = activity_of(Tape.of([_at_any_scale(case.fills, lesson, rng) for case in cases]), encoders)
+            activity = activity_of(Tape.of([_at_any_scale(case.fills, lesson, rng) for case in cases]), learning)
             for kind, blocks in _blocks(activity, len(cases), with_roles).items():
                 if kind in lesson.kinds:
                     slots = np.ascontiguousarray(blocks["slot"])

@@ -15,8 +15,8 @@ from tests.kafka.rig import read_events
 TEST_DAYS = day_numbers(["2016-12-21", "2016-12-22", "2016-12-23"])
 
 
-def detectors(model, paths):
-    found = evaluate_detection(model, read_history(paths, Config()), TEST_DAYS, Config())["detectors"]
+def detectors(model, paths, **rivals):
+    found = evaluate_detection(model, read_history(paths, Config()), TEST_DAYS, Config(), **rivals)["detectors"]
     return [(row["alerts_per_1000"], {change["change"]: change for change in row["changes"]}) for row in found]
 
 
@@ -51,7 +51,7 @@ def test_short_lived_accounts_are_watched_and_their_changes_caught(real_data, tm
     life = pl.lit(ends).search_sorted(pl.int_range(pl.len()).over("agent"))
     fills.with_columns(agent=pl.format("{}-{}", "agent", life)).write_parquet(path := tmp_path / "accounts.parquet")
     model = monitor.train(path, before="2016-12-21")
-    (rate, ours), *_ = detectors(model, [path])
+    ((rate, ours),) = detectors(model, [path], beside={})
     assert rate <= 6 and ours["newcomer"]["within_100_pct"] > 45
     agents = model.replay(path).agents.filter(pl.col("orders") + pl.col("passive_fills") >= 100)
     assert len(agents) > 1500 and (agents["status"] == "watched").all()

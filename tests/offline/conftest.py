@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from monitor.cli.train import train
+from offline.evaluation import detection
 from offline.simulator import simulate
 
 QUICK = {"training": {"steps": 60}, "clusters": {"tsne_windows": 60, "elbow_limit": 10}, "books": {"columns": 3}}
@@ -24,6 +25,12 @@ def study(made_once):
         train_on(folder, folder / "model", books=[folder / "books.parquet"], report=True)
 
     return made_once("study", make)
+
+
+@pytest.fixture
+def few_planted_cases(monkeypatch):
+    """For tests that evaluate a model, and read nothing of what it catches."""
+    monkeypatch.setattr(detection, "CASES", 5)
 
 
 def unseen():

@@ -15,6 +15,7 @@ from tests.offline.conftest import train_on, unseen
 from tests.support import monitor
 
 UNSEEN = ["2025-01-13", "2025-01-14"]
+pytestmark = pytest.mark.usefixtures("few_planted_cases")
 
 
 @pytest.fixture(scope="module")

@@ -91,7 +91,7 @@ def test_a_market_of_small_accounts_is_watched_within_the_budget(tmp_path):
     assert fills["agent"].value_counts()["count"].median() < 350
     model = monitor.train(fills, before="2025-01-15")
     history = read_history([tmp_path / "orders.parquet"], CONFIG)
-    ours = evaluate_detection(model, history, np.unique(history.orders["day"])[7:], CONFIG)["detectors"][0]
+    ours = evaluate_detection(model, history, np.unique(history.orders["day"])[7:], CONFIG, beside={})["detectors"][0]
     caught = {change["change"]: change["within_100_pct"] for change in ours["changes"]}
     assert ours["alerts_per_1000"] <= 5 and caught["nothing"] <= 2
     assert min(caught[change] for change in ("swap", "newcomer", "size", "role", "instruments", "loop")) >= 75

@@ -13,11 +13,14 @@ from monitor.model import Model
 from monitor.settings.config import load_config
 from offline.days import days_of, on_days
 from offline.history import read_history
+from offline.training import pipeline
+from offline.training.calibration import calibrate
 from offline.training.clustering import sample_windows
 from tests.offline.conftest import train_on
 from tests.support import monitor
 
 PAPER = Path(__file__).parents[3] / "paper.yaml"
+pytestmark = pytest.mark.usefixtures("few_planted_cases")
 
 
 def clusters_of_agents(study, model, capsys):
@@ -124,6 +127,8 @@ def test_paper_yaml_repeats_the_published_study(study, tmp_path, monkeypatch, ca
     shortened = {"TRAINING__MIN_DAYS": 4, "TRAINING__EPOCHS": 1, "CLUSTERS__WINDOWS_PER_AGENT": 40}
     for name, value in (shortened | {"TRAINING__MIN_DAILY_ORDERS": 400, "CLUSTERS__TSNE_WINDOWS": 0}).items():
         monkeypatch.setenv(f"MONITOR_{name}", str(value))
+    quick = load_config(study / "quick.yaml")  # For the detector, which is no part of the study.
+    monkeypatch.setattr(pipeline, "calibrate", lambda *given: calibrate(*given[:-1], quick))
     train_on(study, tmp_path, config_file=PAPER)
     model = Model.load(tmp_path)
     selected, sizes = model.record["agents"], model.record["clusters"]["sizes"]
