@@ -21,6 +21,7 @@ COPY . /tmp/source
 RUN pip install --no-cache-dir '/tmp/source[msk]' \
     && rm -r /tmp/source \
     && monitor compile \
+    && find /opt/conda -name 'monitor.*.lock' -delete \
     && install --directory --owner 57439 --group 57439 /data
 
 # The base image's own user, by number, so that Kubernetes can tell that it is not root.

@@ -159,7 +159,7 @@ def train(
     day = date.fromisoformat(before) if isinstance(before, str) else before
     follow, keep = (load(given) if isinstance(given, str | os.PathLike) else given for given in (earlier, encoder_of))
     checkpoints = folder / ".checkpoints" if folder else None
-    with threadpool_limits(1, "blas"):
+    with threadpool_limits(1, "blas"):  # As in a replay. More threads would also round differently.
         trained, windows = train_model(files, config, Plan(day, follow, keep, checkpoints))
     model = Model(**vars(trained))
     if folder and checkpoints:
