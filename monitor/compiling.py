@@ -1,6 +1,10 @@
 """How loops are compiled and kept. `monitor.arrays` has the decorators."""
 
+# numba's classes have no annotations.
+# mypy: allow-untyped-calls
+
 import logging
+import os
 from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
@@ -17,11 +21,11 @@ NOTICE = "compiling loops at their first use, which may take a minute; they are 
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
 
 
-class Loop(CPUDispatcher):  # type: ignore[misc]
+class Loop(CPUDispatcher):
     """Compiled at its first call with each mix of types, unless that is on disk already."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function, targetoptions=dict(_OPTIONS))
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        super().__init__(function, targetoptions=_OPTIONS | options)
         self._cache = _Cache(function)
 
     def compile(self, signature: Any) -> Any:
@@ -31,7 +35,7 @@ class Loop(CPUDispatcher):  # type: ignore[misc]
             return super().compile(signature)
 
 
-class Step(CPUDispatcher):  # type: ignore[misc]
+class Step(CPUDispatcher):
     """Quicker to compile than a loop: one version serves all constant numbers, and it is kept only within its loops.
 
     It counts no references to its arrays, which is atomic and can cost 30 times the step's own work. It has no entry
@@ -47,7 +51,7 @@ class Step(CPUDispatcher):  # type: ignore[misc]
 
     @cached_property
     def _for_python(self) -> Loop:
-        return Loop(self.py_func)
+        return Loop(self.py_func, fastmath=self.targetoptions.get("fastmath", False))
 
     def get_call_template(self, arguments: Any, named: Any) -> Any:
         constants = numba.types.IntegerLiteral | numba.types.BooleanLiteral
@@ -55,26 +59,26 @@ class Step(CPUDispatcher):  # type: ignore[misc]
         return super().get_call_template(general, named)
 
 
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
+class _Cache(caching.FunctionCache):
     """numba reads only a folder that it can write. This also reads what the installer compiled beside the source."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         found = super().load_overload(signature, context)
-        if found is None and not numba.config.CACHE_DIR:
+        if found is None and not os.environ.get("NUMBA_CACHE_DIR"):
             found = _Installed(self._py_func).load_overload(signature, context)
         if found is None:
             _tell()
         return found
 
 
-class _BesideTheSource(caching.InTreeCacheLocator):  # type: ignore[misc]
+class _BesideTheSource(caching.InTreeCacheLocator):
     def ensure_cache_path(self) -> None:
         pass
 
 
-class _Installed(caching.FunctionCache):  # type: ignore[misc]
-    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]  # noqa: N801
-        _locator_classes = (_BesideTheSource, *caching.CacheImpl._locator_classes)
+class _Installed(caching.FunctionCache):
+    class _impl_class(caching.CompileResultCacheImpl):  # noqa: N801
+        _locator_classes = [_BesideTheSource, *caching.CacheImpl._locator_classes]  # noqa: RUF012
 
 
 @cache

@@ -19,6 +19,10 @@ SLOWEST = (
     "offline/training/test_calibration.py",
     "web/test_demo.py",
     "alerts/test_dealings.py",
+    "alerts/test_scenarios.py",
+    "kafka/test_real_data.py",
+    "kafka/test_cluster.py",
+    "ops/test_stack.py",
     "test_compiling.py",
 )
 
