@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,10 +12,11 @@ from monitor.alerts.detector import Detector, Raised
 from monitor.alerts.explainer import Explainer
 from monitor.alerts.schema import ALERTS
 from monitor.alerts.writer import AlertWriter
-from monitor.arrays import Array, ranges
+from monitor.arrays import Array
 from monitor.behavior.duplicates import TOO_OLD
 from monitor.behavior.flow import TAKING, Flow, Step
 from monitor.behavior.intake import Intake, Taken
+from monitor.behavior.orders import Merged
 from monitor.behavior.sessions import Sessions
 from monitor.behavior.window_table import as_frame, describe, orders_column
 from monitor.behavior.windows import Cut, Windows
@@ -63,23 +64,6 @@ class Output:
     message_windows: pl.DataFrame = field(default_factory=lambda: _NO_MESSAGE_WINDOWS)
     sequences: dict[str, Array] = field(default_factory=dict)
     """For `windows` and `message_windows`, if there are any: where in the batch each was finished."""
-
-
-class _Added(NamedTuple):
-    step: Step
-    cut: Cut
-    latest: tuple[Array, Array]  # for `Latest`: slots and positions
-    taken: Taken | None = None
-    rejected: pl.DataFrame = _NONE_REJECTED
-    notices: pl.DataFrame = _NO_NOTICES
-
-
-class _Described(NamedTuple):
-    activity: Activity
-    extra_columns: list[pl.Series]
-    counts: Counter[str]
-    rejected: pl.DataFrame
-    notices: pl.DataFrame
 
 
 class Engine:
@@ -131,7 +115,19 @@ class Engine:
 
     def process(self, fills: pl.DataFrame) -> Output:
         """`fills` is a table of `events.FILLS`, as the formats give it."""
-        return self._judge(self._describe(self._add(fills)))
+        if not len(fills):
+            return self._judge(self._flow.flush(np.zeros(0, np.int64)))
+        _require_events(fills)
+        slots = self._intake.slots(fills)
+        self._meet(np.unique(slots[~self._met.rows["met"][slots]]))
+        taken = self._intake.take(fills, slots)
+        self._records.presence.add(taken)
+        self._batches += 1
+        self._last_batches()[taken.slots] = self._batches
+        output = self._judge(self._flow.add(taken), taken)
+        notices = self._notices(fills, taken, output.counts)
+        rejected = _too_old(fills.filter(taken.verdicts == TOO_OLD)) if output.counts["too_old"] else _NONE_REJECTED
+        return replace(output, notices=notices, rejected=rejected)
 
     def mark(self) -> int:
         """The present moment, for a later `flush`."""
@@ -142,7 +138,7 @@ class Engine:
         slots = self._flow.waiting()
         if quiet_since is not None:
             slots = slots[self._last_batches()[slots] <= quiet_since]
-        return self._judge(self._describe(self._cut(self._flow.flush(slots))))
+        return self._judge(self._flow.flush(slots))
 
     def activity(self) -> pl.DataFrame:
         """The totals of each agent, instrument and day that have changed since the last call, which the state notes."""
@@ -240,23 +236,6 @@ class Engine:
             self._last_batch = np.pad(self._last_batch, (0, len(self._met.rows) - len(self._last_batch)))
         return self._last_batch
 
-    def _add(self, fills: pl.DataFrame) -> _Added:
-        """The first step: merge fills into orders, and cut those into blocks and windows."""
-        if not len(fills):
-            return self._cut(self._flow.flush(np.zeros(0, np.int64)))
-        _require_events(fills)
-        slots = self._intake.slots(fills)
-        self._meet(np.unique(slots[~self._met.rows["met"][slots]]))
-        taken = self._intake.take(fills, slots)
-        step = self._flow.add(taken)
-        added = self._cut(step)._replace(taken=taken, notices=self._notices(fills, taken, step.counts))
-        self._records.presence.add(taken)
-        self._batches += 1
-        self._last_batches()[taken.slots] = self._batches
-        if added.step.counts["too_old"]:
-            return added._replace(rejected=_too_old(fills.filter(taken.verdicts == TOO_OLD)))
-        return added
-
     def _notices(self, fills: pl.DataFrame, taken: Taken, counts: Counter[str]) -> pl.DataFrame:
         notices = list(self._liquidations.observe(taken))
         if "realized_pnl" in fills:
@@ -265,19 +244,10 @@ class Engine:
             counted = self._sessions.add(taken)
             counts["day_closed"] += counted.uncounted
             notices += ratio_notices(taken, counted, self._sessions, self._config)
+        counts["notices"] += len(notices)
         return pl.DataFrame(notices, NOTICES).sort("time", maintain_order=True) if notices else _NO_NOTICES
 
-    def _cut(self, step: Step) -> _Added:
-        merged = step.merged[TAKING]
-        ends = self._orders.complete_end(merged.slots) - merged.completed
-        sizes = np.minimum(ends - self._orders.log.start[merged.slots], self._settings.length + 1)
-        sizes *= sum(role.completed for role in step.merged.values()) > 0  # Only these agents can finish a block.
-        latest = np.repeat(merged.slots, sizes), ranges(ends - sizes, sizes)
-        return _Added(step, self._windows.take(merged.slots), latest)
-
-    def _describe(self, added: _Added) -> _Described:
-        """The second step: embed blocks and windows."""
-        (step, cut, (slots, positions), taken, rejected, notices), merged = added, added.step.merged[TAKING]
+    def _describe(self, cut: Cut, merged: Merged) -> Array:
         orders, length = self._orders.log.rows, self._settings.length
         embeddings = self._encoder.embed(orders, cut.starts, length)
         windows = describe(orders, cut.starts, length, embeddings)
@@ -286,27 +256,33 @@ class Engine:
         # Orders of an earlier batch have no sequence number. They finish a window only after a change of its length.
         first_new = self._orders.complete_end(cut.slots) - merged.completed[merged.slots.searchsorted(cut.slots)]
         windows["sequence"] = np.where(cut.finished_by >= first_new, self._orders.sequence[cut.finished_by], -1)
-        extra = [orders_column(orders, cut.starts, length, self._state)] if self._with_orders else []
-        completed, latest = self._flow.completed(step), Latest(slots, orders.take(positions))
-        activity = Activity(completed, self._flow.blocks(step), windows, taken, latest)
-        return _Described(activity, extra, step.counts, rejected, notices)
+        return windows
 
-    def _judge(self, described: _Described) -> Output:
-        """The third step: gather evidence, and raise alerts."""
-        (activity, extra, counts, rejected, notices), windows = described, described.activity.windows
+    def _judge(self, step: Step, taken: Taken | None = None) -> Output:
+        """Embed the windows and blocks that the step completed, gather evidence, and raise alerts."""
+        merged, log = step.merged[TAKING], self._orders.log
+        # Before the cut, which drops the orders that no later batch needs.
+        latest = Latest(log.rows, merged.slots, log.start[merged.slots], self._orders.complete_end(merged.slots))
+        cut = self._windows.take(merged.slots)
+        windows = self._describe(cut, merged)
+        activity = Activity(self._flow.completed(step), self._flow.blocks(step), windows, taken, latest)
         self._records.profiler.add(activity.completed, activity.blocks | {"windows": windows})
         self._explainer.begin(activity)
         scores = {kind.name: kind.observe(activity) for kind in self._evidence}
         drift, watched, raised = self._detector.judge(windows, scores)
         alerts = pl.DataFrame([self._alert(each, scores) for each in raised], ALERTS) if raised else _NO_ALERTS
         self._explainer.finish()
-        counts.update(windows=len(windows), alerts=len(alerts), notices=len(notices))
+        step.counts.update(windows=len(windows), alerts=len(alerts), notices=0)
         messages, sequences = self._message_windows(scores), {"windows": windows["sequence"]}
         if len(messages):
             sequences["message_windows"] = scores[Messages.name].events["sequence"]
+        frame = self._frame(windows, cut, drift, watched)
+        return Output(frame, alerts, step.counts, message_windows=messages, sequences=sequences)
+
+    def _frame(self, windows: Array, cut: Cut, drift: Array, watched: Array) -> pl.DataFrame:
         # Most small batches finish no window, and an empty frame takes as long to make as a full one.
         if not len(windows) and self._no_windows is not None:
-            return Output(self._no_windows, alerts, counts, rejected, notices, messages, sequences)
+            return self._no_windows
         frame = as_frame(windows, self._intake.agent_names(windows["slot"]), self._state)
         columns = [
             *(pl.Series(name, windows[name]) for name in ("cluster", "distance")),
@@ -316,10 +292,12 @@ class Engine:
             pl.Series("unfamiliar", self._calibration.unfamiliar(windows)),
             self._cluster_names.gather(windows["cluster"]),
         ]
-        frame.hstack([*columns, *extra], in_place=True)
+        if self._with_orders:
+            columns.append(orders_column(self._orders.log.rows, cut.starts, self._settings.length, self._state))
+        frame.hstack(columns, in_place=True)
         if not len(windows):
             self._no_windows = frame
-        return Output(frame, alerts, counts, rejected, notices, messages, sequences)
+        return frame
 
     def _message_windows(self, scores: dict[str, Scores]) -> pl.DataFrame:
         if Messages.name not in scores or not len(windows := scores[Messages.name].events):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, compiled, inlined
+from monitor.arrays import Array, compiled, inlined, runs
 from monitor.behavior import EMBEDDING_SIZE
 from monitor.behavior.flow import MAKING, ROLES, Completed
 from monitor.events import SECOND
@@ -18,11 +18,11 @@ FACETS = (*EMBEDDED, *COUNTED)
 
 _BINS = np.array(list(COUNTED.values()))
 _FIRST_BINS = np.cumsum(_BINS) - _BINS
-_UNCOUNTED = np.dtype([("bins", "u2", (len(COUNTED),))])
+_UNCOUNTED = np.dtype([("bins", "u1", (len(COUNTED),))])
 _COUNTS = np.dtype([("counts", "u4", (int(_BINS.sum()),))])
 _SUM = np.dtype([("sum", "f4", (EMBEDDING_SIZE,))])
-# Orders wait in a list until there are so many. A quiet agent then needs no histograms, and a commit seldom holds any.
-_COUNT_AT = 64
+# Orders wait in a list until it is as large as the histograms. So a quiet agent has none, and a commit seldom does.
+_COUNT_AT = _COUNTS.itemsize // _UNCOUNTED.itemsize
 
 
 class Profiles(NamedTuple):
@@ -57,7 +57,7 @@ class Profiler:
         log = self._uncounted
         for role, (slots, _, rows) in orders.items():
             if len(slots):
-                agents, sizes = np.unique(slots, return_counts=True)
+                agents, sizes = runs(slots)
                 log.reserve(agents, sizes)
                 _list_orders(rows, slots, role == MAKING, log.rows["bins"], log.end)
                 if len(due := agents[log.end[agents] - log.start[agents] >= _COUNT_AT]):

@@ -37,10 +37,12 @@ MESSAGE = np.dtype(
 
 
 class Latest(NamedTuple):
-    """The aggressive orders that some agents had just before the batch, up to a window's and one more."""
+    """Where the batch's agents have their complete aggressive orders in the log: both new and old."""
 
-    slots: Array  # of each row
-    rows: Array
+    log: Array
+    slots: Array
+    starts: Array
+    ends: Array
 
 
 class Activity:
@@ -95,9 +97,9 @@ class Activity:
     def latest_orders(self, slot: int) -> tuple[Array, Array]:
         """An agent's aggressive orders, from before the batch and in it, and the latter's sequence numbers."""
         assert self._latest
-        old, new = self._latest, self.completed[TAKING]
-        earlier, own = (slice(*np.searchsorted(part.slots, [slot, slot + 1])) for part in (old, new))
-        return np.concatenate([old.rows[earlier], new.rows[own]], dtype=ORDER), new.sequence[own]
+        (log, slots, starts, ends), new = self._latest, self.completed[TAKING]
+        at, own = slots.searchsorted(slot), slice(*np.searchsorted(new.slots, [slot, slot + 1]))
+        return log[starts[at] : ends[at]], new.sequence[own]
 
 
 def messages_of(taken: Taken | None) -> Array:

@@ -40,7 +40,7 @@ class Habit:
         )
         place = [("centre", "f4", (len(weights),)), ("hours", "f4")]
         self._kept = context.log("blocks", kept_type(self._dimensions, measures, self.instruments))
-        self._pasts = context.registers("past", [("sums", "f8", (lanes_of(self._dimensions, measures),))])
+        self._pasts = context.log("past", [("sums", "f8", (lanes_of(self._dimensions, measures),))])
         self._tracks, self._former = context.registers("track", TRACK), context.log("former", place)
         self._anchors = context.log("anchor", place)
 
@@ -73,10 +73,9 @@ class Habit:
         kept, (slots, sizes) = self._kept, runs(blocks["slot"])
         shifts = kept.append(slots, sizes, as_kept(blocks, self._context.config.time_zone))
         task = Task(slots, kept.start[slots], kept.end[slots] - sizes, kept.end[slots], shifts, np.zeros_like(slots))
-        tracks, pasts = self._tracks.edit(slots), self._pasts.edit(slots)["sums"]
+        tracks = self._tracks.edit(slots)
         while len(task.slots):
-            agents = Agents(tracks, pasts, _as_regimes(self._former), _as_regimes(self._anchors))
-            scan(task, self._setting, agents, Desk.for_blocks(kept.rows, self._dimensions), verdicts)
+            self._scan(task, tracks, verdicts)
             for agent in np.flatnonzero(task.stops != DONE):
                 slot, at, stop = task.slots[agent], task.at[agent], task.stops[agent]
                 if stop == IDLE:
@@ -89,6 +88,17 @@ class Habit:
             task = Task(*(column[task.at < task.ends] for column in task))
         kept.keep_last(slots, KEPT)
         return verdicts
+
+    def _scan(self, task: Task, tracks: Array, verdicts: Array) -> None:
+        """Only an agent with more blocks than are kept has a past, so that a quiet one needs no room for it."""
+        is_old = task.ends - task.begins > KEPT
+        rows = self._pasts.only_row(task.slots[is_old])
+        stored = self._pasts.rows["sums"]
+        pasts = np.zeros((len(is_old), stored.shape[1]))
+        pasts[is_old] = stored[rows]
+        agents = Agents(tracks, pasts, _as_regimes(self._former), _as_regimes(self._anchors))
+        scan(task, self._setting, agents, Desk.for_blocks(self._kept.rows, self._dimensions), verdicts)
+        stored[rows] = pasts[is_old]
 
     def _forget(self, slot: int, at: int) -> None:
         self._kept.start[slot] = at
@@ -140,7 +150,7 @@ class Habit:
 
     def _centre_until(self, slot: int, until: int, end: int) -> Array:
         """That of the regime's blocks before `until`, when the scan has reached `end`."""
-        past, first = self._pasts.rows["sums"][slot], max(self._kept.start[slot], end - KEPT)
+        past, first = self._pasts.of(slot)["sums"].sum(axis=0), max(self._kept.start[slot], end - KEPT)
         kept = self._centre(first, until) * (until - first)
         centre: Array = (past[: len(kept)] + kept) / (past[-1] + until - first)
         return centre

@@ -54,10 +54,10 @@ class Regimes(NamedTuple):
 
 
 class Agents(NamedTuple):
-    """By slot."""
+    """By slot, but for `pasts`."""
 
     tracks: Array
-    pasts: Array
+    pasts: Array  # of the task's agents, in its order
     former: Regimes
     anchors: Regimes
 
@@ -97,7 +97,7 @@ def _scan_agent(
     agent: int, task: Task, setting: Setting, agents: Agents, desk: Desk, room: tuple[Any, ...], verdicts: Array
 ) -> None:
     judge, rules, slot, (sheet, hidden, deeper, odds, centres) = setting.judge, setting.rules, task.slots[agent], room
-    track, past, begin = agents.tracks[slot], agents.pasts[slot], task.begins[agent]
+    track, past, begin = agents.tracks[slot], agents.pasts[agent], task.begins[agent]
     lay_out(desk, max(begin, task.at[agent] - KEPT), task.at[agent])
     task.stops[agent] = DONE
     while task.at[agent] < task.ends[agent] and task.stops[agent] == DONE:
@@ -121,7 +121,7 @@ def _scan_agent(
                 # Agents move over a pause, and the judge knows how far only for the pauses that it has seen.
                 odds[span, 0] *= _UNKNOWN if sheet.features[span, _PAUSE] > setting.known_pause else 1
             verdict.evidence, span = _over_spans(odds, spans)
-            _weigh(verdict, desk, (first, end - span, end), agents, slot, setting, centres)
+            _weigh(verdict, desk, (first, end - span, end), agents, (slot, agent), setting, centres)
         if track.found and track.blocks == track.found + rules.settle:
             task.stops[agent] = SETTLE
         elif track.blocks == rules.anchor:
@@ -130,13 +130,20 @@ def _scan_agent(
 
 @inlined
 def _weigh(
-    verdict: Any, desk: Desk, blocks: tuple[int, int, int], agents: Agents, slot: int, setting: Setting, centres: Array
+    verdict: Any,
+    desk: Desk,
+    blocks: tuple[int, int, int],
+    agents: Agents,
+    who: tuple[int, int],
+    setting: Setting,
+    centres: Array,
 ) -> None:
     """Set the judge's evidence beside the agent's former regimes, and beside the evidence of a drift."""
-    (first, onset, end), track, rules, weights = blocks, agents.tracks[slot], setting.rules, setting.weights
+    (first, onset, end), (slot, agent), rules, weights = blocks, who, setting.rules, setting.weights
+    track = agents.tracks[slot]
     old, new, other, told, sliding = centres[0], centres[1], centres[2], True, False
     if verdict.evidence > 1:
-        mean_until(desk, agents.pasts[slot], first, onset, old)
+        mean_until(desk, agents.pasts[agent], first, onset, old)
         mean_of(desk, onset, end, new)
         mean_of(desk, max(onset - LONGEST_SPAN, first), onset, other)
         verdict.distance = _distance(old, new, weights)

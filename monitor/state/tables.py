@@ -16,7 +16,7 @@ def _grown(array: Array, size: int) -> Array:
 
 
 def _roomy(sizes: Array) -> Array:
-    room: Array = sizes + sizes // 2 + 1
+    room: Array = sizes + (sizes + 2) // 4
     return room
 
 
@@ -175,7 +175,7 @@ class Log(Table):
         sizes, order = self.end - self.start, np.argsort(self._base)
         sizes[slots] = needed
         room = np.minimum(_roomy(sizes), self._limit - self._base)[order]
-        self._used, self._ceiling = 0, (int(room.sum()) + coming) * 4 // 3
+        self._used, self._ceiling = 0, (int(room.sum()) + coming) * 7 // 6
         # Rows past the ceiling take no memory, as nothing is written there.
         fits = self._ceiling <= len(self.rows) <= 8 * self._ceiling
         self._allot(order, room, self.rows if fits else np.zeros(3 * self._ceiling, self.rows.dtype))
