@@ -60,13 +60,38 @@ def read_only(array: Array) -> Array:
     return view
 
 
+def integers(values: Array) -> Array:
+    """A copy, of the one type for which loops over slots, positions and sizes are compiled."""
+    return np.array(values, np.int64)
+
+
 def runs(values: Array) -> tuple[Array, Array]:
-    """The value and the length of each stretch of equal values."""
-    first = np.flatnonzero(np.diff(values, prepend=-1))
-    return values[first].astype(np.int64), np.diff(first, append=len(values))
+    """The value and the length of each stretch of equal integers."""
+    return _runs(integers(values))
 
 
 def ranges(starts: Array, sizes: Array) -> Array:
     """`arange(start, start + size)` for each pair, joined."""
-    positions: Array = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    return _ranges(integers(starts), integers(sizes))
+
+
+@compiled
+def _runs(values: Array) -> tuple[Array, Array]:
+    count, sizes = 0, np.zeros(len(values), np.int64)
+    for value in values:
+        count += count == 0 or value != values[count - 1]
+        values[count - 1] = value
+        sizes[count - 1] += 1
+    return values[:count], sizes[:count]
+
+
+@compiled
+def _ranges(starts: Array, sizes: Array) -> Array:
+    if len(starts) != len(sizes) or (len(sizes) and sizes.min() < 0):
+        raise ValueError("each start needs a size, of zero or more")
+    positions, count = np.empty(sizes.sum(), np.int64), 0
+    for i, size in enumerate(sizes):
+        for step in range(size):
+            positions[count + step] = starts[i] + step
+        count += size
     return positions

@@ -1,16 +1,17 @@
 """A batch of fills as the plain arrays that compiled loops take."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, read_only
-from monitor.events import SECOND, TOP_OF_BOOK, local_day
+from monitor.arrays import Array, read_only, runs
+from monitor.events import SECOND, TOP_OF_BOOK
 from monitor.state import State
 from monitor.texts import hashes_of
 
-_QUARTER_HOUR = 900 * SECOND
+_QUARTER_HOUR, _PAGE = 900 * SECOND, 4096
 
 
 class Fills(NamedTuple):
@@ -78,8 +79,27 @@ def event_codes(fills: pl.DataFrame) -> Array | None:
 
 
 def market_days(time: Array, time_zone: str) -> Array:
-    """Market day numbers. Zones differ by whole quarter hours, so one conversion serves a run of fills."""
-    quarters = time // _QUARTER_HOUR
-    runs = np.append(0, np.flatnonzero(quarters[1:] != quarters[:-1]) + 1)[: len(time)]
-    days = pl.select(local_day(pl.lit(pl.Series(time[runs])), time_zone).cast(pl.Int32)).to_series().to_numpy()
-    return np.repeat(days, np.diff(runs, append=len(time)))
+    """From 1970."""
+    return (_market_quarters(time, time_zone) // 96).astype(np.int32)
+
+
+def market_hours(time: Array, time_zone: str) -> Array:
+    """Of the day."""
+    return _market_quarters(time, time_zone) // 4 % 24
+
+
+def _market_quarters(time: Array, time_zone: str) -> Array:
+    """Quarter hours from 1970 on the market's clock. Zones differ by whole ones, so a table of them is exact."""
+    quarters, sizes = runs(time // _QUARTER_HOUR)
+    pages = quarters // _PAGE
+    for page in set(runs(pages)[0].tolist()):
+        quarters[pages == page] = _page(page, time_zone)[quarters[pages == page] % _PAGE]
+    return quarters.repeat(sizes)
+
+
+@lru_cache(1024)
+def _page(number: int, time_zone: str) -> Array:
+    """A call to polars takes longer than a small batch may, so one converts six weeks."""
+    moments = pl.from_epoch((number * _PAGE + pl.int_range(_PAGE)) * 900)
+    local = moments.dt.convert_time_zone(time_zone).dt.replace_time_zone(None)
+    return pl.select(local.dt.epoch("s") // 900).to_series().to_numpy()

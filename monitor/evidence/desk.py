@@ -8,10 +8,9 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from monitor.arrays import Array, inlined, summing
-from monitor.events import as_datetime
+from monitor.behavior.fills import market_hours
 
 KEPT, STRETCH, LATELY = 60, 5, 20  # blocks
 # Its likeness to the rest of its stretch, its likeness to the blocks before those, and its orders in new instruments.
@@ -53,8 +52,7 @@ def as_kept(blocks: Array, time_zone: str) -> Array:
     kept["point"][:, dimensions : dimensions + measures] = blocks["measures"]
     kept["instruments"], kept["start"] = blocks["instruments"] % _BUCKETS, blocks["start"]
     kept["pause"] = pause_code(blocks["pause"])
-    local = as_datetime(pl.lit(pl.Series(np.ascontiguousarray(blocks["start"])))).dt.convert_time_zone(time_zone)
-    kept["hour"] = pl.select(local.dt.hour()).to_series()
+    kept["hour"] = market_hours(blocks["start"], time_zone)
     return kept
 
 

@@ -7,6 +7,7 @@ import msgspec
 import polars as pl
 
 from monitor.agent_names import respelled
+from monitor.arrays import Array
 from monitor.errors import MonitorError
 from monitor.kafka.clients.protocol import Client, Writer
 from monitor.kafka.messages import Messages, TopicPartition
@@ -36,9 +37,9 @@ class Keying:
         self._unwritten: list[_Claim] = []
         self._stream = Stream(client, client.offsets([claims], "earliest"))
 
-    def note(self, partition: int, agents: pl.Series) -> None:
+    def note(self, partition: int, agents: pl.Series, hashes: Array | None = None) -> None:
         met, before = self._met[partition], len(self._met[partition])
-        met.add(agents)
+        met.add(agents, hashes)
         if new := set(met.listed(slice(before, None))) - self._agents[partition]:
             self._claim(partition, new)
             self._warn_of_moves(partition, new)

@@ -17,6 +17,7 @@ from monitor.kafka.keying import Keying
 from monitor.kafka.messages import Messages, TopicPartition
 from monitor.kafka.waiting import Waiting
 from monitor.replay.feeds import model_columns
+from monitor.texts import hashes_of, with_hashes
 
 
 @dataclass
@@ -67,10 +68,11 @@ class Partition:
         work.timestamps += messages.timestamps[:: 1 + len(messages) // 16].tolist()
         if not len(batch.events):
             return
-        if keying:
-            keying.note(self.tp.partition, batch.events["agent"])
         fills: pl.DataFrame = batch.events if market is None else market.join(batch.events)
         self.checkpoint.columns |= model_columns(fills)
+        fills = with_hashes(fills, ["agent"])
+        if keying:
+            keying.note(self.tp.partition, fills["agent"], hashes_of(fills, "agent"))
         work.results.append(self.engine.process(fills))
         self._marks.append((now, self.engine.mark()))
 

@@ -120,7 +120,7 @@ class State:
         self._saved_instruments = len(self.instruments)
         columns: Columns = {}
         for name, table in self._tables.items():
-            chosen = np.flatnonzero(table.changed[slots] | whole)
+            chosen = np.arange(len(slots)) if whole else table.changed[slots].nonzero()[0]
             if len(chosen):
                 own = {"_agents": chosen.astype(np.int16), **table.export(slots[chosen], whole)}
                 columns |= {f"{name}/{key}": column for key, column in own.items()}

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.arrays import Array, compiled, ranges
+from monitor.arrays import Array, compiled, integers, ranges
 
 Columns = dict[str, Array]
 
@@ -104,23 +104,25 @@ class Log(Table):
     def reserve(self, slots: Array, extra: Array | int) -> None:
         """Make room for `extra` more rows in each of these distinct slots. Rows may move."""
         self.changed[slots] = True
-        needed = self.end[slots] - self.start[slots] + extra
-        late = self.start[slots] + needed > self._limit[slots]
-        if not late.any():
+        late = self.end[slots] + extra > self._limit[slots]
+        if not np.count_nonzero(late):
             return
+        needed = self.end[slots] - self.start[slots] + extra
         short = self._base[slots] + needed > self._limit[slots]
-        self._move(slots[late & ~short], self._base[slots[late & ~short]], self.rows)
-        room = _roomy(needed[short])
-        if self._used + room.sum() > self._ceiling:
-            self._compact(slots, needed, int(room.sum()))
-        self._allot(slots[short], room, self.rows)
+        sliding, room = slots[late & ~short], _roomy(needed[short])
+        self._move(sliding, self._base[sliding], self.rows)
+        if len(room):
+            if self._used + room.sum() > self._ceiling:
+                self._compact(slots, needed, int(room.sum()))
+            self._allot(slots[short], room, self.rows)
 
     def append(self, slots: Array, sizes: Array, rows: Array) -> Array:
         """Add `sizes[k]` of `rows` to each slot. Returns each slot's shift from an index in `rows` to the log."""
         self.reserve(slots, sizes)
-        _opaque(self.rows)[ranges(self.end[slots], sizes)] = _opaque(rows)
-        self.end[slots] += sizes
-        shift: Array = self.end[slots] - np.cumsum(sizes)
+        end = self.end[slots]
+        _opaque(self.rows)[ranges(end, sizes)] = _opaque(rows)
+        self.end[slots] = end + sizes
+        shift: Array = end + sizes - sizes.cumsum()
         return shift
 
     def push(self, slot: int, row: Any, most: int | None = None) -> None:
@@ -138,7 +140,8 @@ class Log(Table):
     def only_row(self, slots: Array) -> Array:
         """Where to edit the one row of each of these distinct slots. Unlike a register, it takes no room until then."""
         lacking = slots[self.end[slots] == self.start[slots]]
-        self.append(lacking, np.ones_like(lacking), np.zeros(len(lacking), self.rows.dtype))
+        if len(lacking):
+            self.append(lacking, np.ones_like(lacking), np.zeros(len(lacking), self.rows.dtype))
         self.changed[slots], self.saved_end[slots] = True, self.start[slots]
         positions: Array = self.start[slots]
         return positions
@@ -151,11 +154,8 @@ class Log(Table):
         self.keep_last(slots, 0)
 
     def export(self, slots: Array, whole: bool) -> Columns:
-        start, end = self.start[slots], self.end[slots]
-        kept = np.zeros_like(start) if whole else np.clip(self.saved_end[slots], start, end) - start
-        dropped, added = np.where(kept, start - self._saved_start[slots], 0), end - start - kept
-        edits = np.stack([dropped, kept, added], axis=1).astype(np.int32)
-        return {"_edits": edits, **self._columns(ranges(start + kept, added))}
+        edits, first = _edits(self._positions, integers(slots), whole)
+        return {"_edits": edits, **self._columns(ranges(first, edits[:, 2]))}
 
     def apply(self, slots: Array, columns: Columns) -> None:
         dropped, kept, added = columns["_edits"].astype(np.int64).T
@@ -187,15 +187,28 @@ class Log(Table):
         self.rows, self._used = target, self._used + int(room.sum())
 
     def _move(self, slots: Array, moved: Array, target: Array) -> None:
-        start, sizes = self.start[slots], self.end[slots] - self.start[slots]
-        _copy(self.rows.view(np.uint8), target.view(np.uint8), start, moved, sizes, self.rows.itemsize)
-        self._positions[:4, slots] += moved - start
+        _move(self._positions, integers(slots), moved, self.rows.view(np.uint8), target.view(np.uint8), target.itemsize)
 
 
 @compiled
-def _copy(source: Array, target: Array, old: Array, new: Array, sizes: Array, row_bytes: int) -> None:
-    """Forwards, so rows may move down within one array."""
-    for i in range(len(sizes)):
-        origin, destination = source[old[i] * row_bytes :], target[new[i] * row_bytes :]
-        for byte in range(sizes[i] * row_bytes):
+def _edits(positions: Array, slots: Array, whole: bool) -> tuple[Array, Array]:
+    """For each slot, the saved rows that it dropped and kept, and those that it added; and where the latter begin."""
+    edits, first = np.empty((len(slots), 3), np.int32), np.empty(len(slots), np.int64)
+    for i, slot in enumerate(slots):
+        start, end, saved_start, saved_end = positions[:4, slot]
+        first[i] = start if whole else min(max(saved_end, start), end)
+        kept = first[i] - start
+        edits[i, 0], edits[i, 1], edits[i, 2] = start - saved_start if kept else 0, kept, end - first[i]
+    return edits, first
+
+
+@compiled
+def _move(positions: Array, slots: Array, moved: Array, source: Array, target: Array, row_bytes: int) -> None:
+    """It copies forwards, so rows may move down within one array."""
+    for i, slot in enumerate(slots):
+        start, end = positions[:2, slot]
+        origin, destination = source[start * row_bytes :], target[moved[i] * row_bytes :]
+        for byte in range((end - start) * row_bytes):
             destination[byte] = origin[byte]
+        for kind in range(4):
+            positions[kind, slot] += moved[i] - start
