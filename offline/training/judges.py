@@ -37,7 +37,7 @@ def train_judge(examples: Examples, effort: float) -> Judge:
     layers = nn.Linear(len(mean), width), nn.Linear(width, width // 2), nn.Linear(width // 2, 1)
     # It starts by doubting every change. Else its units would all learn to find the usual, and its odds have a ceiling.
     nn.init.constant_(layers[2].bias, -math.log(_RARITY) - _MARGIN)
-    network = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
+    network = nn.Sequential(layers[0], nn.ReLU(inplace=True), layers[1], nn.ReLU(inplace=True), layers[2])
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY, fused=True)
     for step in range(steps):
         if step % _ROUND == 0:
@@ -47,8 +47,8 @@ def train_judge(examples: Examples, effort: float) -> Judge:
             chances = 0.7 * hardness / hardness.mean() + 0.3
             draws = torch.multinomial(chances, _ROUND * _UNCHANGED, replacement=True).view(_ROUND, _UNCHANGED)
         drawn = draws[step % _ROUND]
-        batch = torch.cat([changed[picks[step]], unchanged[drawn]])
-        hits, false = network(batch + noise * torch.randn_like(batch))[:, 0].split([_CHANGED, _UNCHANGED])
+        batch = torch.cat([changed.index_select(0, picks[step]), unchanged.index_select(0, drawn)])
+        hits, false = network(torch.randn_like(batch).mul_(noise).add_(batch))[:, 0].split([_CHANGED, _UNCHANGED])
         loss = (
             functional.softplus(_MARGIN - hits).mean() + _RARITY * (functional.softplus(false) / chances[drawn]).mean()
         )
