@@ -9,12 +9,12 @@ import ctypes
 import json
 import signal
 import sys
+import tempfile
 import time
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import Process, cached, median, monitor, table
+from benchmarks.measure import Process, cached, monitor, table
 
 SAMPLE = 0.004  # CPU-seconds
 PARTS = ("start-up", "holding the lock", "main thread", "reading thread", "writing threads")
@@ -61,11 +61,15 @@ def _part(thread, locked, main):
     return names.get(thread.partition("_")[0], "shared")
 
 
-def rows(inputs, folder):
-    replay = "replay", cached(inputs.fills("huge")), "--model", inputs.model(), "--out", folder / "out"
-    variants = {"Parquet": (), "Parquet, with books": ("--books", inputs.market("huge") / "books.parquet")}
-    for name, more in ({"Parquet, no report": ("--no-report",)} | variants).items():
-        usage = median(partial(monitor, *replay, *more))
+def rows(folder):
+    from benchmarks import formats, inputs  # They load polars, which the sampled process must first tune.
+
+    parquet, books = cached(inputs.fills("huge")), inputs.market("huge") / "books.parquet"
+    replay = "replay", "--model", inputs.model(), "--out", folder / "out"
+    variants = {"Parquet": [parquet], "The same, `--no-report`": [parquet, "--no-report"]}
+    variants |= {"With books": [parquet, "--books", books], "CSV": [formats.written("CSV", "huge", folder)]}
+    for name, more in variants.items():
+        usage = monitor(*replay, *more)
         Process(sys.executable, "-m", __name__, folder / "parts.json", *replay, *more).finish()
         parts = json.loads((folder / "parts.json").read_text())
         shares = [parts.get(part, 0) / sum(parts.values()) for part in PARTS]
@@ -74,11 +78,9 @@ def rows(inputs, folder):
 
 
 def main():
-    from benchmarks import inputs  # It loads polars, which the sampled process must not do before it is tuned.
-
-    with inputs.scratch() as folder:
-        header = "", "seconds", "cores busy", "peak MB", *PARTS, "serial in all"
-        table(f"A replay of {inputs.count('huge'):,} orders: shares of its CPU time", header, rows(inputs, folder))
+    header = "", "seconds", "cores busy", "peak MB", *PARTS, "serial in all"
+    with tempfile.TemporaryDirectory() as folder:
+        table("A replay of ten million orders: shares of its CPU time", header, rows(Path(folder)))
 
 
 if __name__ == "__main__":

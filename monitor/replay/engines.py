@@ -29,7 +29,8 @@ class Engines:
         shares = self._shares(hashes_of(fills, "agent")) if len(self._engines) > 1 else None
 
         def process(share: int, engine: Engine) -> tuple[Output, pl.Series]:
-            own = fills if shares is None else fills.filter(shares == share)
+            # In one piece, or NumPy would copy each column while it holds the interpreter's lock.
+            own = (fills if shares is None else fills.filter(shares == share)).rechunk()
             return engine.process(own), own["time"]
 
         outputs, times = zip(*self._each(process), strict=True)

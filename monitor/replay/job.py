@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from monitor import cores
 from monitor.engine import Engine
 from monitor.errors import MonitorError
 from monitor.events import EARLIEST, LATEST, SCHEMAS, Kind
@@ -120,7 +121,7 @@ class Job:
         for kind in SCHEMAS:
             found = _without_results(getattr(self.files, kind), out)
             sources[kind] = [replace(source, number=n) for n, source in enumerate(found, first + len(run.files))]
-            run.files += [file_of(source, kind, bool(out or past.folder)) for source in sources[kind]]
+            run.files += cores.mapped(partial(file_of, kind=kind, hashed=bool(out or past.folder)), sources[kind])
         return run, Files(sources["fills"], sources["quotes"], sources["books"])
 
     def _replay(

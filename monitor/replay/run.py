@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
@@ -97,12 +98,15 @@ def replay(
         observer.on_output(output, engines)
 
     with closing(cores.ahead(_rounds(batches, filled))) as rounds:
-        fills = next(rounds, None)
-        engines = start(1 if fills is None else cores.worth(len(fills)))
-        while fills is not None:
+        first: list[pl.DataFrame] = []
+        for fills in rounds:  # Until it shows how many engines the input is worth.
+            first.append(fills)
+            if cores.worth(sum(map(len, first))) == cores.count():
+                break
+        engines = start(cores.worth(sum(map(len, first))))
+        for fills in chain((first.pop(0) for _ in range(len(first))), rounds):
             for piece in observer.paced(fills):
                 hand_on(engines.process(piece))
-            fills = next(rounds, None)
     if filled - {"order_event"}:
         model.require_columns(filled)
     hand_on(engines.flush())

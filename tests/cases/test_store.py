@@ -7,7 +7,7 @@ from alembic.migration import MigrationContext
 
 from monitor.cases import filing, tables
 from monitor.cases.actions import Take, act
-from monitor.cases.reading import whole_case
+from monitor.cases.reading import Filter, queue_figures, whole_case
 from monitor.cases.store import Store
 from monitor.errors import MonitorError
 from monitor.migrations.cases import FORMAT, VERSION_TABLE
@@ -52,8 +52,9 @@ def test_queues_in_one_database_are_apart(store, open_store):
     with pytest.raises(MonitorError, match="no such cases; its queues are orders"):
         open_store("trial", create=False)
     trial = open_store("trial")
-    file(store, alert("a"))
-    file(trial, alert("a"), alert("b"))
+    file(store, alert("a", instruments=["X"]))
+    file(trial, alert("a", instruments=["X"]), alert("b", instruments=["Y"]))
+    assert [queue_figures(each, Filter())["instruments"] for each in (store, trial)] == [["X"], ["X", "Y"]]
     assert (len(listed(store)), len(listed(trial))) == (1, 2)
     with pytest.raises(MonitorError, match="no case"):
         act(trial, case_of(store, "a")["id"], Take(), FIRST)

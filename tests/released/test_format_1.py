@@ -66,7 +66,7 @@ def test_it_still_alerts_on_swaps_and_says_what_retraining_adds(caplog):
 
 def test_agents_keep_their_totals_and_warm_up_again():
     agents, stored = load(MODEL).stream(warm_start=STORED / "replay").flush().agents, STORED / "replay/agents.parquet"
-    assert_frame_equal(agents.drop("status", "last_time"), pl.read_parquet(stored).drop("status"))
+    assert_frame_equal(agents.drop("status", "last_time"), pl.read_parquet(stored).drop("status").sort("agent"))
     assert set(agents["status"]) == {"warming_up"}
 
 

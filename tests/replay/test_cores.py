@@ -52,14 +52,15 @@ def test_a_history_is_the_same_whichever_machines_appended_to_it(model, fills, o
     assert all(len(tables[name]) for name in ("windows", "alerts", "look_alikes", "rejected"))
 
 
-def test_order_events_and_more_cores_than_agents(model, fills, on_cores, tmp_path):
+def test_order_events_and_books_on_more_cores_than_agents(model, fills, market, on_cores, tmp_path):
     messages = fills.with_columns(order_event=pl.lit("new"), trade_id=None)
     events = pl.concat([messages, fills], how="diagonal_relaxed").sort("time", maintain_order=True).head(60_000)
     for count in 1, 16:
         on_cores(count)
-        model.replay_to(tmp_path / str(count), events, report=False)
+        model.replay_to(tmp_path / str(count), events, books=market / "books.parquet", report=False)
     tables = assert_same_folders(tmp_path / "1", tmp_path / "16")
-    assert len(tables["message_windows"]) and len(tables["activity"])
+    assert len(tables["message_windows"]) and len(tables["activity"]) and tables["windows"]["neuron"].count()
+    assert len(list(tmp_path.glob("16/state/*"))) > 4 * len(list(tmp_path.glob("1/state/*")))  # A piece an engine.
 
 
 def test_a_live_worker_starts_alike_from_the_state_of_any_number_of_cores(model, fills, on_cores, tmp_path):
