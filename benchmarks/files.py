@@ -10,7 +10,6 @@ def replay(path, out, *arguments, **settings):
 
 def rows(folder, market, others):
     orders, parquet, out = inputs.count(market), inputs.fills(market), folder / "out"
-    replay(inputs.fills("tiny"), out)  # Compiles.
     script = peer("script", cached(parquet), folder / "windows.parquet")
 
     def row(title, usage):
@@ -25,6 +24,7 @@ def rows(folder, market, others):
 
 
 def main(market="huge", others=("CSV", "JSON Lines")):
+    monitor("compile")
     with inputs.scratch() as folder:
         header = "With start-up", "orders a CPU-second", "x the script", "clock, s", "cores busy", "peak MB"
         table(f"Files: {inputs.count(market):,} simulated orders", header, rows(folder, market, others))

@@ -9,7 +9,7 @@ import polars as pl
 from confluent_kafka import Consumer, Producer
 
 from benchmarks import inputs
-from benchmarks.measure import MONITOR, Process, table
+from benchmarks.measure import MONITOR, Process, monitor, table
 from benchmarks.stream import create_topic, drain, worker
 from monitor.events import TIME
 from monitor.formats import encode, read_files
@@ -32,7 +32,7 @@ def feed(servers, name, fills, rate, receiver):
         reader.poll(0.1)
     sent, done, read, told = np.empty(len(fills)), 0, [], []
     began = last_news = time.perf_counter()
-    while (now := time.perf_counter()) < last_news + CALM_SECONDS or done < len(fills):
+    while (now := time.perf_counter()) < last_news + CALM_SECONDS * (1 if told else 5) or done < len(fills):
         due = min(int((now - began) * rate), len(fills))
         sent[done:due] = began + np.arange(done, due) / rate  # When it was due, so that a late producer hides nothing.
         for value, key in zip(values[done:due].to_list(), keys[done:due].to_list(), strict=True):
@@ -104,7 +104,6 @@ def latency_rows(servers, market, rate):
 
 
 def rows(servers, market):
-    drain(servers, "tiny")  # Compiles.
     start_up, alone, name = drain(servers, "tiny"), drain(servers, market), uuid.uuid4().hex
     top_rate = inputs.count(market, "fills") / (alone.wall - start_up.wall)
     pair = [worker(servers, market, "--stop-at-end", name=name) for _ in range(2)]
@@ -116,6 +115,7 @@ def rows(servers, market):
 
 
 def main(market="changing"):
+    monitor("compile")
     with inputs.kafka("tiny", market) as servers:
         title = f"A live worker: {inputs.count(market, 'fills'):,} simulated fills; latency at half its top rate"
         table(title, ["", "measured"], rows(servers, market))

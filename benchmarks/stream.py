@@ -8,7 +8,7 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from benchmarks import framed, inputs
-from benchmarks.measure import MONITOR, Process, peer, table
+from benchmarks.measure import MONITOR, Process, monitor, peer, table
 from tests.formats.registry.support import serving
 from tests.kafka.broker import jars
 
@@ -96,15 +96,14 @@ def variant_rows(servers, market, usual, variants):
             with serving() as registry:
                 create_topic(servers, topic := uuid.uuid4().hex)
                 inputs.apart(framed.publish, servers, topic, market, variant, framed.opening(registry, market, variant))
-                inputs.apart(framed.decode, market, variant, 10)  # Compiles.
                 model = inputs.model(market_name=market)
                 yield row(variant, drain(servers, topic, model=model, input__registry__url=registry.url))
 
 
 def main(markets=inputs.REAL_MARKETS, variants=("Avro", "Protobuf", "kafka-python", "LSTM")):
     """The variants run on the first market."""
-    with inputs.kafka("tiny", *markets) as servers:
-        drain(servers, "tiny")  # Compiles.
+    monitor("compile")
+    with inputs.kafka(*markets) as servers:
         for market in markets:
             ours = drain(servers, market, name=(name := uuid.uuid4().hex))
             fills = f"{inputs.count(market, 'fills'):,} real fills of {market}, one a message"

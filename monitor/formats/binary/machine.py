@@ -1,6 +1,7 @@
 """`run` follows a program over binary records and notes their values, and `write` makes JSON of the notes."""
 
 from enum import IntEnum, auto
+from typing import Any
 
 import numpy as np
 
@@ -111,7 +112,7 @@ def _record(steps: Array, data: Array, at: int, end: int, stack: Array, notes: A
 
 @inlined
 def _value(op: int, argument: int, data: Array, at: int, end: int) -> tuple[int, int]:
-    number = 0
+    number: Any = 0
     if op == Op.ZERO:
         return number, at
     if op == Op.VARINT:
@@ -129,7 +130,7 @@ def _value(op: int, argument: int, data: Array, at: int, end: int) -> tuple[int,
 
 @inlined
 def _varint(data: Array, at: int, end: int) -> tuple[int, int]:
-    number = 0
+    number: Any = 0
     for offset in range(min(10, end - at)):
         byte = np.int64(data[np.uint64(at + offset)])
         number |= (byte & 127) << 7 * offset

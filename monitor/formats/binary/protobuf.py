@@ -35,7 +35,7 @@ def _integers(dtype: type[np.integer]) -> Spelling:
     return lambda values: spellings.plain(values.numbers.astype(dtype))
 
 
-_INT32, _INT64, _UINT64 = map(_integers, (np.int32, np.int64, np.uint64))
+_INT32, _INT64, _UINT64 = _integers(np.int32), _integers(np.int64), _integers(np.uint64)
 _TYPES: dict[int, tuple[int, Spelling | int]] = {
     **dict.fromkeys([Field.TYPE_INT32, Field.TYPE_INT64, Field.TYPE_ENUM], (_VARINT, _INT64)),
     **dict.fromkeys([Field.TYPE_UINT32, Field.TYPE_UINT64], (_VARINT, _UINT64)),
@@ -143,7 +143,7 @@ class Reader:
             self._either(field, lambda: self._value(field, key), lambda: self._absent(field, key))
         elif is_map:
             with program.within(key, "{}") as inner, program.loop(Op.TAG, _tag(field)):
-                self._entry(*field.message_type.fields, inner)
+                self._entry(field.message_type, inner)
         elif field.is_packed:
             with program.within(key, "[]") as inner, program.past(Op.TAG, _tag(field, _SIZED)):
                 program.add(Op.ENTER)
@@ -154,8 +154,9 @@ class Reader:
             with program.within(key, "[]") as inner, program.loop(Op.TAG, _tag(field)):
                 self._value(field, inner)
 
-    def _entry(self, name: Descriptor, value: Descriptor, key: Key) -> None:
+    def _entry(self, entry: Descriptor, key: Key) -> None:
         """Protobuf writes both fields, even at their defaults."""
+        name, value = entry.fields_by_name["key"], entry.fields_by_name["value"]
         program, (wire, spelling) = self._program, _TYPES[name.type]
         quote = '"' * (spelling != TEXT)
         program.add(Op.ENTER)
