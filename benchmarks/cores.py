@@ -68,6 +68,7 @@ def rows(folder):
     replay = "replay", "--model", inputs.model(), "--out", folder / "out"
     variants = {"Parquet": [parquet], "The same, `--no-report`": [parquet, "--no-report"]}
     variants |= {"With books": [parquet, "--books", books], "CSV": [formats.written("CSV", "huge", folder)]}
+    monitor("compile")
     for name, more in variants.items():
         usage = monitor(*replay, *more)
         Process(sys.executable, "-m", __name__, folder / "parts.json", *replay, *more).finish()

@@ -1,7 +1,7 @@
 """Work on all cores, in threads: the compiled loops, NumPy and polars let go of the interpreter's lock."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -42,7 +42,7 @@ def by_rows(function: Callable[[pl.DataFrame], pl.DataFrame], table: pl.DataFram
     return pl.concat(mapped(function, table.iter_slices(-(-len(table) // parts)))) if parts > 1 else function(table)
 
 
-def ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
+def ahead[Item](items: Iterator[Item]) -> Generator[Item]:
     """Each item is made in another thread while the one before is used. None may be None."""
     with ThreadPoolExecutor(1, "ahead") as thread:
         coming = thread.submit(next, items, None)
