@@ -315,8 +315,8 @@ notify:
 kafka:
   # Brokers, as host:port,host:port.
   bootstrap_servers: 127.0.0.1:9092
-  # The client library. `confluent-kafka` is the faster; `kafka-python` can also log in with Kerberos.
-  client: confluent-kafka
+  # `both` reads with kafka-python and writes with confluent-kafka, which is fastest. Kerberos needs kafka-python.
+  client: both
   # `SSL` and `SASL_SSL` use TLS, and check the broker's certificate and name.
   security_protocol: PLAINTEXT
   # The authorities that sign the brokers' certificates (PEM). Without it, the system's.
@@ -341,7 +341,7 @@ kafka:
   oauth_extensions: {}
   # The cluster's region for `AWS_MSK_IAM`, where the brokers' names do not tell it.
   aws_region: null
-  # The client's own settings, such as `compression.type: zstd`. Those that exactly-once rests on are refused.
+  # The client's own settings, such as `compression.type: zstd`. With any, `both` means confluent-kafka alone.
   options: {}
   # How long to wait for a broker's answer. A command that is starting gives up; a running worker tries again.
   timeout: 5s

@@ -106,7 +106,7 @@ def by_partition(polls: Iterable[Iterable[Messages]]) -> list[Messages]:
     for runs in polls:
         for run in runs:
             found[run.tp].append(run)
-            size += run.values.get_total_buffer_size()
+            size += run.values.nbytes
         if size >= MAX_BATCH_BYTES:
             break
     return list(map(Messages.joined, found.values()))

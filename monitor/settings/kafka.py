@@ -37,8 +37,8 @@ class KafkaSettings(Section):
 
     bootstrap_servers: str = Field("127.0.0.1:9092", min_length=1)
     """Brokers, as host:port,host:port."""
-    client: Literal["confluent-kafka", "kafka-python"] = "confluent-kafka"
-    """The client library. `confluent-kafka` is the faster; `kafka-python` can also log in with Kerberos."""
+    client: Literal["both", "confluent-kafka", "kafka-python"] = "both"
+    """`both` reads with kafka-python and writes with confluent-kafka, which is fastest. Kerberos needs kafka-python."""
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
     """`SSL` and `SASL_SSL` use TLS, and check the broker's certificate and name."""
     ca_file: Path | None = None
@@ -64,7 +64,7 @@ class KafkaSettings(Section):
     aws_region: str | None = None
     """The cluster's region for `AWS_MSK_IAM`, where the brokers' names do not tell it."""
     options: Options = Field(default_factory=dict)
-    """The client's own settings, such as `compression.type: zstd`. Those that exactly-once rests on are refused."""
+    """The client's own settings, such as `compression.type: zstd`. With any, `both` means confluent-kafka alone."""
     timeout: Duration = Field(timedelta(seconds=5), ge=timedelta(seconds=1), le=timedelta(minutes=5))
     """How long to wait for a broker's answer. A command that is starting gives up; a running worker tries again."""
     worker_id: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")

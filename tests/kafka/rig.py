@@ -30,7 +30,7 @@ from monitor.kafka.stream import Stream
 from monitor.kafka.topics import ensure_topic, partitions_of, patiently
 from monitor.settings.config import load_config
 
-CLIENTS = ["confluent-kafka", "kafka-python"]
+CLIENTS = ["confluent-kafka", "kafka-python"]  # A test that names none runs on the default, which uses both.
 CLOSE = {"rel_tol": 1e-3, "abs_tol": 1e-3}
 PATIENCE = 240  # Seconds. Only a failing test waits this long.
 

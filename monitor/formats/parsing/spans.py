@@ -27,16 +27,17 @@ class Spans:
 
     @classmethod
     def of(cls, values: Values) -> Spans:
-        array = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values], pa.large_binary())
+        if not isinstance(values, pa.ChunkedArray):  # Given a list, pyarrow would import pandas, which is slow.
+            return cls.of_text(pl.Series(values, dtype=pl.Binary))
         sizes, parts = [np.zeros(1, np.int64)], []
-        for chunk in filter(len, array.chunks):
+        for chunk in filter(len, values.chunks):
             _, offsets, data = chunk.buffers()
             bounds = np.frombuffer(offsets, np.int64)[chunk.offset : chunk.offset + len(chunk) + 1]
             sizes.append(bounds[1:] - bounds[:-1])
             parts.append(data[bounds[0] : bounds[-1]])
         bounds = np.concatenate(sizes).cumsum()
         spans = cls(b"".join(parts), bounds[:-1], bounds[1:])
-        return spans.only(array.is_valid().to_numpy()) if array.null_count else spans
+        return spans.only(values.is_valid().to_numpy()) if values.null_count else spans
 
     @classmethod
     def of_text(cls, texts: pl.Series) -> Spans:

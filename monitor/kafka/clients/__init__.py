@@ -20,6 +20,10 @@ def connect(settings: KafkaSettings, schema_headers: bool = False) -> closing[Cl
         from monitor.kafka.clients.kafka_python.client import PythonClient
 
         return closing(PythonClient(settings, schema_headers))
+    if settings.client == "both" and not settings.options:  # Those are in one library's words.
+        from monitor.kafka.clients.both import BothClients
+
+        return closing(BothClients(settings, schema_headers))
     from monitor.kafka.clients.confluent.client import ConfluentClient
 
     return closing(ConfluentClient(settings, schema_headers))

@@ -1,6 +1,5 @@
 """Questions to the cluster, and the making of its readers, groups and writers."""
 
-import logging
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -11,8 +10,9 @@ from kafka.admin import ConfigResource, OffsetSpec
 from kafka.structs import TopicPartition as ClientPartition
 
 from monitor.kafka.clients import protocol
-from monitor.kafka.clients.kafka_python.connection import Connection, translating
-from monitor.kafka.clients.kafka_python.handles import Group, Reader, Writer
+from monitor.kafka.clients.kafka_python.connection import Connection, last_failure, translating
+from monitor.kafka.clients.kafka_python.handles import Group, Writer
+from monitor.kafka.clients.kafka_python.reader import Reader
 from monitor.kafka.clients.protocol import (
     Moment,
     TopicInfo,
@@ -20,25 +20,6 @@ from monitor.kafka.clients.protocol import (
 )
 from monitor.kafka.messages import TopicPartition
 from monitor.settings.kafka import KafkaSettings
-
-
-class _LastFailure(logging.Handler):
-    """The library logs why it cannot connect, and raises only a timeout. Its log is kept for that alone."""
-
-    cause = ""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        causes = [argument for argument in record.args or () if isinstance(argument, Exception)]
-        if causes:
-            # A broker that has refused a login also hangs up on retries, or lets the last one time out.
-            timed_out = isinstance(causes[0], errors.KafkaTimeoutError | errors.RequestTimedOutError)
-            if not timed_out and not (self.cause and "disconnected" in str(causes[0])):
-                self.cause = str(causes[0])
-
-
-_last_failure = _LastFailure(logging.WARNING)
-logging.getLogger("kafka").addHandler(_last_failure)
-logging.getLogger("kafka").propagate = False
 
 
 class PythonClient(protocol.Client):
@@ -49,11 +30,11 @@ class PythonClient(protocol.Client):
 
     def reconnect(self) -> None:
         self._connection = Connection(self.settings)
-        _last_failure.cause = ""
+        last_failure.cause = ""
         try:
             admin = self._connection.admin()
         except errors.KafkaError as error:
-            cause = self._connection.login.blanked(_last_failure.cause or str(error))
+            cause = self._connection.login.blanked(last_failure.cause or str(error))
             raise protocol.unreachable(self.settings, cause) from None
         self.close()
         self._admin = admin

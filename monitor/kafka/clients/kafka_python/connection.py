@@ -1,6 +1,7 @@
 """How kafka-python's handles are opened, and what their errors mean."""
 
 import json
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -19,6 +20,13 @@ from monitor.kafka.messages import TopicPartition
 from monitor.settings.kafka import KafkaSettings
 from monitor.settings.secrets import revealed
 
+CONSUMER = {
+    "enable_auto_commit": False,
+    "isolation_level": "read_committed",
+    "auto_offset_reset": "none",
+    "allow_auto_create_topics": False,
+    "metrics_enabled": False,
+}
 _DEFAULTS = KafkaAdminClient.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
 _LASTING = (
     errors.InconsistentGroupProtocolError,
@@ -31,6 +39,25 @@ _LASTING = (
     errors.PolicyViolationError,
     errors.UnsupportedCodecError,
 )
+
+
+class _LastFailure(logging.Handler):
+    """The library logs why it cannot connect, and raises only a timeout. Its log is kept for that alone."""
+
+    cause = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        causes = [argument for argument in record.args or () if isinstance(argument, Exception)]
+        if causes:
+            # A broker that has refused a login also hangs up on retries, or lets the last one time out.
+            timed_out = isinstance(causes[0], errors.KafkaTimeoutError | errors.RequestTimedOutError)
+            if not timed_out and not (self.cause and "disconnected" in str(causes[0])):
+                self.cause = str(causes[0])
+
+
+last_failure = _LastFailure(logging.WARNING)
+logging.getLogger("kafka").addHandler(last_failure)
+logging.getLogger("kafka").propagate = False
 
 
 class Connection:

@@ -1,6 +1,6 @@
-"""Reading, group membership and writing on kafka-python."""
+"""Group membership and writing on kafka-python."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from operator import attrgetter, countOf
 from typing import Any
@@ -12,7 +12,7 @@ from kafka.structs import OffsetAndMetadata
 from kafka.structs import TopicPartition as ClientPartition
 
 from monitor.kafka.clients import protocol
-from monitor.kafka.clients.kafka_python.connection import Connection, translating
+from monitor.kafka.clients.kafka_python.connection import CONSUMER, Connection, translating
 from monitor.kafka.clients.protocol import (
     Assignment,
     Committed,
@@ -21,58 +21,12 @@ from monitor.kafka.clients.protocol import (
     tidy_up,
     within,
 )
-from monitor.kafka.messages import MAX_POLL_RECORDS, Fields, Messages, TopicPartition, by_partition
+from monitor.kafka.messages import TopicPartition
 from monitor.settings.kafka import KafkaSettings
 
-_FIELDS = Fields(attrgetter("key"), attrgetter("value"), attrgetter("offset"), attrgetter("timestamp"))
-_CONSUMER = {
-    "enable_auto_commit": False,
-    "isolation_level": "read_committed",
-    "auto_offset_reset": "none",
-    "allow_auto_create_topics": False,
-    "metrics_enabled": False,
-}
 _IS_DONE = attrgetter("is_done")
 _SEND_CHUNK = 50_000
 _NUL = "\0"  # confluent-kafka ends an offset's note with it, and reads past the end of one that lacks it.
-
-
-class Reader:
-    @translating()
-    def __init__(self, connection: Connection, schema_headers: bool) -> None:
-        tuning = {"fetch_max_wait_ms": 250, "max_partition_fetch_bytes": 2**22}
-        self._consumer = connection.open(KafkaConsumer, _CONSUMER, tuning)
-        self._fields = _FIELDS._replace(headers=attrgetter("headers")) if schema_headers else _FIELDS
-        self.positions: dict[TopicPartition, int] = {}
-
-    def add(self, offsets: Mapping[TopicPartition, int]) -> None:
-        self.positions.update(offsets)
-        self._consumer.assign([ClientPartition(*tp) for tp in {*self.positions, *self._consumer.assignment()}])
-        for tp, offset in offsets.items():
-            self._consumer.seek(ClientPartition(*tp), offset)
-            self._consumer.resume(ClientPartition(*tp))
-
-    def remove(self, tps: Collection[TopicPartition]) -> None:
-        for tp in tps:
-            del self.positions[tp]
-            self._consumer.pause(ClientPartition(*tp))
-
-    @translating()
-    def poll(self, limit: int, timeout: float) -> list[Messages]:
-        found = by_partition(self._polls(limit, timeout))
-        for tp, known in self.positions.items():  # The library's own position also steps over transaction markers.
-            self.positions[tp] = self._consumer.position(ClientPartition(*tp), timeout_ms=0) or known
-        return found
-
-    def _polls(self, limit: int, timeout: float) -> Iterator[list[Messages]]:
-        for taken in range(0, limit, MAX_POLL_RECORDS):
-            polled = self._consumer.poll(0 if taken else timeout * 1000, min(MAX_POLL_RECORDS, limit - taken))
-            yield [Messages.of(TopicPartition(*part), run, self._fields) for part, run in polled.items() if run]
-            if sum(map(len, polled.values())) < MAX_POLL_RECORDS:
-                return
-
-    def close(self) -> None:
-        tidy_up(1, self._consumer.close)
 
 
 class Group(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -89,7 +43,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             "session_timeout_ms": session,
         }
         tuning = {"heartbeat_interval_ms": min(session // 4, 1000), "max_poll_interval_ms": max(session, 300_000)}
-        self._consumer = connection.open(KafkaConsumer, _CONSUMER | needed, tuning)
+        self._consumer = connection.open(KafkaConsumer, CONSUMER | needed, tuning)
         self._connection, self._timeout = connection, milliseconds(settings.timeout)
         self._assignment: Assignment | None = None
 

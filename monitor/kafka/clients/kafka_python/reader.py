@@ -1,0 +1,98 @@
+"""Reading on kafka-python. The library fetches and follows leaders, and `batches` unpacks what it brings."""
+
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+from itertools import batched
+from operator import attrgetter
+from typing import Any
+
+from kafka import KafkaConsumer
+from kafka.consumer.fetcher import Fetcher
+from kafka.structs import TopicPartition as ClientPartition
+
+from monitor.kafka.clients.kafka_python.batches import Batches
+from monitor.kafka.clients.kafka_python.connection import CONSUMER, Connection, translating
+from monitor.kafka.clients.protocol import tidy_up
+from monitor.kafka.messages import MAX_POLL_RECORDS, Fields, Messages, TopicPartition, by_partition
+
+_FIELDS = Fields(attrgetter("key"), attrgetter("value"), attrgetter("offset"), attrgetter("timestamp"))
+
+
+class Reader:
+    @translating()
+    def __init__(self, connection: Connection, schema_headers: bool) -> None:
+        tuning = {"fetch_max_wait_ms": 100, "max_partition_fetch_bytes": 2**22, "fetch_max_bytes": 2**24}
+        self._consumer = connection.open(KafkaConsumer, CONSUMER, tuning)
+        # The library has no public way to hand over bytes, which is why its minor version is pinned.
+        self._consumer._fetcher.PartitionRecords = partial(Fetched, schema_headers=schema_headers)
+        self._spare: deque[Messages] = deque()  # unpacked, but past the last poll's limit
+        self.positions: dict[TopicPartition, int] = {}
+
+    def add(self, offsets: Mapping[TopicPartition, int]) -> None:
+        self.positions.update(offsets)
+        self._consumer.assign([ClientPartition(*tp) for tp in {*self.positions, *self._consumer.assignment()}])
+        for tp, offset in offsets.items():
+            self._consumer.seek(ClientPartition(*tp), offset)
+            self._consumer.resume(ClientPartition(*tp))
+
+    def remove(self, tps: Collection[TopicPartition]) -> None:
+        self._spare = deque(run for run in self._spare if run.tp not in tps)
+        for tp in tps:
+            del self.positions[tp]
+            self._consumer.pause(ClientPartition(*tp))
+
+    @translating()
+    def poll(self, limit: int, timeout: float) -> list[Messages]:
+        found = by_partition([run] for run in self._runs(limit, timeout))
+        for tp, known in self.positions.items():  # The library's own position also steps over transaction markers.
+            self.positions[tp] = self._consumer.position(ClientPartition(*tp), timeout_ms=0) or known
+        self.positions.update((run.tp, run.offset(0)) for run in reversed(self._spare))
+        return found
+
+    def _runs(self, limit: int, timeout: float) -> Iterator[Messages]:
+        while limit:
+            if not self._spare:
+                self._spare.extend(run for runs in self._consumer.poll(timeout * 1000, 1).values() for run in runs)
+            if not self._spare:
+                return
+            run, most = self._spare.popleft(), min(limit, MAX_POLL_RECORDS)
+            if len(run) > most:
+                self._spare.appendleft(run[most:])
+                run = run[:most]
+            limit, timeout = limit - len(run), 0
+            yield run
+
+    def close(self) -> None:
+        tidy_up(1, self._consumer.close)
+
+
+class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
+    """One partition's share of a fetch. What the library takes for a record is a run of `Messages`."""
+
+    def __init__(self, *arguments: Any, schema_headers: bool, **options: Any) -> None:
+        self._schema_headers = schema_headers
+        super().__init__(*arguments, **options)
+
+    def _maybe_skip_record(self, _: Messages) -> bool:
+        return False
+
+    def _unpack_records(self, part: Any, records: Any, *deserializers: None) -> Iterator[Messages]:
+        tp = TopicPartition(*part)
+        batches = Batches(tp, records._buffer)
+        if batches.is_current:
+            runs = self._runs(batches)
+        else:  # Written before Kafka 0.11, and left to the library.
+            old = batched(super()._unpack_records(part, records, *deserializers), MAX_POLL_RECORDS, strict=False)
+            fields = _FIELDS._replace(headers=attrgetter("headers")) if self._schema_headers else _FIELDS
+            runs = (Messages.of(tp, some, fields) for some in old)
+        # A batch comes whole, and so may begin before the offset that was asked for.
+        return filter(len, (run[run.count_before(self.fetch_offset) :] for run in runs))
+
+    def _runs(self, batches: Batches) -> Iterator[Messages]:
+        aborted = [(each.producer_id, each.first_offset) for each in self.aborted_transactions]
+        for run, end, epoch in batches.runs(aborted, self._schema_headers):
+            self.next_fetch_offset, self.leader_epoch = end, epoch
+            self.bytes_read += 1  # Any will do: the library then gives other partitions their turn.
+            yield run
+        self.drain()
