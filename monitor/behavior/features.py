@@ -7,6 +7,7 @@ A step takes the row `i` of a chunk and depends on no other row, so the loops ov
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,12 @@ BY_COLUMNS: dict[tuple[str, ...], tuple[str, ...]] = {
     ),
 }
 FEATURES = tuple(name for names in BY_COLUMNS.values() for name in names)
-_PLACE = {name: place for place, name in enumerate(FEATURES)}
+# What `_passive`, `_book` and `_path` give. Many encoders read none of one, and are spared that step.
+_OPTIONAL = (
+    set(BY_COLUMNS["aggressor",]),
+    {*BY_COLUMNS["bid", "ask"], *BY_COLUMNS["bid_size", "ask_size"]},
+    {"price_path", "bid_path", "ask_path"},
+)
 _OUT = np.dtype([(name, "f4", CHUNK_ORDERS) for name in FEATURES])
 
 _LONGEST_GAP = 8 * 3600e3  # ms: a night, a weekend and a year away all look alike
@@ -54,16 +60,19 @@ def features(
 
     With the features' means and deviations as `scaling`, they are standardised, and a missing value is the mean.
     """
-    out, places = np.zeros(1, _OUT), np.array([_PLACE[name] for name in names])
-    columns = np.empty(
-        (len(names), len(starts) * length + CHUNK_ORDERS), np.float32
-    )  # The last chunk's spare rows too.
-    _describe(
-        orders, starts, length, np.zeros(1, CHUNK), out, out.view(np.float32).reshape(-1, CHUNK_ORDERS), places, columns
-    )
+    out, chosen = np.zeros(1, _OUT), _chosen(tuple(names))
+    table, spare = out.view(np.float32).reshape(-1, CHUNK_ORDERS), CHUNK_ORDERS  # for the last chunk's unused rows
+    columns = np.empty((len(names), len(starts) * length + spare), np.float32)
+    _describe(orders, starts, length, np.zeros(1, CHUNK), out, table, chosen, columns)
     if scaling:
         _standardise(columns, *scaling)
     return columns[:, :-CHUNK_ORDERS].T.reshape(len(starts), length, len(names))
+
+
+@cache
+def _chosen(names: tuple[str, ...]) -> tuple[Array, tuple[bool, ...]]:
+    """Their places in FEATURES, and whether they need each of the optional steps."""
+    return np.array([FEATURES.index(name) for name in names]), tuple(not step.isdisjoint(names) for step in _OPTIONAL)
 
 
 @compiled
@@ -78,10 +87,10 @@ def _standardise(columns: Array, mean: Array, deviation: Array) -> None:
 
 @compiled
 def _describe(
-    orders: Array, starts: Array, length: int, chunks: Array, outs: Array, table: Array, places: Array, columns: Array
+    orders: Array, starts: Array, length: int, chunks: Array, outs: Array, table: Array, chosen: Any, columns: Array
 ) -> None:
     """`chunks` and `outs` are one record each to work in, and `table` is the latter as (features, rows)."""
-    chunk, out = chunks[0], outs[0]
+    chunk, out, (places, wanted) = chunks[0], outs[0], chosen
     together = max(CHUNK_ORDERS // length, 1)
     for window in range(0, len(starts), together):
         for first in range(0, length, CHUNK_ORDERS):
@@ -90,10 +99,11 @@ def _describe(
             for i in range(CHUNK_ORDERS):
                 _timing(out, i, chunk.order, chunk.previous, chunk.earlier_time[i], chunk.place[i] == 0)
                 _size_and_side(out, i, chunk.order, chunk.previous)
-            for i in range(CHUNK_ORDERS):
+            for i in range(CHUNK_ORDERS if wanted[0] else 0):
                 _passive(out, i, chunk.order, chunk.previous, chunk.known[i])
-            for i in range(CHUNK_ORDERS):
+            for i in range(CHUNK_ORDERS if wanted[1] else 0):
                 _book(out, i, chunk.order, chunk.previous)
+            for i in range(CHUNK_ORDERS if wanted[2] else 0):
                 _path(out, i, chunk.order, chunk.mean_price[i])
             for i in range(CHUNK_ORDERS):
                 _recurrence(out, i, chunk)
