@@ -25,7 +25,7 @@ MARKETS = {
     "crowd": {"agents": 100_000, "orders_per_day": 3},
     "skewed": {"activity": {0: 270_000}},
     "instruments": {"agents": 300, "instruments": 3000},
-    "endurance": {"agents": 100_000, "days": 50, "orders_per_day": 2, "activity": dict.fromkeys(range(800), 1000)},
+    "endurance": {"agents": 100_000, "days": 50, "orders_per_day": 2, "activity": dict.fromkeys(range(800), 100)},
 }
 REAL_DATA = Path(os.environ.get("MARKET_DATA", Path(__file__).parents[2] / "shared" / "data"))
 REAL_MARKETS, REAL_FILLS = ("b3", "hyperevm"), 4_000_000

@@ -1,4 +1,4 @@
-"""A worker's memory over 50 million orders of 100,000 agents, most of them rarely active."""
+"""A worker's memory over 14 million orders of 100,000 agents, most of them rarely active."""
 
 import time
 
