@@ -308,8 +308,8 @@ notify:
   link: null
   # More cases than this at once are sent as one digest.
   digest_above: 3
-  # `serve` sends once no case has come for this long, and in a storm after six times as long.
-  gather: 10s
+  # `serve` sends at once, up to five times in a row. Then cases gather, and it sends once in this long.
+  gather: 1m
 
 # The connection to Kafka, and the topics that the monitor writes.
 kafka:

@@ -18,7 +18,7 @@ from tests.cases.servers import Receiver
 from tests.kafka.broker import free_port
 
 TICK, IDLE_SECONDS = 0.01, 5
-CALM_SECONDS = Config().notify.gather.total_seconds() + 3  # With nothing new for this long, all has come.
+CALM_SECONDS = 5  # With nothing new for this long, all has come.
 
 
 def feed(servers, name, fills, rate, receiver):
@@ -78,7 +78,7 @@ def latency_rows(servers, market, rate):
     running.wait_for(f"http://127.0.0.1:{port}/readyz")
     with inputs.scratch() as folder, Receiver() as receiver:
         # Every case is told of, and in a message of its own, so that each can be timed.
-        notify = {"urls": [receiver.url], "severity": "low", "digest_above": len(fills)}
+        notify = {"urls": [receiver.url], "severity": "low", "digest_above": len(fills), "gather": "0s"}
         place = "--topic", name, "--bootstrap-servers", servers, "--port", (port := free_port())
         database = f"sqlite:///{folder}/cases.sqlite"
         serving = Process(*MONITOR, "serve", *place, notify=json.dumps(notify), cases__database=database)

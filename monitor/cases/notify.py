@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 TIMEOUT = 15  # Seconds for one message.
 _CLAIM = 4 * TIMEOUT * times.SECOND  # After this long, a sender is taken for dead.
-_STORM = 6  # Times `gather`.
+_AT_ONCE = 5  # Turns in a row that may send without waiting.
 _NEWS = log.c.action.in_(["opened", "raised"])
 
 
@@ -36,8 +36,8 @@ class Notifier:
         urls = [url.get_secret_value() for url in settings.urls]
         self._settings = settings
         self._receivers = {url: _receiver(url, urls.index(url) + 1) for url in urls}
-        self._newest = self._sent = -1
-        self._waiting_since = self._quiet_since = 0.0
+        self._sent_at: float | None = None  # of a message in the last turn
+        self._calm_at = -float("inf")  # Each turn that sends moves it on by `gather`.
 
     def send(self, store: Store, page: str, patient: bool = True) -> None:
         """All that is due, to all receivers at once. `page` is the link where the settings give none.
@@ -51,16 +51,12 @@ class Notifier:
         if failed:
             raise OutageError(f"{' and '.join(failed)} did not take a notification; it is kept, and will be sent again")
 
-    def send_when_calm(self, store: Store, page: str) -> None:
-        """For a loop: cases that come close together wait for each other, and so become a digest."""
-        with store.reading() as db:
-            newest = _newest(store, db)
+    def send_paced(self, store: Store, page: str) -> None:
+        """For a loop. A few cases go out at once. In a storm they wait for each other, and so become digests."""
         now, gather = time.monotonic(), self._settings.gather.total_seconds()
-        if newest != self._newest:
-            self._waiting_since = now if self._newest == self._sent else self._waiting_since
-            self._newest, self._quiet_since = newest, now
-        if now - self._quiet_since >= gather or now - self._waiting_since >= _STORM * gather:
-            self._sent = newest
+        if self._sent_at is not None:
+            self._sent_at, self._calm_at = None, max(self._calm_at, self._sent_at) + gather
+        if now >= self._calm_at - (_AT_ONCE - 1) * gather:
             self.send(store, page, patient=False)
 
     def _tell(self, store: Store, link: str, patient: bool, url: str) -> str | None:
@@ -77,6 +73,8 @@ class Notifier:
             if message and not service.notify(message.body, message.title, body_format="text", timeout=TIMEOUT):
                 place.release(told)
                 return name
+            if message:
+                self._sent_at = time.monotonic()
             place.release(newest)
         return None
 

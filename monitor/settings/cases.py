@@ -27,5 +27,5 @@ class NotifySettings(Section):
     """The page's address, as readers reach it. Without it, that of `monitor serve` on this machine."""
     digest_above: int = Field(3, ge=1)
     """More cases than this at once are sent as one digest."""
-    gather: Duration = Field(timedelta(seconds=10), le=timedelta(hours=1))
-    """`serve` sends once no case has come for this long, and in a storm after six times as long."""
+    gather: Duration = Field(timedelta(minutes=1), le=timedelta(hours=1))
+    """`serve` sends at once, up to five times in a row. Then cases gather, and it sends once in this long."""

@@ -115,16 +115,18 @@ def test_a_retry_sends_what_a_killed_sender_had_claimed(store, receiver, monkeyp
     assert titles(receiver) == [f"New case {case_of(store, 'a')['id']}: medium severity"]
 
 
-def test_a_loop_gathers_cases_that_come_close_together(store, receiver, monkeypatch):
+def test_a_loop_sends_a_few_cases_at_once_and_gathers_a_storm(store, receiver, monkeypatch):
     clock = SimpleNamespace(now=0)
     monkeypatch.setattr(notify, "time", SimpleNamespace(monotonic=lambda: clock.now, time_ns=notify.time.time_ns))
     notifier, sent = Notifier(NotifySettings(urls=[receiver.url])), []
-    for clock.now in range(0, 200, 5):
-        if clock.now == 20 or 60 <= clock.now < 150:
+    for clock.now in range(0, 300, 5):
+        if clock.now < 60:  # Cases that are not told of hold up no other.
+            file(store, alert(f"low{clock.now}", severity="low"))
+        if clock.now == 20 or 100 <= clock.now < 200:
             file(store, alert(f"a{clock.now}"))
-        notifier.send_when_calm(store, PAGE)
+        notifier.send_paced(store, PAGE)
         sent += [(clock.now, title.split()[0]) for title in titles(receiver)]
-    assert sent == [(30, "New"), (120, "13"), (155, "5")]
+    assert sent == [*((now, "New") for now in (20, 100, 105, 110, 115, 120)), (160, "8"), (220, "7")]
 
 
 def test_mail_arrives_and_a_name_stays_text(store):

@@ -109,7 +109,7 @@ class _Chores:
     def notify(self, store: Store, notifier: Notifier, url: str) -> Work:
         while True:
             if not self.health.holds["cases"]:  # Or a first history would be several digests.
-                notifier.send_when_calm(store, url)
+                notifier.send_paced(store, url)
             yield None
 
     def watch_workers(self) -> Work:
