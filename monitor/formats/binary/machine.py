@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.arrays import Array, borrowed, compiled, inlined
+from monitor.arrays import Array, compiled, inlined
 from monitor.formats.limits import MAX_ITEMS
 
 
@@ -47,7 +47,7 @@ def run(steps: Array, data: Array, starts: Array, ends: Array, counts: Array, no
 
     `lasts` gets the end of each record's notes. A damaged record has none, nor have those after it in its span.
     """
-    steps, data, notes, stack = borrowed(steps), borrowed(data), borrowed(notes), np.empty(_DEEPEST, np.int64)
+    stack = np.empty(_DEEPEST, np.int64)
     used, record = 0, 0
     for span in range(len(starts)):
         at = starts[span]
@@ -156,8 +156,8 @@ def write(
     size = (places[1] - places[0]).sum()
     for note in notes:
         size += steps[note.step].end - steps[note.step].before + (6 * note.number if note.spelling == TEXT else 0)
-    written, offsets = np.empty(size, np.uint8), np.zeros(len(lasts) + 1, np.int64)
-    out, text, data, spelled, at, first = borrowed(written), borrowed(text), borrowed(data), borrowed(spelled), 0, 0
+    out, offsets = np.empty(size, np.uint8), np.zeros(len(lasts) + 1, np.int64)
+    at, first = 0, 0
     for record, last in enumerate(lasts):
         for index in range(first, last):
             note = notes[np.uint64(index)]
@@ -174,7 +174,7 @@ def write(
             at = _copy(text, step.after, step.end, out, at)
         at -= first < last
         offsets[record + 1], first = at, last
-    return written[:at], offsets
+    return out[:at], offsets
 
 
 @inlined
@@ -203,5 +203,5 @@ def gather(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
     offsets[1:] = np.cumsum(ends - starts)
     packed = np.empty(offsets[-1], np.uint8)
     for row in range(len(starts)):
-        _copy(borrowed(data), starts[row], ends[row], borrowed(packed), offsets[row])
+        _copy(data, starts[row], ends[row], packed, offsets[row])
     return packed, offsets
