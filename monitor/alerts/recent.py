@@ -32,6 +32,7 @@ class Recent:
     def __init__(self, state: State) -> None:
         self._logs = {name: state.log(f"recent:{name}", dtype) for name, dtype in _TYPES.items()}
         self._new: dict[str, tuple[Array, Array]] = {}  # the slots and sequence numbers of the batch's rows
+        self._as_of: dict[tuple[str, int, int], Array] = {}  # One explanation asks for the same a dozen times.
 
     def add(self, activity: Activity) -> None:
         for name, (slots, sequence, orders) in activity.completed.items():
@@ -47,15 +48,19 @@ class Recent:
             log.clear(slots)
 
     def trim(self) -> None:
+        self._as_of.clear()
         for name, (slots, _) in self._new.items():
             if len(slots):
                 self._logs[name].keep_last(runs(slots)[0], KEPT[name])
 
     def as_of(self, name: str, event: np.void) -> Array:
         """The rows of one log that would be kept if the batch had ended with this event."""
-        (slots, sequence), rows = self._new[name], self._logs[name].of(event["slot"])
-        own = sequence[slice(*np.searchsorted(slots, [event["slot"], event["slot"] + 1]))]
-        return rows[: len(rows) - later(own, event)][-KEPT[name] :]
+        slot = event["slot"]
+        if (key := (name, slot, event["sequence"])) not in self._as_of:
+            (slots, sequence), rows = self._new[name], self._logs[name].of(slot)
+            own = sequence[slice(*slots.searchsorted([slot, slot + 1]))]
+            self._as_of[key] = rows[: len(rows) - later(own, event)][-KEPT[name] :]
+        return self._as_of[key]
 
     def known_after(self, name: str, event: np.void) -> int:
         """All of the rows after this time are among those."""
