@@ -85,7 +85,8 @@ def market_days(time: Array, time_zone: str) -> Array:
 
 def market_hours(time: Array, time_zone: str) -> Array:
     """Of the day."""
-    return _market_quarters(time, time_zone) // 4 % 24
+    hours: Array = _market_quarters(time, time_zone) // 4 % 24
+    return hours
 
 
 def _market_quarters(time: Array, time_zone: str) -> Array:

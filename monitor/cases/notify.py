@@ -55,7 +55,7 @@ class Notifier:
         """For a loop. A few cases go out at once. In a storm they wait for each other, and so become digests."""
         now, gather = time.monotonic(), self._settings.gather.total_seconds()
         if self._sent_at is not None:
-            self._sent_at, self._calm_at = None, max(self._calm_at, self._sent_at) + gather
+            self._calm_at, self._sent_at = max(self._calm_at, self._sent_at) + gather, None
         if now >= self._calm_at - (_AT_ONCE - 1) * gather:
             self.send(store, page, patient=False)
 

@@ -171,7 +171,7 @@ def _varint(data: Array, at: int) -> tuple[int, int]:
     """A zigzag number and the position after it, which is past the end if the number is cut off."""
     value = shift = 0
     while at < len(data) and shift < 64:
-        byte = np.int64(data[np.uint64(at)])
+        byte: Any = np.int64(data[np.uint64(at)])
         value, shift, at = value | (byte & 127) << shift, shift + 7, at + 1
         if byte < 128:
             return int(np.int64(np.uint64(value) >> np.uint64(1)) ^ -(value & 1)), at
