@@ -29,9 +29,10 @@ def rows(servers):
 
 
 def state_row(title, agents, commit):
-    """Of some of the market's agents, with a commit after so many fills."""
-    names = [str(number) for number in agents]
-    own = pl.scan_parquet(inputs.fills("endurance")).filter(pl.col("agent").is_in(names)).collect()
+    """`agents` is a slice of the market's, from the busiest down. A commit follows so many fills."""
+    market = pl.scan_parquet(inputs.fills("endurance"))
+    names = market.group_by("agent").len().sort("len", "agent", descending=True).collect()["agent"][agents].to_list()
+    own = market.filter(pl.col("agent").is_in(names)).collect()
     with inputs.scratch() as folder:
         own.write_parquet(path := folder / "own.parquet")
         fills = pl.concat(batch.events for batch in read_files([path], "fills", Config()))
@@ -48,7 +49,10 @@ def state_row(title, agents, commit):
 
 
 def main():
-    markets = ("Busy, 250 fills each a commit", range(100), 25_000), ("Quiet, 2 fills each", range(800, 3300), 5000)
+    markets = (
+        ("Busy, 250 fills each a commit", slice(0, 800, 8), 25_000),
+        ("Quiet, 2 fills each", slice(800, None, 40), 5000),
+    )
     header = "Agents", "bytes of state each", "the largest tables", "bytes of changes an order"
     table("State", header, [inputs.apart(state_row, *market) for market in markets])
     with inputs.kafka("endurance") as servers:
