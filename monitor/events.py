@@ -20,7 +20,7 @@ TOP_OF_BOOK = ("bid", "ask", "bid_size", "ask_size")
 
 ORDER_EVENTS = ("fill", "new", "amend", "cancel", "reject")  # All but a fill are messages.
 FILL, NEW, AMEND, CANCEL, REJECT = range(len(ORDER_EVENTS))
-DISORDER = ("unknown_order", "fill_before_order", "changed_id", "never_closed", "day_closed", "unmarked_fill")
+DISORDER = ("unknown_order", "fill_before_order", "changed_id", "never_closed", "day_closed")
 
 # Always present. Only a message may have a null side, quantity or price.
 FILLS = pl.Schema(

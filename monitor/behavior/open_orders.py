@@ -8,7 +8,7 @@ import polars as pl
 
 from monitor.arrays import Array, borrowed, compiled, inlined, read_only
 from monitor.behavior.fills import Fills
-from monitor.behavior.unmarked import Unmarked
+from monitor.behavior.unmarked import Held, Unmarked
 from monitor.events import AMEND, CANCEL, DISORDER, FILL, NEW, ORDER_EVENTS, REJECT, SECOND
 from monitor.state import State
 from monitor.state.journal import LINKS, compact, enter, find, is_full, key_of, latest
@@ -17,7 +17,7 @@ from monitor.texts import hashes_of
 MOST_OPEN = 8192  # An agent's orders that are sure to be remembered: those that changed last.
 _LAST_CLOSED = 32  # rows, among which a closed order is kept too, as its reports may cross
 _MOST_ROWS = 2 * (MOST_OPEN + _LAST_CLOSED) + 2
-_UNKNOWN, _EARLY, _CHANGED_ID, _NEVER_CLOSED, _, _UNMARKED = range(len(DISORDER))
+_UNKNOWN, _EARLY, _CHANGED_ID, _NEVER_CLOSED, _ = range(len(DISORDER))
 
 _ORDER = np.dtype(
     [
@@ -41,7 +41,7 @@ class Followed(NamedTuple):
     life: Array  # seconds since the order was placed, or NaN
     volume: Array  # the quantity entered, withdrawn or traded; an amendment both withdraws and enters
     disorder: Array  # a count for each of DISORDER
-    held: Array  # by slot, the totals of the unmarked fills that came before its first row here
+    held: Held  # the unmarked fills that came before an agent's first row here
 
     @property
     def counts(self) -> Counter[str]:
@@ -63,7 +63,7 @@ class OpenOrders:
     ) -> tuple[Fills, Followed | None]:
         """The fills get the `order_quantity` and `modified` that they lack. `events` is -1 where a row is unmarked."""
         events = np.full(len(counted), -1, np.int8) if events is None else events
-        counted, lost = self._unmarked.hold(fills, slots, events, counted)
+        counted, held = self._unmarked.hold(fills, slots, events, counted)
         if not counted.any():
             return fills, None
         agents, log = self._agents, self._orders
@@ -74,8 +74,7 @@ class OpenOrders:
         agents.only_row(busy)
         log.reserve(busy, np.minimum(2 * changes[busy], _MOST_ROWS - (log.end - log.start)[busy]))
         blank = np.full(len(rows), np.nan, np.float32), fills.quantity[rows], np.zeros(len(DISORDER), np.int64)
-        followed = Followed(rows, np.maximum(events[rows], FILL), sends, *blank, self._unmarked.held.rows)
-        followed.disorder[_UNMARKED] = lost
+        followed = Followed(rows, np.maximum(events[rows], FILL), sends, *blank, held)
         derived, originals = (fills.order_quantity.copy(), fills.modified.copy()), hashes_of(table, "original_order_id")
         journal = log.rows, log.start, log.end, log.saved_end
         _follow(fills, read_only(originals), followed, derived, agents.rows, agents.start, *journal)

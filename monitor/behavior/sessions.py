@@ -10,7 +10,7 @@ from monitor.arrays import Array, borrowed, compiled, copy_into, inlined, ranges
 from monitor.behavior.fills import Fills
 from monitor.behavior.intake import Taken
 from monitor.behavior.open_orders import Followed
-from monitor.behavior.unmarked import HELD_INSTRUMENTS
+from monitor.behavior.unmarked import Held
 from monitor.events import AMEND, CANCEL, FILL, NEW, REJECT
 from monitor.settings.notices import RatioSettings
 from monitor.state import State
@@ -81,21 +81,16 @@ class Sessions:
         assert taken.followed
         log, agents, fills, rows = self._sessions, self._agents, taken.fills, taken.followed.rows
         slots, sizes = runs(fills.slot[rows])
-        self._begin(slots[agents.end[slots] == agents.start[slots]], taken.followed.held)
         agents.only_row(slots)
+        if len((held := taken.followed.held).slots):
+            log.reserve(held.slots, held.sizes)
+            _take_over(held, agents.rows, agents.start, log.rows, log.start, log.end)
         # Many events change few sessions, so room for all that they could begin would mostly be wasted.
         log.reserve(slots, np.minimum(sizes, len(self._state.instruments) * (1 + int(np.ptp(fills.day)))))
         at, found = np.empty(len(rows), np.int64), np.empty(len(rows), _SESSION)
         journal = log.rows, log.start, log.end, log.saved_end
         uncounted, passed = _count(fills, taken.followed, self._limits, at, found, agents.rows, agents.start, *journal)
         return Counted(uncounted, at[:passed], found[:passed])
-
-    def _begin(self, slots: Array, held: Array) -> None:
-        """These agents' first sessions are those of their fills that were held."""
-        if len(slots):
-            log, at = self._sessions, self._agents.only_row(slots)
-            log.reserve(slots, np.count_nonzero(held["fills"][slots, :HELD_INSTRUMENTS], axis=1))
-            _take_over(slots, held, self._agents.rows, at, log.rows, log.start, log.end)
 
     def report(self) -> pl.DataFrame:
         """The totals of the sessions that have changed since the last report."""
@@ -133,17 +128,25 @@ def last_totals(reports: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 
 @compiled
-def _take_over(slots: Array, held: Array, agents: Array, at: Array, sessions: Array, start: Array, end: Array) -> None:
-    blank = np.zeros(1, sessions.dtype)
-    for k, slot in enumerate(slots):
-        own, early = sessions[start[slot] :], held[slot]
-        for size in range(HELD_INSTRUMENTS):
-            if early.fills[size]:
-                own[size] = blank[0]
-                session = enter(own, agents[at[k]], size, key_of(np.uint64(early.day), early.instruments[size]), 0)
-                session.instrument, session.day = early.instruments[size], early.day
-                session.counts[FILL], session.fill_volume = early.fills[size], early.volumes[size]
+def _take_over(held: Held, agents: Array, agent_at: Array, sessions: Array, start: Array, end: Array) -> None:
+    """An agent's first sessions are those of its fills that were held."""
+    blank, done = np.zeros(1, sessions.dtype), 0
+    for k, slot in enumerate(held.slots):
+        agent, own = agents[agent_at[slot]], sessions[start[slot] :]
+        for total in held.totals[done : done + held.sizes[k]]:
+            _open(agent, total.day)
+            key = key_of(np.uint64(total.day), total.instrument)
+            link = find(own, agent, key)
+            if not link:
                 end[slot] += 1
+                link = end[slot] - start[slot]
+                own[link - 1] = blank[0]
+                enter(own, agent, link - 1, key, 0)
+            session = own[link - 1]
+            session.instrument, session.day = total.instrument, total.day
+            session.counts[FILL] += total.fills
+            session.fill_volume += total.volume
+        done += held.sizes[k]
 
 
 @compiled

@@ -146,11 +146,27 @@ def test_unmarked_fills_count_from_the_day_of_their_agents_first_message_however
     assert_frame_equal(model.replay(as_input(unmarked(events))).activity, expected)
 
 
-def test_earlier_unmarked_fills_in_a_third_instrument_are_counted_apart(model):
-    rows = [(at, None, str(at), 1, {"instrument": name, "aggressor": True}) for at, name in enumerate("XYZXZ")]
-    results = model.replay(as_input(events_of(*rows, (5, "new", "A", 1, {"instrument": "Y"}))))
-    assert results.activity["instrument", "new", "fills"].rows() == [("X", 0, 2), ("Y", 1, 1)]
-    assert results.summary["disorder"]["unmarked_fill"] == 2
+@pytest.mark.parametrize("instruments", [3, 200])
+def test_unmarked_fills_are_held_in_any_number_of_instruments(model, instruments):
+    rng = np.random.default_rng(0)
+    events = events_of(*((at, "fill", None, 1 + at % 7) for at in range(4000)), (4000, "new", None, 1))
+    events = events.with_columns(instrument=rng.integers(instruments, size=len(events)).astype(str))
+    engine, pieces = Engine(model, Config()), []
+    for batch in in_batches(unmarked(events[:-1]), rng):
+        engine.process(batch)
+        pieces += engine.changes()
+        engine = restored(model, pieces) if rng.random() < 0.2 else engine
+    assert engine.activity().is_empty()
+    engine.process(events[-1:])
+    expected = plain_counts(events, model.time_zone, fill_volume=pl.col("quantity").filter(order_event="fill").sum())
+    assert_frame_equal(engine.activity().select(expected.columns), expected)
+
+
+@pytest.mark.parametrize("late", [None, "new"])
+def test_a_late_row_of_the_day_before_loses_no_held_fill(model, late):
+    engine = Engine(model, Config())
+    engine.process(events_of((0, None, None, 1), (-DAY / SECOND, late, None, 1), (1, "new", None, 1)))
+    assert engine.activity()["new", "fills"].rows() == [(1, 0)] * bool(late) + [(1, 1)]
 
 
 def test_a_short_idle_limit_resets_no_days_totals(model):

@@ -105,8 +105,15 @@ def test_an_old_order_outlasts_any_number_of_closed_ones():
     assert (messages_of(taken)["life"][-1], taken.followed.volume[-1]) == (60, 7)
 
 
-def test_fills_alone_are_not_followed_and_add_nothing_to_the_state():
+def test_fills_alone_are_not_followed():
     intake, state = intake_of()
     taken = take(intake, disorderly_events(0).filter(pl.col("order_event") == "fill").drop("order_event"))
     assert taken.followed is None
     assert b"open_order" not in b"".join(state.changes())
+
+
+def test_the_unmarked_fills_that_are_held_grow_with_the_instruments_alone():
+    (intake, state), fills = intake_of(), flood("fill", 100_000).drop("order_event")
+    taken = take(intake, fills.with_columns(instrument=(pl.int_range(pl.len()) % 100).cast(pl.String)))
+    assert taken.followed is None
+    assert sum(map(len, state.snapshot(np.arange(1)))) < 20_000
