@@ -23,9 +23,9 @@ def for_warm_start(past: Replayed, draft: Path, same_model: bool) -> None:
         past.tables["agents"].select("agent", "orders", "passive_fills").sink_parquet(
             draft / EARLIER / "agents.parquet"
         )
-    # Message windows hold no embedding, so those of any model compare.
-    for name, place in {"windows": EARLIER, "message_windows": f"{EARLIER}/message_windows.parquet"}.items():
-        if same_model or name != "windows":
+    for name in ("windows", "message_windows", "activity"):
+        place = EARLIER if name == "windows" else f"{EARLIER}/{name}.parquet"
+        if same_model or name != "windows":  # The others hold no embedding, so those of any model compare.
             for number, part in enumerate(earlier := parts_of(past.folder / place)):
                 link(part, draft / place / f"{number:06}.parquet")
             if name in past.tables:

@@ -31,6 +31,7 @@ _ALWAYS_INSIDE = (
     "ledger/last.*.parquet",
     f"{EARLIER}/{_NUMBER}.parquet",
     f"{EARLIER}/message_windows.parquet/{_NUMBER}.parquet",
+    f"{EARLIER}/activity.parquet/{_NUMBER}.parquet",
     f"{EARLIER}/alerts.jsonl",
     f"{EARLIER}/notices.jsonl",
     f"{EARLIER}/agents.parquet",

@@ -33,12 +33,11 @@ def assert_charted(page, faulty):
 
 
 def assert_ratios(page, key, expected, first=0):
-    """The table's counts and ratios, which begin after `first` columns, a day and an instrument."""
+    """The counts and ratios of the table's first page, which begin after `first` columns and a day."""
     rows = [
         row.split("\t")[first + 1 :] for row in page.page.locator(f"[data-scroll='{key}'] tbody tr").all_inner_texts()
     ]
-    assert rows
-    for (instrument, ratio, _, *counts), row in zip(rows, expected.to_dicts(), strict=False):
+    for (instrument, ratio, _, *counts), row in zip(rows, expected.head(8 if first else 10).to_dicts(), strict=True):
         assert [instrument, *counts] == [row["instrument"], *(f"{row[name]:,}" for name in COUNTED)]
         assert float(ratio) == pytest.approx(row["order_to_trade"], rel=0.006) if row["fills"] else ratio == "no fill"
 
@@ -70,7 +69,7 @@ def test_a_report_charts_the_messages(reader, faulty):  # noqa: F811
     assert_overview(reader, faulty)
 
 
-def test_a_warm_start_keeps_the_earlier_messages_for_explain_and_a_case_file(reader, faulty, model, tmp_path):  # noqa: F811
+def test_a_warm_start_keeps_earlier_messages_and_ratios_for_explain_and_a_case_file(reader, faulty, model, tmp_path):  # noqa: F811
     agent, events = faulty.truth["never_trades"], pl.read_parquet(faulty.path)
     for number, (_, day) in enumerate(events.group_by(pl.col("time").dt.date(), maintain_order=True)):
         model.replay_to(tmp_path, day, warm_start=tmp_path if number else None, report=False)
