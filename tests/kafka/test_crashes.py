@@ -1,4 +1,4 @@
-"""Workers that die, come and go. Each test is a row of the failure table in docs/kafka.md."""
+"""Workers that die, come and go. The failure table in docs/kafka.md rests on these."""
 
 import random
 import signal
