@@ -90,7 +90,7 @@ def variant_rows(servers, market, usual, variants):
     for variant in variants:
         if variant == "LSTM":
             yield row(variant, drain(servers, market, model=inputs.model("lstm", market)))
-        elif variant == "kafka-python":
+        elif variant in ("confluent-kafka", "kafka-python"):
             yield row(variant, drain(servers, market, kafka__client=variant))
         else:
             with serving() as registry:
@@ -100,7 +100,7 @@ def variant_rows(servers, market, usual, variants):
                 yield row(variant, drain(servers, topic, model=model, input__registry__url=registry.url))
 
 
-def main(markets=inputs.REAL_MARKETS, variants=("Avro", "Protobuf", "kafka-python", "LSTM")):
+def main(markets=inputs.REAL_MARKETS, variants=("Avro", "Protobuf", "confluent-kafka", "kafka-python", "LSTM")):
     """The variants run on the first market."""
     monitor("compile")
     with inputs.kafka(*markets) as servers:
