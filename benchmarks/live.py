@@ -1,4 +1,4 @@
-"""A live worker at half its top rate: the time from a fill to its window, its alert and its notification."""
+"""A live worker: the time from a fill to its window, its alert and its notification."""
 
 import json
 import time
@@ -111,11 +111,13 @@ def rows(servers, market):
     yield "One worker drains the topic", f"{alone.wall:.1f} s, {alone.cpu:.1f} CPU-s"
     yield "Two workers", f"{max(u.wall for u in together):.1f} s, {sum(u.cpu for u in together):.1f} CPU-s"
     yield "Top rate of one worker", f"{top_rate:,.0f} messages a second"
-    yield from inputs.apart(latency_rows, servers, market, top_rate / 2)
+    for parts in (2, 4):
+        yield f"**At 1/{parts} of that rate**", ""
+        yield from inputs.apart(latency_rows, servers, market, top_rate / parts)
 
 
 def main(market="changing"):
     monitor("compile")
     with inputs.kafka("tiny", market) as servers:
-        title = f"A live worker: {inputs.count(market, 'fills'):,} simulated fills; latency at half its top rate"
+        title = f"A live worker: {inputs.count(market, 'fills'):,} simulated fills"
         table(title, ["", "measured"], rows(servers, market))

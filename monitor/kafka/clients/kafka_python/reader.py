@@ -22,7 +22,7 @@ _FIELDS = Fields(attrgetter("key"), attrgetter("value"), attrgetter("offset"), a
 class Reader:
     @translating()
     def __init__(self, connection: Connection, schema_headers: bool) -> None:
-        tuning = {"fetch_max_wait_ms": 100, "max_partition_fetch_bytes": 2**22, "fetch_max_bytes": 2**24}
+        tuning = {"fetch_max_wait_ms": 250, "max_partition_fetch_bytes": 2**22, "fetch_max_bytes": 2**24}
         self._consumer = connection.open(KafkaConsumer, CONSUMER, tuning)
         # The library has no public way to hand over bytes, which is why its minor version is pinned.
         self._consumer._fetcher.PartitionRecords = partial(Fetched, schema_headers=schema_headers)
