@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import fastavro
-import numpy as np
 
 from monitor.arrays import Array
 from monitor.events import DAY
@@ -65,7 +64,7 @@ class Reader:
 
     def __call__(self, bodies: Spans, counts: Array | None = None) -> Spans:
         """The JSON of each record, or no bytes if it is damaged. Without `counts`, each body is one record."""
-        texts = self._program.read(bodies, np.ones(len(bodies), np.int64) if counts is None else counts)
+        texts = self._program.read(bodies, counts)
         return spellings.mended(texts, texts.not_utf8(), lambda rows: _escaped(texts[rows]))
 
     def _add(self, schema: Any, key: Key) -> None:

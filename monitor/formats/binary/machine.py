@@ -42,8 +42,10 @@ _QUOTE, _BACKSLASH, _COMMA, _SPACE, _CLOSE = b'"\\, }'  # ] differs from } only 
 
 
 @compiled
-def run(steps: Array, data: Array, starts: Array, ends: Array, counts: Array, notes: Array, lasts: Array) -> bool:
-    """Reads `counts[i]` records from each span. False if `notes` is too short.
+def run(
+    steps: Array, data: Array, starts: Array, ends: Array, counts: Array, exact: bool, notes: Array, lasts: Array
+) -> bool:
+    """Reads `counts[i]` records from each span, and if `exact` no byte may follow them. False if `notes` is too short.
 
     `lasts` gets the end of each record's notes. A damaged record has none, nor have those after it in its span.
     """
@@ -51,11 +53,12 @@ def run(steps: Array, data: Array, starts: Array, ends: Array, counts: Array, no
     used, record = 0, 0
     for span in range(len(starts)):
         at = starts[span]
-        for _ in range(counts[span]):
+        for left in range(counts[span], 0, -1):
             at, noted = _record(steps, data, at, ends[span], stack, notes, used)
             if noted == FULL:
                 return False
-            used = max(used, noted)
+            if not (exact and left == 1 and at < ends[span]):
+                used = max(used, noted)
             lasts[record], record = used, record + 1
     return True
 

@@ -86,11 +86,15 @@ class Program:
                 self.add(Op.RETURN)
         self.add(Op.CALL, target=self._routines[name])
 
-    def read(self, spans: Spans, counts: Array) -> Spans:
-        """The JSON of each record, of which each span has its count. A damaged one's is empty."""
+    def read(self, spans: Spans, counts: Array | None) -> Spans:
+        """The JSON of each record. A damaged one's is empty.
+
+        A span holds exactly its count of records. Without `counts` it begins with one, as Avro's libraries have it.
+        """
+        exact, counts = counts is not None, np.ones(len(spans), np.int64) if counts is None else counts
         (steps, text), lasts = self._assembled, np.empty(counts.sum(), np.int64)
         notes = np.empty(16 * len(lasts) + len(steps), NOTE)
-        while not machine.run(steps, spans.array, spans.starts, spans.ends, counts, notes, lasts):
+        while not machine.run(steps, spans.array, spans.starts, spans.ends, counts, exact, notes, lasts):
             notes = np.empty(4 * len(notes), NOTE)
         notes = notes[: lasts.max(initial=0)]
         kinds, texts = notes["spelling"].copy(), [Spans.of([])] * (TEXT + 1)

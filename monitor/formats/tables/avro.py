@@ -21,12 +21,12 @@ def read(name: str, path: Path, most: int) -> Iterator[tuple[int, Spans]]:
             for bodies, counts in _gathered(blocks, most):
                 records = reader(Spans.of(bodies), np.array(counts))
                 if len(damaged := np.flatnonzero(records.starts == records.ends)):
-                    raise ValueError(f"record {number + damaged[0]} does not fit the file's schema")
+                    raise ValueError(f"record {number + damaged[0]} does not fit the file's schema, or its block")
                 for first in range(0, len(records), most):
                     yield number + first, records[first : first + most]
                 number += len(records)
     except Exception as error:  # Damaged bytes fail in whatever way the part being read does.
-        raise MonitorError(f"{name}: cannot be read as Avro: {error or type(error).__name__}") from None
+        raise MonitorError(f"{name}: cannot be read as Avro: {str(error) or type(error).__name__}") from None
 
 
 def _gathered(blocks: Any, most: int) -> Iterator[tuple[list[bytes], list[int]]]:
@@ -34,7 +34,7 @@ def _gathered(blocks: Any, most: int) -> Iterator[tuple[list[bytes], list[int]]]
     bodies, counts, total = list[bytes](), list[int](), 0
     for block in blocks:
         body, count = block.bytes_.getvalue(), block.num_records
-        if not 0 <= count <= len(body):
+        if not bool(body) <= count <= len(body):
             raise ValueError(f"a block of {len(body)} bytes claims {count} records")
         if total and total + count > most:
             yield bodies, counts

@@ -79,3 +79,11 @@ def test_a_file_is_read_in_batches_that_number_its_records(tmp_path):
     before, _, after = file.getvalue().rpartition(price)
     with pytest.raises(MonitorError, match="record 50 does not fit"):
         read(written(tmp_path / "b", before + b"\6" + price[1:] + after), fills=MAPPING)
+
+
+@pytest.mark.parametrize("claimed", [0, 4, 6])
+def test_a_block_whose_count_is_damaged_loses_no_record_in_silence(tmp_path, claimed):
+    fastavro.writer(file := io.BytesIO(), AVRO, [RECORD] * 5, sync_marker=(marker := b"0123456789abcdef"))
+    damaged = file.getvalue().replace(marker + bytes([2 * 5]), marker + bytes([2 * claimed]))
+    with pytest.raises(MonitorError, match=r"cannot be read as Avro: .*block"):
+        read(written(tmp_path / "a", damaged), fills=MAPPING)
