@@ -1,10 +1,9 @@
 """Each point's nearest others by dot product, among many, in bounded memory."""
 
-import os
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from monitor import cores
 from monitor.arrays import Array, compiled, summing
 
 EXACT_UP_TO = 20_000  # points
@@ -16,7 +15,7 @@ def nearest(points: Array, count: int) -> tuple[Array, Array]:
     """(points, count): the others and their dot products, the greatest first. `points` is float32."""
     if len(points) <= EXACT_UP_TO:
         return _search(points, points, count, count)
-    with threadpool_limits(os.process_cpu_count(), "blas"):  # A replay keeps it to one thread, for its small matrices.
+    with threadpool_limits(cores.count(), "blas"):  # A replay keeps it to one thread, for its small matrices.
         return _search(
             points, points @ np.linalg.eigh(points.T @ points).eigenvectors[:, -_AXES:], _SPARE * count, count
         )
