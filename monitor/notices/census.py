@@ -33,17 +33,24 @@ class Census(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Census]) -> Census:
-        """Of engines that share no agent: what one engine with all of them would give."""
+        """Of several engines: what one engine with all of their agents would give.
+
+        An agent that has changed partitions is in two. It has the hours of both, and the profile with more orders.
+        """
         if len(parts) == 1:
             return parts[0]
         names, presences, linked, profiles, times = zip(*parts, strict=True)
-        agents, compared = pl.concat(names).sort(), pl.concat(linked)
+        agents, compared = pl.concat(names).unique().sort(), pl.concat(linked)
         presence = pl.concat(
             hours.with_columns(owner=agents.search_sorted(own).cast(pl.Int32).gather(hours["owner"]))
             for own, hours in zip(names, presences, strict=True)
         ).sort("owner", maintain_order=True)
-        joined = Profiles(*map(np.concatenate, zip(*profiles, strict=True))).of(compared.arg_sort().to_numpy())
-        return cls(agents, presence, compared.sort(), joined, np.concatenate(times))
+        if len(agents) < sum(map(len, names)):
+            presence = presence.unique().sort("owner", "hour")
+        joined = Profiles(*map(np.concatenate, zip(*profiles, strict=True)))
+        rows = pl.DataFrame({"agent": compared, "orders": joined.orders}).with_row_index()
+        rows = rows.sort("agent", "orders").unique("agent", keep="last", maintain_order=True)
+        return cls(agents, presence, rows["agent"], joined.of(rows["index"].to_numpy()), np.concatenate(times))
 
     @property
     def now(self) -> int:

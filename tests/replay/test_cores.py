@@ -3,6 +3,7 @@
 import itertools
 import pickle
 import threading
+import time
 
 import polars as pl
 import pytest
@@ -11,6 +12,7 @@ from polars.testing import assert_frame_equal
 from monitor import cores
 from monitor.engine import Engine
 from monitor.formats import opening, read_files
+from monitor.notices.census import Census, Told, survey
 from monitor.replay import results, run, stored
 from monitor.settings.config import Config
 
@@ -66,8 +68,8 @@ def test_order_events_and_books_on_more_cores_than_agents(model, fills, market, 
 def test_a_live_worker_starts_alike_from_the_state_of_any_number_of_cores(model, fills, on_cores, tmp_path):
     """Who is idle is judged against all agents, and not against those that shared a core."""
     earlier = pl.col("time").dt.date().rank("dense") <= 4
-    gone, time = pl.col("agent").is_in(["A00", "A01", "A02", "A03"]), pl.col("time")
-    past = fills.filter(earlier).with_columns(pl.when(gone).then(time.dt.offset_by("-2y")).otherwise(time))
+    gone, when = pl.col("agent").is_in(["A00", "A01", "A02", "A03"]), pl.col("time")
+    past = fills.filter(earlier).with_columns(pl.when(gone).then(when.dt.offset_by("-2y")).otherwise(when))
     config, outputs = Config(), []
     for count in 1, 7:
         on_cores(count)
@@ -81,8 +83,23 @@ def test_a_live_worker_starts_alike_from_the_state_of_any_number_of_cores(model,
         assert_frame_equal(*(getattr(output, name) for output in outputs), **CLOSE)
 
 
+def test_an_agent_that_changed_partitions_is_one_agent_in_a_survey(model, fills):
+    def census(events):
+        (engine := Engine(model, Config())).process(events)
+        return engine.census()
+
+    events = pl.concat(batch.events for batch in read_files([fills], "fills", Config()))
+    moved = (pl.col("agent") == "A03") & (pl.int_range(pl.len()) > pl.len() // 3)
+    joined = Census.joined([census(events.filter(moved)), census(events.filter(~moved))])
+    assert_frame_equal(joined.presence, census(events).presence)
+    assert joined.profiles.orders[3] == census(events.filter(moved)).profiles.orders[0]
+    found = survey(joined, model.behavior.linking, Config(), Told())
+    assert len(found.look_alikes.filter(pl.col("agent") != pl.col("look_alike"))) == 5 * 12
+    assert found.notices.filter(agent="A03").is_empty()
+
+
 def test_a_flush_compares_agents_only_when_that_is_read(model, fills, monkeypatch):
-    surveys, survey = [], results.survey
+    surveys = []
     monkeypatch.setattr(results, "survey", lambda *given: (surveys.append(1), survey(*given))[1])
     stream = model.stream()
     stream.update(fills[:20_000])
@@ -99,3 +116,18 @@ def test_work_on_all_cores_keeps_its_order_reads_little_ahead_and_leaves_no_thre
     assert list(itertools.islice(squares, 50)) == [number**2 for number in range(50)]
     squares.close()
     assert next(numbers) <= 51 + cores.count() and threading.active_count() == threads
+
+
+def test_what_is_read_ahead_is_given_up_once_nobody_waits_for_it():
+    done, begun = [], threading.Event()
+
+    def items():
+        yield "first"
+        for _ in cores.mapped(time.sleep, [0.01] * 1000):  # As when all input is sorted before any goes on.
+            done.append(begun.set())
+        yield "second"
+
+    reading = cores.ahead(items())
+    assert next(reading) == "first" and begun.wait(10)
+    reading.close()
+    assert len(done) < 500
