@@ -62,8 +62,10 @@ class Notifier:
     def _tell(self, store: Store, link: str, patient: bool, url: str) -> str | None:
         """Returns the receiver's name if it fails."""
         (name, service), place = self._receivers[url], _Place(store, url)
+        goal = None  # What comes meanwhile is left to the next turn, or a storm could keep this one going.
         while claimed := place.claim(patient):
             told, newest = claimed
+            goal = goal or newest
             news = self._news(store, told or 0, newest)
             message = None
             if len(news) > (1 if told is None else self._settings.digest_above):
@@ -76,6 +78,8 @@ class Notifier:
             if message:
                 self._sent_at = time.monotonic()
             place.release(newest)
+            if newest >= goal:
+                break
         return None
 
     def _news(self, store: Store, after: int, until: int) -> list[News]:

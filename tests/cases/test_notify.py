@@ -129,6 +129,21 @@ def test_a_loop_sends_a_few_cases_at_once_and_gathers_a_storm(store, receiver, m
     assert sent == [*((now, "New") for now in (20, 100, 105, 110, 115, 120)), (160, "8"), (220, "7")]
 
 
+def test_cases_that_come_while_one_is_being_sent_wait_for_the_next_turn(store, receiver):
+    class Storm(list):
+        def extend(self, messages):
+            super().extend(messages)
+            if len(self) < 10:
+                file(store, alert(f"a{len(self)}"))
+
+    receiver.messages = Storm()
+    file(store, alert("a"))
+    Notifier(NotifySettings(urls=[receiver.url])).send_paced(store, PAGE)
+    assert len(titles(receiver)) == 1
+    send(store, receiver.url)
+    assert titles(receiver) == [f"New case {case_of(store, 'a1')['id']}: medium severity"]
+
+
 def test_mail_arrives_and_a_name_stays_text(store):
     name, mails = "<b>x</b>\r\nBcc: @everyone é", []
 
