@@ -1,13 +1,14 @@
 """Reading on kafka-python. The library fetches and follows leaders, and `batches` unpacks what it brings."""
 
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from itertools import batched
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
 
-from kafka import KafkaConsumer
+from kafka import KafkaConsumer, errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.structs import TopicPartition as ClientPartition
 
@@ -20,12 +21,13 @@ _FIELDS = Fields(attrgetter("key"), attrgetter("value"), attrgetter("offset"), a
 
 
 class Reader:
-    @translating()
     def __init__(self, connection: Connection, schema_headers: bool) -> None:
         tuning = {"fetch_max_wait_ms": 250, "max_partition_fetch_bytes": 2**22, "fetch_max_bytes": 2**24}
         self._consumer = connection.open(KafkaConsumer, CONSUMER, tuning)
         # The library has no public way to hand over bytes, which is why its minor version is pinned.
-        self._consumer._fetcher.PartitionRecords = partial(Fetched, schema_headers=schema_headers)
+        fetcher = self._consumer._fetcher
+        fetcher.PartitionRecords = partial(Fetched, schema_headers=schema_headers)
+        fetcher._net = SimpleNamespace(run=partial(_wait, fetcher._net.run))
         self._spare: deque[Messages] = deque()  # unpacked, but past the last poll's limit
         self.positions: dict[TopicPartition, int] = {}
 
@@ -45,8 +47,8 @@ class Reader:
     @translating()
     def poll(self, limit: int, timeout: float) -> list[Messages]:
         found = by_partition([run] for run in self._runs(limit, timeout))
-        for tp, known in self.positions.items():  # The library's own position also steps over transaction markers.
-            self.positions[tp] = self._consumer.position(ClientPartition(*tp), timeout_ms=0) or known
+        # The library's own position also steps over markers. Its public way there looks at every partition each time.
+        self.positions.update({tp: self._consumer._subscription.position(tp).offset for tp in self.positions})
         self.positions.update((run.tp, run.offset(0)) for run in reversed(self._spare))
         return found
 
@@ -65,6 +67,14 @@ class Reader:
 
     def close(self) -> None:
         tidy_up(1, self._consumer.close)
+
+
+def _wait(run: Callable[..., object], *arguments: Any) -> None:
+    """The library's wait for a fetch. Its timeout makes a cycle that would keep all that the poll has read."""
+    try:
+        run(*arguments)
+    except errors.KafkaTimeoutError as error:
+        error.__traceback__ = None
 
 
 class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
