@@ -1,5 +1,8 @@
 """One suite for both clients."""
 
+import gc
+import socket
+import tracemalloc
 from collections import defaultdict
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -65,6 +68,32 @@ def test_a_poll_is_bounded_in_bytes_and_the_next_goes_on_from_there(bare_rig, cl
     assert max(map(len, polls)) <= 2 * MAX_POLL_RECORDS + 1
     assert [value for messages in polls for value in messages.values.to_pylist()] == values
     assert [offset for messages in polls for offset in messages.offsets] == list(range(9000))
+
+
+def test_what_was_read_is_freed_without_the_collector_which_seldom_runs(bare_rig):
+    (tp,) = bare_rig.create(partitions=1)
+    bare_rig.send([None] * 400, [bytes(100_000)] * 400)
+    with connect(bare_rig.config.kafka) as client, closing(Stream(client, {tp: 0})) as stream:
+        until(stream.poll, "the first messages")
+        gc.disable()
+        tracemalloc.start()
+        try:
+            until(lambda: stream.poll() and stream.caught_up, "the rest")
+            assert tracemalloc.get_traced_memory()[0] < 15e6
+        finally:
+            tracemalloc.stop()
+            gc.enable()
+
+
+def test_a_bootstrap_server_that_never_answers_stops_no_reader(bare_rig):
+    settings = bare_rig.config.kafka
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        servers = f"127.0.0.1:{silent.getsockname()[1]},{settings.bootstrap_servers}"
+        with connect(
+            settings.model_copy(update={"bootstrap_servers": servers, "timeout": timedelta(seconds=10)})
+        ) as client:
+            for _ in range(10):
+                client.reader().close()
 
 
 def test_messages_of_several_topics_keep_their_places_and_order(bare_rig, client):

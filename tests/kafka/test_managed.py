@@ -130,6 +130,12 @@ def test_a_run_with_tokens_that_no_log_shows(rig, issuer, fills, model_folder, c
     assert not any(secret in worker.log + worker.output for secret in (token, SECRET))
 
 
+def test_both_libraries_share_a_token(rig, issuer):
+    with connect(KafkaSettings(**rig.login | issuer.login, timeout="30s")) as client:
+        client.reader().close()
+    assert len(issuer.issued) == 1
+
+
 def test_idle_connections_outlive_their_tokens_and_an_outage_of_the_issuer(rig, connected, issuer, monkeypatch, caplog):
     monkeypatch.setattr(login, "ASK_AGAIN_SECONDS", 0.2)
     issuer.seconds = 2

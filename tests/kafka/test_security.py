@@ -23,7 +23,6 @@ from monitor.settings.kafka import KafkaSettings
 from tests.kafka.broker import Broker
 from tests.kafka.fixtures import require_java
 from tests.kafka.rig import IMPATIENT, Rig, done, until
-from tests.kafka.test_order_events import published_activity
 from tests.order_events.support import events_of
 from tests.support import require
 
@@ -109,6 +108,19 @@ def test_scram_sha_256_and_client_certificates(secure_broker, client_name):
     for settings in (scram, mutual):
         with connect(KafkaSettings(client=client_name, timeout="60s", **settings)) as client:
             assert client.partitions("absent") == 0
+
+
+def test_the_default_reader_logs_in_as_the_writer_does_and_says_why_it_cannot(rig):
+    name, scram = "CN=desk,O=bank", ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
+    done(rig.admin.alter_user_scram_credentials([UserScramCredentialUpsertion(name, scram, PASSWORD.encode())]))
+    (authority := rig.folder / "ca.pem").write_text((rig.broker.folder / "broker.pem").read_text())
+    settings = login(rig.broker, username=name, password=PASSWORD, sasl_mechanism="SCRAM-SHA-256", ca_file=authority)
+    with connect(KafkaSettings(timeout="30s", **settings)) as client:
+        client.reader().close()
+        authority.write_text((rig.broker.folder / "monitor.pem").read_text())
+        client.settings = KafkaSettings(timeout="2s", **settings)
+        with pytest.raises(MonitorError, match=r"cannot connect to Kafka.*certificate verify failed"):
+            client.reader()
 
 
 def test_a_wrong_password_or_an_untrusted_broker_is_refused(secure_broker, client_name):
@@ -202,7 +214,7 @@ def test_only_order_events_need_permissions_on_their_topics(rig, fills, client_n
         allow(ResourceType.TOPIC, f"{name}.{suffix}", AclOperation.CREATE, AclOperation.WRITE)
     rig.run_to_end(**settings)
     assert rig.results().message_windows["rejects"].to_list() == [50]
-    assert published_activity(rig)["rejects"][-1] == 60
+    assert rig.results().activity["rejects"][-1] == 60
 
 
 def test_serve_says_what_it_may_not_see_and_the_documented_permissions_are_enough(rig, fills):

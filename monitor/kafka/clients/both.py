@@ -7,9 +7,8 @@ from monitor.kafka.clients.kafka_python.reader import Reader
 
 
 class BothClients(ConfluentClient):
-    def reconnect(self) -> None:
-        super().reconnect()
-        self._for_readers = Connection(self.settings)
-
     def reader(self) -> protocol.Reader:
-        return Reader(self._for_readers, self._schema_headers)
+        # kafka-python would spend the whole timeout on one silent address, so it is given only brokers that are up.
+        live = ",".join(f"[{n.host}]:{n.port}" if ":" in n.host else f"{n.host}:{n.port}" for n in self._brokers)
+        settings = self.settings.model_copy(update={"bootstrap_servers": live})
+        return Reader(Connection(settings, self._connection.login), self._schema_headers)

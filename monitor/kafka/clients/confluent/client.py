@@ -38,7 +38,7 @@ class ConfluentClient(protocol.Client):
         errors: deque[KafkaError] = deque(maxlen=10)
         self._admin = self._connection.open(AdminClient, {"error_cb": errors.append})
         try:
-            self._admin.describe_cluster(request_timeout=self._timeout).result()
+            self._brokers = self._admin.describe_cluster(request_timeout=self._timeout).result().nodes
         except KafkaException:
             self._admin.poll(0)
             causes = [error.str() for error in errors if error.name() != "_ALL_BROKERS_DOWN"]

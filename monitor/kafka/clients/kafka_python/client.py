@@ -10,9 +10,10 @@ from kafka.admin import ConfigResource, OffsetSpec
 from kafka.structs import TopicPartition as ClientPartition
 
 from monitor.kafka.clients import protocol
-from monitor.kafka.clients.kafka_python.connection import Connection, last_failure, translating
+from monitor.kafka.clients.kafka_python.connection import Connection, translating
 from monitor.kafka.clients.kafka_python.handles import Group, Writer
 from monitor.kafka.clients.kafka_python.reader import Reader
+from monitor.kafka.clients.login import Login
 from monitor.kafka.clients.protocol import (
     Moment,
     TopicInfo,
@@ -29,13 +30,8 @@ class PythonClient(protocol.Client):
         self.reconnect()
 
     def reconnect(self) -> None:
-        self._connection = Connection(self.settings)
-        last_failure.cause = ""
-        try:
-            admin = self._connection.admin()
-        except errors.KafkaError as error:
-            cause = self._connection.login.blanked(last_failure.cause or str(error))
-            raise protocol.unreachable(self.settings, cause) from None
+        self._connection = Connection(self.settings, Login(self.settings))
+        admin = self._connection.admin()
         self.close()
         self._admin = admin
 

@@ -55,14 +55,16 @@ class _LastFailure(logging.Handler):
                 self.cause = str(causes[0])
 
 
-last_failure = _LastFailure(logging.WARNING)
-logging.getLogger("kafka").addHandler(last_failure)
+_last_failure = _LastFailure(logging.WARNING)
+logging.getLogger("kafka").addHandler(_last_failure)
 logging.getLogger("kafka").propagate = False
 
 
 class Connection:
-    def __init__(self, settings: KafkaSettings) -> None:
-        self.login = login = Login(settings)
+    def __init__(self, settings: KafkaSettings, login: Login) -> None:
+        self._settings, self._login, user = settings, login, settings.username
+        if user and settings.sasl_mechanism.startswith("SCRAM"):  # The library leaves out SCRAM's escapes.
+            user = user.replace("=", "=3D").replace(",", "=2C")
         self._ours = {
             "bootstrap_servers": settings.bootstrap_servers.replace(" ", "").split(","),
             "client_id": "monitor",
@@ -71,7 +73,7 @@ class Connection:
             "ssl_certfile": settings.certificate_file,
             "ssl_keyfile": settings.key_file,
             "sasl_mechanism": login.mechanism,
-            "sasl_plain_username": settings.username,
+            "sasl_plain_username": user,
             "sasl_plain_password": login.password,
             "sasl_oauth_token_provider": login.tokens and _TokenProvider(login.tokens, settings.oauth_extensions),
             "bootstrap_timeout_ms": milliseconds(settings.timeout),
@@ -86,6 +88,7 @@ class Connection:
     def open(self, kind: Any, needed: Mapping[str, Any], tuning: Mapping[str, Any]) -> Any:
         """A consumer, producer or admin client. `kafka.options` beats `tuning`, but not `needed`."""
         theirs = {name: value for name, value in self.theirs.items() if name in kind.DEFAULT_CONFIG}
+        _last_failure.cause = ""
         with ExitStack() as on_failure:  # One that fails to connect would leave its thread and sockets behind.
 
             def network(**settings: Any) -> Any:
@@ -96,7 +99,10 @@ class Connection:
             try:
                 handle = kind(**{**self._ours, **tuning, **theirs, **needed}, kafka_client=network)
             except (errors.KafkaConfigurationError, TypeError, ValueError) as error:
-                raise protocol.refused(self.login.blanked(str(error))) from None
+                raise protocol.refused(self._login.blanked(str(error))) from None
+            except errors.KafkaError as error:
+                cause = self._login.blanked(_last_failure.cause or str(error))
+                raise protocol.unreachable(self._settings, cause) from None
             on_failure.pop_all()
         return handle
 
