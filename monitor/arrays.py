@@ -39,7 +39,7 @@ def _as_pointer(_: Any, address: Any) -> Any:
 def borrowed(array: Array) -> Array:
     """In compiled code, an uncounted view of a contiguous array that outlives it, such as an argument.
 
-    numba counts a reference, atomically, whenever an array is handed to a step. That can cost more than the step.
+    numba counts a reference, atomically, for each slice that a loop takes. That can cost more than the loop's work.
     """
     address: Any = _as_pointer(array.ctypes.data)  # type: ignore[call-arg]
     view: Array = numba.carray(address, array.shape, array.dtype)

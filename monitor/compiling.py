@@ -53,6 +53,12 @@ class Step(CPUDispatcher):
     def _for_python(self) -> Loop:
         return Loop(self.py_func, fastmath=self.targetoptions.get("fastmath", False))
 
+    def add_overload(self, result: Any) -> None:
+        """The caller would release an array that was never counted, and so free it while it is in use."""
+        if result.target_context.data_model_manager[result.signature.return_type].contains_nrt_meminfo():
+            raise TypeError(f"{self.py_func.__name__} returns an array, so it must be `compiled`")
+        super().add_overload(result)
+
     def get_call_template(self, arguments: Any, named: Any) -> Any:
         constants = numba.types.IntegerLiteral | numba.types.BooleanLiteral
         general = [each.literal_type if isinstance(each, constants) else each for each in arguments]

@@ -65,6 +65,12 @@ def test_a_user_who_cannot_write_beside_the_source_reads_what_was_compiled_there
     assert [path.name.partition("-")[0] for path in (tmp_path / "home").rglob("*.nbi")] == ["loops.other"]
 
 
+def test_a_step_that_returns_an_array_is_refused(start, tmp_path):
+    (tmp_path / "loops.py").write_text(LOOPS.replace("x * by", "x[by:], by"))
+    _, error = start("import numpy; from loops import *; loop(numpy.ones(5))").communicate()
+    assert "step returns an array, so it must be `compiled`" in error
+
+
 def left_out(folder, model_folder):
     """The loops that `compile` does not reach, and those that a replay then needs for other types."""
     modules = (each.name for each in pkgutil.walk_packages(monitor.__path__, "monitor."))

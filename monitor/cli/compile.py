@@ -14,6 +14,7 @@ def compile() -> None:
 
     import monitor
     from monitor import rehearsal
+    from monitor.kafka.clients.kafka_python import batches
 
     config, err.quiet = Config.model_validate(_BRIEF), True  # The stages of this training are of no interest.
     fills = rehearsal.as_exported(rehearsal.made_up_fills(12_000, agents=10))
@@ -23,4 +24,5 @@ def compile() -> None:
     with tempfile.TemporaryDirectory() as folder:
         model.replay_to(folder, fills, books=books, config=config, report=False)
         rehearsal.rehearse_formats(Path(folder))
+    batches.rehearse()
     out.print("Every loop is compiled")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from crc32c import crc32c
 from kafka import codec, errors
+from kafka.record import MemoryRecordsBuilder
 
 from monitor.arrays import Array, compiled, inlined, read_only
 from monitor.kafka.messages import SCHEMA_HEADER, Messages, TopicPartition
@@ -100,6 +101,14 @@ class Batches:
         columns = map(_column, present, (keys[: bounds[0, -1]].copy(), values), bounds, strict=True)
         offsets = headers["offset"].repeat(counts) + deltas[1]
         return Messages(self._tp, next(columns), next(columns), offsets, times / 1000)
+
+
+def rehearse() -> None:
+    """Reach the compiled loops without a broker."""
+    builder = MemoryRecordsBuilder(FORMAT, compression_type=0, batch_size=1024)
+    builder.append(0, None, b"")
+    builder.close()
+    list(Batches(TopicPartition("rehearsal", 0), builder.buffer()).runs((), schema_headers=False))
 
 
 def _column(present: Array, text: Array, bounds: Array) -> pa.ChunkedArray:
