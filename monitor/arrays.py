@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, cast
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,25 +24,6 @@ def inlined[Function: Callable[..., Any]](step: Function) -> Function:
 def summing[Function: Callable[..., Any]](step: Function) -> Function:
     """For such a step that adds up many finite numbers. It may do so in any order, and so with vector instructions."""
     return cast(Function, Step(step, fastmath=True))
-
-
-@numba.extending.intrinsic
-def _as_pointer(_: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
-
-    return numba.types.voidptr(address), generate
-
-
-@compiled
-def borrowed(array: Array) -> Array:
-    """In compiled code, an uncounted view of a contiguous array that outlives it, such as an argument.
-
-    numba counts a reference, atomically, for each slice that a loop takes. That can cost more than the loop's work.
-    """
-    address: Any = _as_pointer(array.ctypes.data)  # type: ignore[call-arg]
-    view: Array = numba.carray(address, array.shape, array.dtype)
-    return view
 
 
 @inlined

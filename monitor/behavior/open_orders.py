@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, borrowed, compiled, inlined, read_only
+from monitor.arrays import Array, compiled, inlined, read_only
 from monitor.behavior.fills import Fills
 from monitor.behavior.unmarked import Held, Unmarked
 from monitor.events import AMEND, CANCEL, DISORDER, FILL, NEW, ORDER_EVENTS, REJECT, SECOND
@@ -114,7 +114,7 @@ def _follow(
     saved_end: Array,
 ) -> None:
     (rows, events, sends, lives, volumes, disorder, _), (intended, modified) = followed, derived
-    orders, blank = borrowed(orders), np.zeros(1, orders.dtype)
+    blank = np.zeros(1, orders.dtype)
     blank[0].size = np.nan
     for k, i in enumerate(rows):
         event, slot, quantity = events[k], fills.slot[i], fills.quantity[i]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array, borrowed, compiled, copy_into, inlined, ranges, runs
+from monitor.arrays import Array, compiled, copy_into, inlined, ranges, runs
 from monitor.behavior.fills import Fills
 from monitor.behavior.intake import Taken
 from monitor.behavior.open_orders import Followed
@@ -163,7 +163,7 @@ def _count(
     end: Array,
     saved_end: Array,
 ) -> tuple[int, int]:
-    sessions, blank, uncounted, found = borrowed(sessions), np.zeros(1, sessions.dtype), 0, 0
+    blank, uncounted, found = np.zeros(1, sessions.dtype), 0, 0
     for k, i in enumerate(followed.rows):
         slot, day, event, volume = fills.slot[i], fills.day[i], followed.event[k], followed.volume[k]
         agent, own, size = agents[agent_at[slot]], sessions[start[slot] :], end[slot] - start[slot]
