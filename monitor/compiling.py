@@ -16,6 +16,8 @@ from numba.core import caching
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
+from monitor import __version__
+
 NOTICE = "compiling loops at their first use, which may take a minute; they are kept for later runs"
 # Division follows NumPy: it never raises. No loop is called from C, so none needs an entry for that.
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
@@ -65,7 +67,14 @@ class Step(CPUDispatcher):
         return super().get_call_template(general, named)
 
 
-class _Cache(caching.FunctionCache):
+class _Versioned(caching.FunctionCache):
+    """numba heeds only a loop's own file, but a release may change just a step that the loop holds."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return super()._index_key(signature, codegen), __version__
+
+
+class _Cache(_Versioned):
     """numba reads only a folder that it can write. This also reads what the installer compiled beside the source."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -82,7 +91,7 @@ class _BesideTheSource(caching.InTreeCacheLocator):
         pass
 
 
-class _Installed(caching.FunctionCache):
+class _Installed(_Versioned):
     class _impl_class(caching.CompileResultCacheImpl):  # noqa: N801
         _locator_classes = [_BesideTheSource, *caching.CacheImpl._locator_classes]  # noqa: RUF012
 

@@ -49,6 +49,11 @@ def test_of_two_processes_one_compiles_a_loop_and_says_so_once(start):
     assert sorted(each.communicate() for each in both) == [("5 0\n", ""), ("5 1\n", NOTICE + "\n")]
 
 
+def test_another_release_compiles_anew(start):
+    assert start(USE).communicate() == ("5 -1 1\n", NOTICE + "\n")
+    assert start("import monitor; monitor.__version__ += '1'; " + USE).communicate() == ("5 -1 1\n", NOTICE + "\n")
+
+
 def test_a_user_who_cannot_write_beside_the_source_reads_what_was_compiled_there(start, tmp_path):
     assert start(USE).communicate() == ("5 -1 1\n", NOTICE + "\n")
     # Root may write anywhere, so the folder is refused in the way that numba would find it to be.

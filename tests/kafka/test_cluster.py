@@ -91,7 +91,7 @@ def seconds_to_progress(rig, workers, nodes, since):
 
 def test_workers_go_on_within_a_minute_of_any_brokers_death_or_return(rig, fills, expected):
     rig.create()
-    brokers, names = rig.broker.brokers, {client: f"{rig.topic}-{client}" for client in CLIENTS}
+    brokers, names = rig.broker.brokers, {client: f"{rig.topic}-{client}" for client in (*CLIENTS, "both")}
     workers = {
         f"{client}-{letter}": rig.worker(
             "--name", name, client=client, worker_id=letter, timeout="10s", quiet_time="1h"
