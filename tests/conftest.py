@@ -67,7 +67,8 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def market(made_once):
-    return made_once("market", lambda out: monitor("simulate", "--out", out, "--agents", 12, "--days", 6, "--seed", 1))
+    scenario = "--agents", 12, "--days", 6, "--seed", 1
+    return made_once("market", lambda out: monitor("simulate", "--out", out, *scenario, fresh=True))
 
 
 @pytest.fixture(scope="session")
@@ -76,7 +77,7 @@ def model_folder(made_once, market):
         arguments = market / "orders.parquet", "--books", market / "books.parquet", "--model", out
         calm_until = json.loads((market / "truth.json").read_text())["calm_until"][:10]
         quickly = {"MONITOR_TRAINING__STEPS": "300", "MONITOR_CLUSTERS__TSNE_WINDOWS": "300"}
-        monitor("train", *arguments, "--before", calm_until, env=os.environ | quickly)
+        monitor("train", *arguments, "--before", calm_until, env=os.environ | quickly, fresh=True)
 
     return made_once("model", train)
 
@@ -84,4 +85,4 @@ def model_folder(made_once, market):
 @pytest.fixture(scope="session")
 def replayed(made_once, market, model_folder):
     arguments = market / "orders.parquet", "--books", market / "books.parquet", "--model", model_folder
-    return made_once("replayed", lambda out: monitor("replay", *arguments, "--out", out))
+    return made_once("replayed", lambda out: monitor("replay", *arguments, "--out", out, fresh=True))

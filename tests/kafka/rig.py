@@ -1,12 +1,9 @@
 """Topics and worker processes for one test, and the comparison of their results with a replay's."""
 
-import gc
 import json
-import multiprocessing
 import os
 import re
 import signal
-import sys
 import time
 import urllib.error
 import urllib.request
@@ -29,17 +26,14 @@ from monitor.kafka.results import OutputReader, Outputs
 from monitor.kafka.stream import Stream
 from monitor.kafka.topics import ensure_topic, partitions_of, patiently
 from monitor.settings.config import load_config
+from tests.support import fork
 
 CLIENTS = ["confluent-kafka", "kafka-python"]  # A test that names none runs on the default, which uses both.
 CLOSE = {"rel_tol": 1e-3, "abs_tol": 1e-3}
 PATIENCE = 240  # Seconds. Only a failing test waits this long.
 
 IMPATIENT = {"MONITOR_SERVICE__STALL_LIMIT": "2s"}
-
-# Commands are real processes, forked from one that has done the imports: tests start about two hundred.
-_forks = multiprocessing.get_context("forkserver")
-_OURS = "monitor.cli.run", "monitor.kafka.worker", "monitor.cli.serve.topics", "monitor.api", "tests.cases.preloaded"
-_forks.set_forkserver_preload([__name__, *_OURS, "river.drift", "kafka", "alembic.command", "psycopg"])
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # Each new one would load all certificates.
 
 
 def until(condition, what, watching=()):
@@ -58,30 +52,12 @@ def done(futures):
     return [future.result(PATIENCE) for future in futures.values()]
 
 
-def _main(arguments, environment, stem, setup):
-    for number, suffix in ((1, ".out"), (2, ".err")):
-        os.dup2(os.open(stem.with_suffix(suffix), os.O_WRONLY | os.O_APPEND), number)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    gc.freeze()
-    os.environ.update(environment)
-    os.chdir(stem.parent)
-    sys.argv = ["monitor", *arguments]
-    if setup:
-        setup()
-    from monitor.cli import main
-
-    main()
-
-
 class Process:
     """A `monitor` command. `setup` runs in it first."""
 
     def __init__(self, arguments, environment, stem, setup=None):
         self._stem = stem
-        for suffix in (".out", ".err"):
-            stem.with_suffix(suffix).touch()
-        self._process = _forks.Process(target=_main, args=(list(map(str, arguments)), environment, stem, setup))
-        self._process.start()
+        self._process = fork(arguments, os.environ | environment, stem.parent, stem, setup)
 
     @property
     def running(self):
@@ -139,7 +115,7 @@ class Process:
 
     def get(self, path):
         try:
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + path) as response:
+            with _DIRECT.open(self.url + path) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()

@@ -132,7 +132,8 @@ def stack(broker, market, model_folder, replayed, tmp_path_factory):
         stack.start_worker(0)
         until(lambda: total("monitor_ready") == 1, "the first scrape")
         files = market / "orders.parquet", "--books", market / "books.parquet"
-        monitor("publish", *files, "--topic", FILLS, "--books-topic", BOOKS, "--bootstrap-servers", broker.servers)
+        topics = "--topic", FILLS, "--books-topic", BOOKS
+        monitor("publish", *files, *topics, "--bootstrap-servers", broker.servers, fresh=True)
         until(lambda: total("monitor_windows_total") >= summary["windows"], "all windows")
         for count in (1, 2):  # A rate needs a reason in two scrapes.
             stack.break_messages(count)

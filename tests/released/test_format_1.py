@@ -88,7 +88,7 @@ def test_results_of_a_later_format_are_refused(tmp_path):
 
 def test_the_results_can_be_explained():
     alert = json.loads((STORED / "replay/alerts.jsonl").read_text().splitlines()[0])
-    shown = monitor("explain", alert["agent"], "--from", STORED / "replay").stdout
+    shown = monitor("explain", alert["agent"], "--from", STORED / "replay", fresh=True).stdout
     assert alert["summary"] in " ".join(shown.split())
 
 

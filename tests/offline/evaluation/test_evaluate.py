@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("few_planted_cases")
 def results(study, tmp_path_factory):
     out = tmp_path_factory.mktemp("evaluation")
     files = study / "orders.parquet", "--books", study / "books.parquet"
-    done = monitor("evaluate", *files, "--model", study / "model", "--tsne", 50, "--json", "--out", out)
+    done = monitor("evaluate", *files, "--model", study / "model", "--tsne", 50, "--json", "--out", out, fresh=True)
     assert done.stdout.strip() == (out / "evaluation.json").read_text()
     assert (out / "report.html").stat().st_size
     return json.loads(done.stdout, parse_constant=pytest.fail)
