@@ -254,8 +254,7 @@ class Engine:
         windows["cluster"], windows["distance"] = self._clusters.assign(embeddings)
         windows["slot"], windows["judged"], windows["time"] = cut.slots, cut.judged, cut.ends
         # Orders of an earlier batch have no sequence number. They finish a window only after a change of its length.
-        first_new = self._orders.complete_end(cut.slots) - merged.completed[merged.slots.searchsorted(cut.slots)]
-        windows["sequence"] = np.where(cut.finished_by >= first_new, self._orders.sequence[cut.finished_by], -1)
+        windows["sequence"] = merged.sequence_at(cut.slots, cut.finished_by)
         return windows
 
     def _judge(self, step: Step, taken: Taken | None = None) -> Output:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.arrays import Array, ranges, read_only, runs
+from monitor.arrays import Array, read_only, runs
 from monitor.behavior.duplicates import NEW
 from monitor.behavior.fills import Fills
 from monitor.behavior.intake import Taken
@@ -129,8 +129,7 @@ class Recorder:
         """Agents keep their slots. The recorder is then empty."""
         log, agents = self._log, len(self._state.agents)
         sizes = (log.end - log.start)[:agents]
-        fills, log.rows = log.rows.take(ranges(log.start[:agents], sizes)), log.rows[:0].copy()
-        return Tape(fills, np.cumsum([0, *sizes]))
+        return Tape(log.take_all(), np.cumsum([0, *sizes]))
 
 
 class MessageRecorder:
@@ -152,6 +151,4 @@ class MessageRecorder:
 
     def messages(self) -> Array:
         """The recorder is then empty."""
-        log = self._log
-        messages, log.rows = log.rows.take(ranges(log.start, log.end - log.start)), log.rows[:0].copy()
-        return messages
+        return self._log.take_all()

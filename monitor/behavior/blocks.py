@@ -44,10 +44,10 @@ def cut_blocks(orders: Orders, merged: Merged) -> tuple[Array, Array]:
     return owners[whole], starts[whole]
 
 
-def describe_blocks(orders: Orders, slots: Array, starts: Array, encoder: Encoder) -> Array:
+def describe_blocks(orders: Orders, merged: Merged, slots: Array, starts: Array, encoder: Encoder) -> Array:
     blocks = np.empty(len(starts), block_type(encoder.dimensions, len(MEASURES), BLOCK_ORDERS))
     if len(blocks):
-        blocks["slot"], blocks["sequence"] = slots, orders.sequence[starts + BLOCK_ORDERS - 1]
+        blocks["slot"], blocks["sequence"] = slots, merged.sequence_at(slots, starts + BLOCK_ORDERS - 1)
         blocks["embedding"] = pooled.unit(encoder.embed(orders.log.rows, starts, BLOCK_ORDERS))
         values = np.empty((3, BLOCK_ORDERS, len(starts)))
         _gather(orders.log.rows, starts, values, blocks)

@@ -55,7 +55,7 @@ class Flow:
         return {
             role: Completed(
                 np.repeat(merged.slots, merged.completed),
-                self.orders[role].sequence[merged.positions],
+                merged.sequence,
                 self.orders[role].log.rows.take(merged.positions),
             )
             for role, merged in step.merged.items()
@@ -63,7 +63,7 @@ class Flow:
 
     def blocks(self, step: Step) -> dict[str, Array]:
         return {
-            role: describe_blocks(self.orders[role], *step.blocks[role], encoder)
+            role: describe_blocks(self.orders[role], step.merged[role], *step.blocks[role], encoder)
             for role, encoder in self._encoders.items()
         }
 

@@ -66,7 +66,18 @@ class Merged(NamedTuple):
     slots: Array  # the agents concerned, ascending
     completed: Array  # how many orders of each are newly complete
     positions: Array  # of those orders in the log
+    sequence: Array  # their sequence numbers
     counts: Counter[str]
+
+    def sequence_at(self, slots: Array, positions: Array) -> Array:
+        """That of these agents' orders at these positions, or -1 for one that was complete before."""
+        if not len(self.positions):
+            return np.full(len(slots), -1)
+        agents = self.slots.searchsorted(slots)
+        last = self.completed.cumsum()[agents] - 1
+        back = self.positions[last] - positions
+        is_new = (back >= 0) & (back < self.completed[agents])
+        return np.where(is_new, self.sequence[last - back * is_new], -1)
 
 
 class Orders:
@@ -77,8 +88,6 @@ class Orders:
         self._first_number = 0 if aggressive else MOST_OPEN_ORDERS
         self.log = state.log(f"{prefix}orders", ORDER, of_model=False)
         self.agents = state.registers(f"{prefix}agents", _AGENT, of_model=False)
-        self.sequence = np.empty(0, np.int64)
-        """By position in the log, the sequence numbers of the orders that were completed last. It is not saved."""
 
     def add(self, taken: Taken) -> Merged:
         log, fills, slots = self.log, taken.fills, taken.slots
@@ -86,11 +95,14 @@ class Orders:
         own = np.bincount(fills.slot, is_own)[slots].astype(np.int64)
         log.reserve(slots[own > 0], own[own > 0])
         before, agents = self.complete_end(slots), self.agents.edit(slots)
-        role, positions = (self._aggressive, self._first_number), (log.end, log.saved_end, self._sequence())
-        outcome = _merge(fills, taken.verdicts, role, agents, log.rows, *positions)
+        # Each agent has a stretch of `sequence`, for as many orders as it may complete.
+        most, places = agents["open"][slots] + own, np.empty(slots.max(initial=-1) + 1, np.int64)
+        places[slots] = first = most.cumsum() - most
+        role, sequence = (self._aggressive, self._first_number), np.empty(most.sum(), np.int64)
+        outcome = _merge(fills, taken.verdicts, role, agents, log.rows, log.end, log.saved_end, sequence, places)
         counts = Counter(dict(zip(("used", "passive", "orders", "late", "after_flush"), outcome, strict=True)))
-        completed = self.complete_end(slots) - before
-        return Merged(slots, completed, ranges(before, completed), counts)
+        completed = places[slots] - first
+        return Merged(slots, completed, ranges(before, completed), sequence[ranges(first, completed)], counts)
 
     def waiting(self) -> Array:
         """The slots that have an open order."""
@@ -101,8 +113,8 @@ class Orders:
         completed = self.agents.rows["open"][slots].astype(np.int64)
         positions = ranges(self.complete_end(slots), completed)
         self.agents.edit(slots)["open"][slots] = 0
-        self._sequence()[positions] = ranges(np.full(len(slots), self._first_number), completed)
-        return Merged(slots, completed, positions, Counter())
+        sequence = ranges(np.full(len(slots), self._first_number), completed)
+        return Merged(slots, completed, positions, sequence, Counter())
 
     def complete(self, slots: Array) -> Array:
         """How many complete orders each slot has ever had."""
@@ -126,11 +138,6 @@ class Orders:
         dropped: Array = log.start[slots] - start
         return dropped
 
-    def _sequence(self) -> Array:
-        if len(self.sequence) != len(self.log.rows):
-            self.sequence = np.empty(len(self.log.rows), np.int64)
-        return self.sequence
-
 
 @compiled
 def _merge(
@@ -142,6 +149,7 @@ def _merge(
     end: Array,
     saved_end: Array,
     sequence: Array,
+    places: Array,
 ) -> tuple[int, int, int, int, int]:
     aggressive, first_number = role
     used = passive = opened = late = after_flush = 0
@@ -154,7 +162,8 @@ def _merge(
         if fills.time[i] != agent.instant:
             late += fills.time[i] < agent.instant
             for k in range(agent.open):
-                sequence[end[slot] - agent.open + k] = i * SEQUENCE_STEP + first_number + k
+                sequence[places[slot] + k] = i * SEQUENCE_STEP + first_number + k
+            places[slot] += agent.open
             agent.instant, agent.at_instant, agent.open = fills.time[i], 0, 0
         if verdicts[i] == MESSAGE:
             continue
@@ -173,7 +182,8 @@ def _merge(
             continue
         after_flush += back > 0
         if agent.open == MOST_OPEN_ORDERS:
-            sequence[end[slot] - agent.open] = i * SEQUENCE_STEP + first_number
+            sequence[places[slot]] = i * SEQUENCE_STEP + first_number
+            places[slot] += 1
         _start_order(orders[end[slot]], fills, i, agent)
         end[slot] += 1
         opened += 1

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, compiled, inlined
+from monitor.arrays import Array, compiled, inlined, integers
 from monitor.behavior import BLOCK_ORDERS
 from monitor.behavior.orders import Orders
 from monitor.events import SECOND
@@ -73,7 +73,7 @@ def cut(
     found = Cut._make([*np.empty((4, most), np.int64), np.empty(most, bool)])
     restarts = Restarts(*np.empty((2, int((end - first).sum())), np.int64))
     rules = settings.length, stride, idle, settings.end_with_day
-    windows, restarted = _cut(orders, first, end, slots, cursors, rules, found, restarts)
+    windows, restarted = _cut(orders, integers(first), integers(end), slots, cursors, rules, found, restarts)
     return Cut(*(column[:windows] for column in found)), Restarts(*(column[:restarted] for column in restarts))
 
 

@@ -10,7 +10,7 @@ from monitor.kafka.clients.protocol import Committed, Group, InterruptedKafkaErr
 from monitor.kafka.job import Job
 from monitor.kafka.messages import TopicPartition
 from monitor.kafka.partition import Partition
-from monitor.kafka.state import FORMAT, Checkpoint, Restorer, note_of
+from monitor.kafka.state import FORMAT, POLLED, Checkpoint, Restorer, note_of
 from monitor.kafka.stream import Stream
 from monitor.kafka.topics import first_offsets
 
@@ -38,7 +38,7 @@ def restore(
     restorers = {tp: Restorer(job.new_engine) for tp in tps}
     with closing(Stream(job.client, starts, job.client.offsets(sources, "high_watermark"))) as stream:
         while not stream.caught_up:
-            for messages in stream.poll(0.1, limit=200):
+            for messages in stream.poll(0.1, limit=POLLED):
                 restorers[sources[messages.tp]].read(messages)
                 job.progress.restored(messages.tp, int(messages.offsets[-1]))
             if not wanted():

@@ -13,7 +13,7 @@ from monitor.events import TIME
 from monitor.evidence.comparison import FEWEST_ORDERS
 from monitor.kafka.clients.protocol import Client
 from monitor.kafka.messages import TopicPartition
-from monitor.kafka.state import Checkpoint, Restorer
+from monitor.kafka.state import POLLED, Checkpoint, Restorer
 from monitor.kafka.stream import Stream
 from monitor.notices.census import Census, Records
 from monitor.state import State
@@ -79,7 +79,7 @@ def follow_workers(client: Client, name: str) -> Iterator[Workers | None]:
         while True:
             stream.look()
             while not stream.caught_up:
-                for messages in stream.poll(0.1, limit=200):
+                for messages in stream.poll(0.1, limit=POLLED):
                     restorers[messages.tp].read(messages)
                     changed = True
             rosters = [roster for restorer in restorers.values() if (roster := restorer.engine())]

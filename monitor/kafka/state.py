@@ -21,6 +21,7 @@ CHECKPOINT = b"checkpoint"
 # A snapshot is due when the changes outweigh the last one and this many bytes, or would be slow to apply.
 MIN_CHANGE_BYTES = 16 * 2**20
 MAX_CHANGES = 5000
+POLLED = 16  # records at a time, since each may be a whole chunk and is copied a few times
 
 
 class Note(msgspec.Struct):

@@ -42,7 +42,7 @@ class State:
         """Each agent's slot. New agents make the tables grow, which replaces their arrays."""
         slots, _ = self.agents.add(agents, hashes)
         if len(self.agents) > self._capacity:
-            self._capacity = len(self.agents) * 5 // 4
+            self._capacity = len(self.agents) * 9 // 8
             for table in self._tables.values():
                 table.grow(self._capacity)
         return slots

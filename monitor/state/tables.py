@@ -3,10 +3,19 @@
 from typing import Any
 
 import numpy as np
+from numba import types
 
-from monitor.arrays import Array, compiled, integers, ranges
+from monitor.arrays import Array, compiled, inlined, integers, ranges
+from monitor.errors import MonitorError
+from monitor.state.pages import Pages
 
 Columns = dict[str, Array]
+
+# Room to grow, in each slot of a log and after the last, is one row in so many. With less, rows move more often.
+_SPARE = 16
+_LEAST_SPARE_BYTES = 1 << 18
+_POSITION = np.int32
+_memmove = types.ExternalFunction("memmove", types.voidptr(types.voidptr, types.voidptr, types.intp))
 
 
 def _grown(array: Array, size: int) -> Array:
@@ -16,7 +25,7 @@ def _grown(array: Array, size: int) -> Array:
 
 
 def _roomy(sizes: Array) -> Array:
-    room: Array = sizes + (sizes + 2) // 4
+    room: Array = sizes + (sizes + _SPARE - 2) // _SPARE
     return room
 
 
@@ -91,7 +100,7 @@ class Log(Table):
 
     def __init__(self, dtype: np.dtype[Any], of_model: bool) -> None:
         super().__init__(dtype, of_model)
-        self._positions = np.zeros((6, 0), np.int64)
+        self._pages, self._positions = Pages(dtype), np.zeros((6, 0), _POSITION)
         self._used = self._ceiling = 0
         self.grow(0)
 
@@ -107,14 +116,14 @@ class Log(Table):
         late = self.end[slots] + extra > self._limit[slots]
         if not np.count_nonzero(late):
             return
-        needed = self.end[slots] - self.start[slots] + extra
+        needed = integers(self.end[slots] - self.start[slots] + extra)
         short = self._base[slots] + needed > self._limit[slots]
-        sliding, room = slots[late & ~short], _roomy(needed[short])
-        self._move(sliding, self._base[sliding], self.rows)
-        if len(room):
-            if self._used + room.sum() > self._ceiling:
-                self._compact(slots, needed, int(room.sum()))
-            self._allot(slots[short], room, self.rows)
+        room = _roomy(needed[short])
+        if self._used + room.sum() > self._ceiling:
+            self._lay_out(slots, needed)
+        else:
+            self._move(slots[late & ~short], self._base[slots[late & ~short]])
+            self._allot(slots[short], room)
 
     def append(self, slots: Array, sizes: Array, rows: Array) -> Array:
         """Add `sizes[k]` of `rows` to each slot. Returns each slot's shift from an index in `rows` to the log."""
@@ -153,6 +162,13 @@ class Log(Table):
     def clear(self, slots: Array) -> None:
         self.keep_last(slots, 0)
 
+    def take_all(self) -> Array:
+        """Empty the log and give its memory back. Returns its rows, by slot."""
+        rows, slots = self.rows.take(ranges(self.start, self.end - self.start)), np.arange(len(self.start))
+        self.clear(slots)
+        self._lay_out(slots, np.zeros_like(slots))
+        return rows
+
     def export(self, slots: Array, whole: bool) -> Columns:
         edits, first = _edits(self._positions, integers(slots), whole)
         return {"_edits": edits, **self._columns(ranges(first, edits[:, 2]))}
@@ -170,24 +186,28 @@ class Log(Table):
         super().mark_saved(slots)
         self._saved_start[slots], self.saved_end[slots] = self.start[slots], self.end[slots]
 
-    def _compact(self, slots: Array, needed: Array, coming: int) -> None:
-        """Close the gaps that moved slots have left. No slot grows, so all move down, and need no second array."""
-        sizes, order = self.end - self.start, np.argsort(self._base)
+    def _lay_out(self, slots: Array, needed: Array) -> None:
+        """Close the gaps that moved slots have left, and give every slot new room to grow. They keep their order."""
+        sizes, order = integers(self.end - self.start), np.argsort(self._base, kind="stable")
         sizes[slots] = needed
-        room = np.minimum(_roomy(sizes), self._limit - self._base)[order]
-        self._used, self._ceiling = 0, (int(room.sum()) + coming) * 7 // 6
-        # Rows past the ceiling take no memory, as nothing is written there.
-        fits = self._ceiling <= len(self.rows) <= 8 * self._ceiling
-        self._allot(order, room, self.rows if fits else np.zeros(3 * self._ceiling, self.rows.dtype))
+        room = _roomy(sizes)[order]
+        total = int(room.sum())
+        ceiling = total + max(total // _SPARE, _LEAST_SPARE_BYTES // self.rows.itemsize)
+        if ceiling > np.iinfo(_POSITION).max:
+            raise MonitorError("there are too many agents for one engine: divide them among more partitions")
+        self._pages.extend(ceiling, self._used)
+        self.rows, self._used, self._ceiling = self._pages.rows, 0, ceiling
+        self._allot(order, room)
+        self._pages.release(total)
 
-    def _allot(self, slots: Array, room: Array, target: Array) -> None:
+    def _allot(self, slots: Array, room: Array) -> None:
         base = self._used + np.cumsum(room) - room
-        self._move(slots, base, target)
+        self._move(slots, base)
         self._base[slots], self._limit[slots] = base, base + room
-        self.rows, self._used = target, self._used + int(room.sum())
+        self._used += int(room.sum())
 
-    def _move(self, slots: Array, moved: Array, target: Array) -> None:
-        _move(self._positions, integers(slots), moved, self.rows.view(np.uint8), target.view(np.uint8), target.itemsize)
+    def _move(self, slots: Array, places: Array) -> None:
+        _move(self._positions, integers(slots), integers(places), self.rows.view(np.uint8), self.rows.itemsize)
 
 
 @compiled
@@ -203,12 +223,19 @@ def _edits(positions: Array, slots: Array, whole: bool) -> tuple[Array, Array]:
 
 
 @compiled
-def _move(positions: Array, slots: Array, moved: Array, source: Array, target: Array, row_bytes: int) -> None:
-    """It copies forwards, so rows may move down within one array."""
-    for i, slot in enumerate(slots):
-        start, end = positions[:2, slot]
-        origin, destination = source[start * row_bytes :], target[moved[i] * row_bytes :]
-        for byte in range((end - start) * row_bytes):
-            destination[byte] = origin[byte]
-        for kind in range(4):
-            positions[kind, slot] += moved[i] - start
+def _move(positions: Array, slots: Array, places: Array, rows: Array, row_bytes: int) -> None:
+    """If the slots are in order and keep it, none overwrites another: some move down, and then the rest up."""
+    for i in range(len(slots)):
+        if places[i] < positions[0, slots[i]]:
+            _move_slot(positions, slots[i], places[i], rows, row_bytes)
+    for i in range(len(slots) - 1, -1, -1):
+        if places[i] > positions[0, slots[i]]:
+            _move_slot(positions, slots[i], places[i], rows, row_bytes)
+
+
+@inlined
+def _move_slot(positions: Array, slot: int, place: int, rows: Array, row_bytes: int) -> None:
+    start, end = positions[0, slot], positions[1, slot]
+    _memmove(rows[place * row_bytes :].ctypes.data, rows[start * row_bytes :].ctypes.data, (end - start) * row_bytes)
+    for kind in range(4):
+        positions[kind, slot] += place - start

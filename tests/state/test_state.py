@@ -1,11 +1,15 @@
 import json
+import mmap
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 import safetensors.numpy
 
+from monitor.arrays import ranges
 from monitor.errors import MonitorError
+from monitor.ops.process import release_memory
 from monitor.state import State
 from monitor.state.names import Names
 
@@ -33,7 +37,8 @@ def append(state, log, name, values):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_tables_and_their_saved_pieces_match_plain_lists(seed):
+def test_tables_and_their_saved_pieces_match_plain_lists(seed, monkeypatch):
+    monkeypatch.setattr("monitor.state.tables._LEAST_SPARE_BYTES", 500 * (seed % 3))  # So that gaps are often closed.
     rng, (state, log, registers), plain, pieces = np.random.default_rng(seed), tables(), {}, []
     for step in range(300):
         name, values = f"agent {rng.integers(12)}", rng.integers(1000, size=rng.integers(9)).tolist()
@@ -62,6 +67,29 @@ def test_tables_and_their_saved_pieces_match_plain_lists(seed):
             assert restored[0].changes() == []
             if rng.random() < 0.3:
                 state, log, registers = restored
+
+
+def resident():
+    release_memory()
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
+def test_a_growing_log_keeps_its_rows_in_little_more_memory_than_theirs_and_gives_it_back():
+    rng, state = np.random.default_rng(0), State()
+    log, slots = state.log("log", np.dtype([("value", "i8"), ("rest", "V248")])), np.arange(2000)
+    state.slots(pl.Series(slots).cast(pl.String))
+    counts, before = np.zeros(len(slots), np.int64), None
+    for _ in range(60):
+        sizes = rng.poisson(2, len(slots))
+        rows = np.zeros(sizes.sum(), log.rows.dtype)
+        rows["value"] = ranges(1000 * slots + counts, sizes)
+        log.append(slots, sizes, rows)
+        counts += sizes
+        before = before or resident()
+    size = counts.sum() * log.rows.itemsize
+    assert 0.9 * size < resident() - before < 1.2 * size
+    assert np.array_equal(log.take_all()["value"], ranges(1000 * slots, counts))
+    assert resident() - before < 0.1 * size
 
 
 def test_a_change_costs_the_same_whatever_the_history_and_the_number_of_agents():
