@@ -1,9 +1,11 @@
 """Columns of text as one buffer of bytes, so that no Python runs for each text."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numba.extending import register_jitable
 
 from monitor.arrays import Array, compiled
 
@@ -27,6 +29,12 @@ def hashed(texts: pl.Series) -> Array:
     """64-bit FNV-1a of each text, and 0 for a null or empty one. State stores these, and polars' own may change."""
     data, offsets = flattened(texts)
     return _fnv(np.frombuffer(data, np.uint8), offsets)
+
+
+@register_jitable
+def scattered(hashes: Any) -> Any:
+    """32 well-mixed bits of a uint64 or an array of them, also in a loop. Similar names' hashes are too alike."""
+    return hashes * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
 
 
 def with_hashes(events: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from monitor.behavior import EMBEDDING_SIZE
 from monitor.behavior.flow import MAKING, ROLES, Completed
 from monitor.events import SECOND
 from monitor.state import State
+from monitor.texts import scattered
 
 # Histograms of an agent's orders, with the number of bins in each. Instruments and sizes share theirs by a hash.
 COUNTED = {"instruments": 256, "sizes": 128, "values": 48, "amounts": 48, "hours": 24, "seconds": 60, "sides": 4}
@@ -105,7 +106,7 @@ def _decades(amount: float) -> float:
 
 @inlined
 def _mixed(number: Any) -> Any:
-    return np.int64((number * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40))
+    return np.int64(scattered(number) >> np.uint64(8))
 
 
 @compiled

@@ -11,7 +11,7 @@ from monitor.arrays import Array
 from monitor.behavior.orders import SEQUENCE_STEP
 from monitor.engine import Engine, Output
 from monitor.notices.census import Census
-from monitor.texts import hashed, hashes_of
+from monitor.texts import hashed, hashes_of, scattered
 
 _WINDOWS = ("windows", "message_windows")
 _FINDINGS = ("alerts", "rejected", "notices")
@@ -68,8 +68,8 @@ class Engines:
         self._each(save)
 
     def _shares(self, agents: Array) -> Array:
-        """From their hashes, whose own bits are too even for names that differ in one digit."""
-        shares: Array = (agents * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)).astype(np.uint32) % len(self._engines)
+        """From their hashes."""
+        shares: Array = scattered(agents).astype(np.uint32) % len(self._engines)
         return shares
 
     def _each[Result](self, work: Callable[[int, Engine], Result]) -> list[Result]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from monitor.arrays import Array, compiled, inlined
+from monitor.texts import scattered
 
 LINKS = [("key", "u8"), ("previous", "u4"), ("replaces", "u4")]
 """The first fields of a row. The agent's own record has `heads`, with a link for each bucket, and `limit`."""
@@ -23,7 +24,7 @@ def key_of(one: Any, other: Any) -> Any:
 
 @inlined
 def _bucket(agent: Any, key: Any) -> Any:
-    return ((key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) % np.uint64(len(agent.heads))
+    return scattered(key) % np.uint64(len(agent.heads))
 
 
 @inlined

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Array, compiled, inlined, read_only
-from monitor.texts import hashed
+from monitor.texts import hashed, scattered
 
 
 @inlined
 def _cell(table: Array, known: Array, value: Any) -> Any:
     """Where a hash is in the table, or where it would go. Open addressing."""
     mask = np.uint64(len(table) - 1)
-    cell = (value * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32) & mask
+    cell = scattered(value) & mask
     while table[cell] >= 0 and known[np.uint64(table[cell])] != value:
         cell = (cell + np.uint64(1)) & mask
     return cell
