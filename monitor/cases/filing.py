@@ -9,9 +9,9 @@ from typing import Any, get_args
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from monitor.cases import times
+from monitor.cases.inserting import insert
 from monitor.cases.store import Store, storable
 from monitor.cases.tables import agents, cases, findings, labels, log, runs
 from monitor.cases.words import Actor, Severity
@@ -89,6 +89,7 @@ class Filing:
             action = "recorded" if muted else _advance(case, lead)
             case.update(onset=min(case["onset"], onset), latest=max(case["latest"], raised))
         case["findings"] += 1
+        case.update(first_found=min(case["first_found"], raised), last_found=max(case["last_found"], raised))
         self._changed[case["id"]] = case
         finding = {"queue": self._store.queue, "id": alert_id, "case_id": case["id"], "run": run_id, "type": of_type}
         self._added[findings].append(finding | {"time": raised, "record": alert | {"muted": muted}})
@@ -105,16 +106,15 @@ class Filing:
         for case in self._added[cases]:
             del self._changed[case["id"]]
         if self._changed:
-            moved = "status", "lead", "severity", "priority", "findings", "onset", "latest"
+            moved = "status", "lead", "severity", "priority", "findings", "onset", "latest", "first_found", "last_found"
             changes = [{"case": case["id"]} | {name: case[name] for name in moved} for case in self._changed.values()]
             self._db.execute(cases.update().where(cases.c.id == sa.bindparam("case")), changes)
         for table, rows in self._added.items():
-            if rows:
-                self._db.execute(table.insert(), rows)
-        if self._labels:
-            insert = postgresql.insert if self._db.dialect.name == "postgresql" else sqlite.insert
-            rows = [{"case_id": case, "name": name, "value": value} for case, name, value in sorted(self._labels)]
-            self._db.execute(insert(labels).on_conflict_do_nothing(), rows)
+            insert(self._db, table, rows)
+        known = self._db.execute(sa.select(*labels.primary_key).where(labels.c.case_id.in_(self._changed)))
+        new, queue = sorted(self._labels.difference(map(tuple, known))), self._store.queue
+        rows = [{"case_id": case, "name": name, "value": value, "queue": queue} for case, name, value in new]
+        insert(self._db, labels, rows)
 
     def _decided(self, agent: str, onset: int, raised: int, model: str | None) -> Row | None:
         """The closed case whose change this alert tells again, as a rebuilt history or another model does."""
@@ -143,6 +143,7 @@ class Filing:
         """Its id is random, so that a link into one queue never opens a case of another."""
         case = {"id": secrets.token_hex(6), "queue": self._store.queue, "agent": agent, "status": "muted", **lead}
         case |= {"findings": 0, "opened": time.time_ns(), "onset": onset, "latest": raised, "decided_until": 0}
+        case |= {"first_found": raised, "last_found": raised}
         self._cases[agent].append(case)
         self._added[cases].append(case)
         return case

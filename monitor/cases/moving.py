@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from monitor.cases import tables
+from monitor.cases.inserting import insert
 
 _BATCH = 5000
 
@@ -17,4 +18,4 @@ def copy_queue(source: sa.Connection, target: sa.Connection, queue: str) -> None
         renamed = {"queue": queue} if "queue" in table.c else {}
         query = sa.select(*columns).order_by(*table.primary_key)
         for rows in source.execute(query).mappings().partitions(_BATCH):
-            target.execute(table.insert(), [dict(row) | renamed for row in rows])
+            insert(target, table, [dict(row) | renamed for row in rows])

@@ -36,7 +36,9 @@ def file_notices(store: Store, notices: Sequence[Row], run: Mapping[str, Any], t
 
 def surveyed_notices(store: Store) -> list[Row]:
     """The silences and successors that were filed. On topics the store is their only record."""
-    holders = sa.select(labels.c.case_id).where(labels.c.name == "kind", labels.c.value.in_(SURVEYED))
+    holders = sa.select(labels.c.case_id).where(
+        store.own(labels), labels.c.name == "kind", labels.c.value.in_(SURVEYED)
+    )
     query = sa.select(findings.c.record).where(store.own(findings), findings.c.case_id.in_(holders))
     with store.reading() as db:
         records = db.scalars(query.where(findings.c.type == "notice", ~findings.c.id.endswith(_COPY)))

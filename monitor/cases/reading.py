@@ -39,20 +39,23 @@ class Filter(msgspec.Struct, kw_only=True):
     limit: int | None = None
 
     def conditions(self, store: Store, time_zone: str) -> Iterator[sa.ColumnElement[bool]]:
-        """All but that of the status."""
-
-        def holds(*wanted: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
-            return cases.c.id.in_(sa.select(findings.c.case_id).where(store.own(findings), *wanted))
+        """The queue's, and then all but that of the status."""
 
         def labelled(name: str, value: str) -> sa.Select[Any]:
-            return sa.select(labels.c.case_id).where(labels.c.name == name, labels.c.value == storable(value))
+            wanted = labels.c.name == name, labels.c.value == storable(value)
+            return sa.select(labels.c.case_id).where(store.own(labels), *wanted)
 
         yield store.own(cases)
         if self.severity:
             yield cases.c.severity >= SEVERITIES.index(self.severity)
         if self.since or self.until:
-            within = findings.c.time.between(*times.period(self.since, self.until, time_zone))
-            yield sa.exists().where(findings.c.case_id == cases.c.id, within).correlate(cases)
+            first, last = times.period(self.since, self.until, time_zone)
+            yield from (cases.c.first_found <= last, cases.c.last_found >= first)
+            # Findings are looked up only for the few cases that began before the period and went on after it.
+            long = cases.alias()
+            within = sa.exists().where(findings.c.case_id == long.c.id, findings.c.time.between(first, last))
+            spans = long.c.id == cases.c.id, long.c.first_found < first, long.c.last_found > last
+            yield ~sa.exists().where(*spans, ~within.correlate(long)).correlate(cases)
         if self.instrument:
             yield cases.c.id.in_(labelled("instrument", self.instrument))
         if self.owner:
@@ -62,7 +65,8 @@ class Filter(msgspec.Struct, kw_only=True):
             theirs = sa.select(cases.c.id).where(cases.c.agent.in_(map(storable, names))).correlate(None)
             yield cases.c.id.in_(theirs.union(labelled("agent", names[1])))
         if self.alert:
-            yield holds(findings.c.id == storable(self.alert))
+            holder = sa.select(findings.c.case_id).where(store.own(findings), findings.c.id == storable(self.alert))
+            yield cases.c.id.in_(holder)
         if self.watched:
             yield cases.c.agent.in_(sa.select(agents.c.agent).where(store.own(agents), agents.c.watched))
 
@@ -88,19 +92,23 @@ def queue_figures(store: Store, wanted: Filter) -> Row:
             counts = sa.select(cases.c.status, sa.func.count()).where(*conditions).group_by(cases.c.status)
             return dict(db.execute(counts).all())
 
-        def values(column: sa.ColumnElement[Any], *conditions: sa.ColumnElement[bool]) -> list[str]:
-            return sorted(db.scalars(sa.select(column).distinct().where(*conditions).limit(MOST_SUGGESTIONS)))
-
-        # Those of all queues first, so that one case of each is looked up, and not every case.
-        known = sa.select(labels.c.value).distinct().where(labels.c.name == "instrument").subquery()
-        in_queue = sa.select(cases.c.queue).where(cases.c.id == labels.c.case_id).scalar_subquery() == store.queue
-        is_own = sa.exists().where(labels.c.name == "instrument", labels.c.value == known.c.value, in_queue)
+        conditions, totals = list(wanted.conditions(store, store.state(db).time_zone)), by_status(store.own(cases))
         return {
-            "totals": by_status(store.own(cases)),
-            "matching": by_status(*wanted.conditions(store, store.state(db).time_zone)),
-            "owners": values(cases.c.owner, store.own(cases), cases.c.owner.is_not(None)),
-            "instruments": values(known.c.value, is_own),
+            "totals": totals,
+            "matching": by_status(*conditions) if conditions[1:] else totals,
+            "owners": _values(db, cases.c.owner, store.own(cases)),
+            "instruments": _values(db, labels.c.value, store.own(labels), labels.c.name == "instrument"),
         }
+
+
+def _values(db: sa.Connection, column: sa.Column[str], *conditions: sa.ColumnElement[bool]) -> list[str]:
+    """The first distinct ones. This steps from each to the next in an index, where DISTINCT would read every row."""
+    least = sa.select(column).where(*conditions).order_by(column).limit(1)
+    first = least.where(column.is_not(None)).scalar_subquery()
+    found = sa.select(first.label("value")).cte(recursive=True)
+    following = least.where(column > found.c.value).correlate(found).scalar_subquery()
+    found = found.union_all(sa.select(following).where(found.c.value.is_not(None)))
+    return sorted(filter(None, db.scalars(sa.select(found.c.value).limit(MOST_SUGGESTIONS))))
 
 
 def whole_case(store: Store, case_id: str) -> Row:

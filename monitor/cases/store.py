@@ -20,6 +20,7 @@ from monitor.settings.cases import CaseSettings
 log = logging.getLogger(__name__)
 
 _PATIENCE = 30  # Seconds that SQLite waits for another writer.
+_CACHE = 64_000  # kB of SQLite's pages. Filing writes all over the indexes.
 _UPGRADE_LOCK = 0x6361736573  # "cases"
 
 
@@ -99,9 +100,12 @@ class Store:
             with self._engine.begin() as db:
                 if db.dialect.name == "sqlite":
                     db.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+                    db.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE}")
+                else:  # Compiling a query over many cases takes longer than running it.
+                    db.exec_driver_sql("SET LOCAL jit = off")
                 yield db
-        except sa.exc.DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0]
+        except (sa.exc.DBAPIError, self._engine.dialect.loaded_dbapi.Error) as error:  # COPY bypasses SQLAlchemy.
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise OutageError(f"the case store {self.place}: {cause}") from None
 
     def _format(self, db: sa.Connection) -> int:
@@ -163,9 +167,11 @@ def storable(text: str) -> str:
 def _engine(address: sa.URL) -> sa.Engine:
     # Python's sqlite3 would begin no transaction for a read or for a change of the schema, so `_transaction` does.
     sqlite = {"timeout": _PATIENCE, "isolation_level": None}
-    postgresql = {
+    postgresql: dict[str, Any] = {
         name: address.query.get(name, value) for name, value in (("connect_timeout", 10), ("tcp_user_timeout", 30_000))
     }
+    # A prepared plan compares each row with each item of a long list, where a fresh plan hashes the list.
+    postgresql |= {"prepare_threshold": None}
     return sa.create_engine(
         address,
         connect_args=sqlite if address.get_backend_name() == "sqlite" else postgresql,

@@ -33,9 +33,11 @@ cases = sa.Table(
     _column("severity", sa.Integer),  # an index into SEVERITIES
     _column("priority", sa.Double),
     _column("findings", sa.Integer),
-    _column("opened", sa.BigInteger),  # by the wall clock; the next three are market time
+    _column("opened", sa.BigInteger),  # by the wall clock; the rest are market time
     _column("onset", sa.BigInteger),
     _column("latest", sa.BigInteger),
+    _column("first_found", sa.BigInteger),  # These two bound all of its findings, even those after its closing.
+    _column("last_found", sa.BigInteger),
     _column("decided_until", sa.BigInteger),  # how far the data reached when it was closed
     sa.Index("cases_of_agent", "agent", "queue"),
     # With all that the queue is sorted by, so that only the rows that it shows are read.
@@ -44,8 +46,13 @@ cases = sa.Table(
 )
 # What cases are filtered and counted by: the kinds, instruments and models of their findings, and the
 # agents of a market-wide case.
-labels = sa.Table("case_labels", metadata, *(_column(name, primary_key=True) for name in ("case_id", "name", "value")))
-sa.Index("labels_by_value", labels.c.name, labels.c.value, labels.c.case_id)
+labels = sa.Table(
+    "case_labels",
+    metadata,
+    *(_column(name, primary_key=True) for name in ("case_id", "name", "value")),
+    _column("queue"),
+    sa.Index("labels_by_value", "name", "queue", "value", "case_id"),
+)
 agents = sa.Table(
     "case_agents",
     metadata,

@@ -133,6 +133,7 @@ def test_filters(store):
         ({"severity": "medium"}, "bc"),
         ({"since": date(2025, 3, 4), "until": date(2025, 3, 4)}, "b"),
         ({"since": date(2025, 3, 5), "until": date.max}, "ca"),
+        ({"until": date(2025, 3, 3)}, "a"),
         ({"instrument": "Y"}, "a"),
         ({"owner": "analyst-2"}, "b"),
         ({"owner": "-"}, "ca"),
@@ -142,6 +143,9 @@ def test_filters(store):
     ]:
         assert "".join(case["agent"] for case in listed(store, **wanted)) == agents, wanted
         assert queue_figures(store, Filter(**wanted))["matching"].get("open", 0) == len(agents)
+    assert queue_figures(store, Filter())["owners"] == ["analyst-2"]
+    file(store, alert("a", DAY, severity="low"))
+    assert len(listed(store, since=date(2025, 3, 4), until=date(2025, 3, 4))) == 2
     assert [case["agent"] for case in listed(store, limit=2)] == ["b", "c"]
     assert words(store, case_of(store, "c")["id"]) == ["watched", "opened"]
 

@@ -7,6 +7,7 @@ from alembic.migration import MigrationContext
 
 from monitor.cases import filing, tables
 from monitor.cases.actions import Take, act
+from monitor.cases.inserting import insert
 from monitor.cases.reading import Filter, queue_figures, whole_case
 from monitor.cases.store import Store
 from monitor.errors import MonitorError
@@ -58,6 +59,16 @@ def test_queues_in_one_database_are_apart(store, open_store):
     assert (len(listed(store)), len(listed(trial))) == (1, 2)
     with pytest.raises(MonitorError, match="no case"):
         act(trial, case_of(store, "a")["id"], Take(), FIRST)
+
+
+def test_postgresql_knows_the_size_of_its_tables_right_after_many_alerts(postgresql):
+    with Store.of_name("orders", CaseSettings(database=postgresql.new_database())) as store:
+        file(store, *(alert(f"a{number}\t\\N") for number in range(600)))
+        with store.reading() as db:
+            assert db.scalar(sa.text("SELECT reltuples FROM pg_class WHERE relname = 'cases'")) == 600
+        assert case_of(store, "a7\t\\N")["lead"]["agent"] == "a7\t\\N"
+        with pytest.raises(MonitorError, match=r"the case store .* duplicate key"), store.writing() as db:
+            insert(db, tables.runs, [{"id": "same", "record": {}}] * 2)
 
 
 def test_a_database_takes_over_the_cases_of_the_file_once(postgresql, tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ def upgrade() -> None:
         *_columns(sa.Text, "owner verdict", nullable=True),
         *_columns(sa.Integer, "severity findings"),
         *_columns(sa.Double, "priority"),
-        *_columns(sa.BigInteger, "opened onset latest decided_until"),
+        *_columns(sa.BigInteger, "opened onset latest first_found last_found decided_until"),
         sa.Index("cases_of_agent", "agent", "queue"),
         sa.Index("cases_by_urgency", "queue", "status", "severity", "priority", "latest", "id"),
         sa.Index("cases_of_owner", "queue", "owner"),
@@ -46,8 +46,12 @@ def upgrade() -> None:
         sa.Index("findings_of_case", "case_id", "time"),
         sa.Index("findings_by_time", "type", "time"),
     )
-    op.create_table("case_labels", *_columns(sa.Text, "case_id name value", primary_key=True))
-    op.create_index("labels_by_value", "case_labels", ["name", "value", "case_id"])
+    op.create_table(
+        "case_labels",
+        *_columns(sa.Text, "case_id name value", primary_key=True),
+        *_columns(sa.Text, "queue"),
+        sa.Index("labels_by_value", "name", "queue", "value", "case_id"),
+    )
     op.create_table(
         "case_log",
         *_columns(sa.BigInteger().with_variant(sa.Integer, "sqlite"), "id", primary_key=True),
