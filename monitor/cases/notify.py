@@ -36,7 +36,6 @@ class Notifier:
         urls = [url.get_secret_value() for url in settings.urls]
         self._settings = settings
         self._receivers = {url: _receiver(url, urls.index(url) + 1) for url in urls}
-        self._sent_at: float | None = None  # of a message in the last turn
         self._calm_at = -float("inf")  # Each turn that sends moves it on by `gather`.
 
     def send(self, store: Store, page: str, patient: bool = True) -> None:
@@ -46,21 +45,18 @@ class Notifier:
         """
         link = (self._settings.link or page).rstrip("/")
         with ThreadPoolExecutor() as threads:
-            tell = partial(self._tell, store, link, patient)
+            tell = partial(self._tell, store, link, patient, self._calm_at)
             failed = list(filter(None, threads.map(tell, self._receivers)))
         if failed:
             raise OutageError(f"{' and '.join(failed)} did not take a notification; it is kept, and will be sent again")
 
     def send_paced(self, store: Store, page: str) -> None:
         """For a loop. A few cases go out at once. In a storm they wait for each other, and so become digests."""
-        now, gather = time.monotonic(), self._settings.gather.total_seconds()
-        if self._sent_at is not None:
-            self._calm_at, self._sent_at = max(self._calm_at, self._sent_at) + gather, None
-        if now >= self._calm_at - (_AT_ONCE - 1) * gather:
+        if time.monotonic() >= self._calm_at - (_AT_ONCE - 1) * self._settings.gather.total_seconds():
             self.send(store, page, patient=False)
 
-    def _tell(self, store: Store, link: str, patient: bool, url: str) -> str | None:
-        """Returns the receiver's name if it fails."""
+    def _tell(self, store: Store, link: str, patient: bool, calm_at: float, url: str) -> str | None:
+        """Returns the receiver's name if it fails. `calm_at` is from before the turn, so that a turn counts once."""
         (name, service), place = self._receivers[url], _Place(store, url)
         goal = None  # What comes meanwhile is left to the next turn, or a storm could keep this one going.
         while claimed := place.claim(patient):
@@ -76,7 +72,7 @@ class Notifier:
                 place.release(told)
                 return name
             if message:
-                self._sent_at = time.monotonic()
+                self._calm_at = max(calm_at, time.monotonic()) + self._settings.gather.total_seconds()
             place.release(newest)
             if newest >= goal:
                 break

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Literal, Protocol
 
 import polars as pl
@@ -27,7 +27,6 @@ LINES = {"alerts": ALERTS, "notices": NOTICES, "rejected": REJECTED}
 SCHEMAS = {**LINES, "look_alikes": LOOK_ALIKES, "books": NEURONS, "activity": ACTIVITY}
 SCHEMAS["message_windows"] = MESSAGE_WINDOWS
 _EMPTY = {name: schema.to_frame() for name, schema in SCHEMAS.items()}
-_SURVEYED = ("notices", "look_alikes", "summary")
 _IN_ORDER = {"windows": "end_time", "message_windows": "end_time", "alerts": "time", "notices": "time"}
 
 
@@ -67,12 +66,26 @@ class Results:
 class Unsurveyed(Results):
     """Results that call for the `whole` ones only when something is read that a survey adds to."""
 
-    def __init__(self, part: Results, whole: Callable[[], Results]) -> None:
-        vars(self).update({name: value for name, value in vars(part).items() if name not in _SURVEYED})
-        vars(self)["_whole"] = cache(whole)
+    _whole: Callable[[], Results]
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._whole(), name) if name in _SURVEYED else object.__getattribute__(self, name)
+    @classmethod
+    def before(cls, whole: Callable[[], Results], part: Results) -> Results:
+        results = cls.__new__(cls)
+        vars(results).update({name: value for name, value in vars(part).items() if not hasattr(cls, name)})
+        vars(results)["_whole"] = cache(whole)
+        return results
+
+    @cached_property
+    def notices(self) -> pl.DataFrame:
+        return self._whole().notices
+
+    @cached_property
+    def look_alikes(self) -> pl.DataFrame:
+        return self._whole().look_alikes
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return self._whole().summary
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Results, tuple(getattr(self, field.name) for field in fields(self))

@@ -84,7 +84,7 @@ class Stream:
             return replace(sink.results, agents=part.agents)
 
         notices = self._tally.counts["notices"]
-        return Unsurveyed(part, whole)
+        return Unsurveyed.before(whole, part)
 
     def _read(self, files: Files, kind: Kind) -> Batch | None:
         if not (batches := list(read_unsorted(getattr(files, kind), kind, self._config))):

@@ -1,5 +1,6 @@
 """No result shows how many cores gave it."""
 
+import dataclasses
 import itertools
 import pickle
 import threading
@@ -108,6 +109,8 @@ def test_a_flush_compares_agents_only_when_that_is_read(model, fills, monkeypatc
     assert len(flushed.agents) == 12 and not surveys
     assert_frame_equal(flushed.look_alikes, model.replay(fills[:20_000]).look_alikes)
     assert pickle.loads(pickle.dumps(flushed)).summary == flushed.summary and len(surveys) == 2
+    emptied = dataclasses.replace(flushed, alerts=flushed.alerts.clear())
+    assert emptied.look_alikes is flushed.look_alikes and emptied.alerts.is_empty() and len(surveys) == 2
 
 
 def test_work_on_all_cores_keeps_its_order_reads_little_ahead_and_leaves_no_thread():

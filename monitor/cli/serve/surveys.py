@@ -37,8 +37,7 @@ class Surveys:
         page.add(notices=filed)
         self._shown = set(filed["id"])
         self._source = f"{name} survey"
-        self._filed_until = store.state().positions.get(self._source, 0) if store else 0
-        self._until = 0
+        self._until = store.state().positions.get(self._source, 0) if store else 0
         registry = CollectorRegistry()
         self._counter = Counter("monitor_notices", "Silences and successors announced.", ["kind"], registry=registry)
         for kind in SURVEYED:
@@ -67,12 +66,12 @@ class Surveys:
         store, zone = self._store, self._config.time_zone
         told = Told(self._shown, self._until, escalated_agents(store) if store else {})
         (look_alikes, notices), until = survey_workers(client, workers, self._model, self._config, told)
-        news = Told(until=self._filed_until).news(notices.to_dicts())
+        news = notices.to_dicts()
         if store:
             news = file_notices(store, news, {"name": self._name}, zone)
             note_position(store, self._source, until, zone)
         for notice in news:
             self._counter.labels(notice["kind"]).inc(not notice["muted"])
         self._shown.update(notices["id"])
-        self._until = self._filed_until = until
+        self._until = until
         self._page.add(look_alikes=look_alikes, notices=notices)
