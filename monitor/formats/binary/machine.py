@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.arrays import Array, compiled, inlined
 from monitor.formats.limits import MAX_ITEMS
+from monitor.formats.parsing.swar import BEYOND, copy, varint, zigzag
 
 
 class Op(IntEnum):
@@ -36,7 +37,6 @@ UNNOTED, UNWRITTEN, TEXT = range(3)  # Spellings. The others are those of the pr
 DAMAGED, FULL = -1, -2
 
 _DEEPEST = 2048
-_BEYOND = 2**62  # A position past any record's end.
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _QUOTE, _BACKSLASH, _COMMA, _SPACE, _CLOSE = b'"\\, }'  # ] differs from } only in bit 32.
 
@@ -77,13 +77,13 @@ def _record(steps: Array, data: Array, at: int, end: int, stack: Array, notes: A
                 note, used = notes[np.uint64(used)], used + 1
                 note.step, note.spelling, note.number, note.end = place - 1, step.spelling, number, at
         elif op == Op.TAG:
-            number, after = _varint(data, at, end)
+            number, after = varint(data, at, end)
             at, place = (after, place) if number == step.argument and after <= end else (at, step.target)
         elif op == Op.JUMP:
             place = step.target
         elif op == Op.CHOOSE:
-            number, at = _signed(data, at, end)
-            at, place = (at, place + number) if 0 <= number < step.argument else (_BEYOND, place)
+            number, at = zigzag(data, at, end)
+            at, place = (at, place + number) if 0 <= number < step.argument else (BEYOND, place)
         elif op == Op.CALL:
             stack[depth], depth, place = place, depth + 1, step.target
         elif op == Op.RETURN:
@@ -91,7 +91,7 @@ def _record(steps: Array, data: Array, at: int, end: int, stack: Array, notes: A
                 return at, used
             depth, place = depth - 1, stack[depth - 1]
         elif op == Op.ENTER:
-            number, at = _varint(data, at, end)
+            number, at = varint(data, at, end)
             if not 0 <= number <= end - at:
                 break
             stack[depth], depth, end = end, depth + 1, at + number
@@ -104,13 +104,13 @@ def _record(steps: Array, data: Array, at: int, end: int, stack: Array, notes: A
         else:
             number = stack[depth - 1]
             if not number:
-                number, at = _signed(data, at, end)
+                number, at = zigzag(data, at, end)
                 if number < 0:  # The block's size in bytes follows.
-                    number, at = -number, _varint(data, at, end)[1]
+                    number, at = -number, varint(data, at, end)[1]
             stack[depth - 1], items = number - 1, items - 1
             if not number:
                 depth, place = depth - 1, step.target
-    return _BEYOND, DAMAGED
+    return BEYOND, DAMAGED
 
 
 @inlined
@@ -119,7 +119,7 @@ def _value(op: int, argument: int, data: Array, at: int, end: int) -> tuple[int,
     if op == Op.ZERO:
         return number, at
     if op == Op.VARINT:
-        return _varint(data, at, end)
+        return varint(data, at, end)
     if op == Op.WORD:
         for offset in range(min(argument, end - at)):
             number |= np.int64(data[np.uint64(at + offset)]) << 8 * offset
@@ -127,25 +127,8 @@ def _value(op: int, argument: int, data: Array, at: int, end: int) -> tuple[int,
     if op == Op.FIXED:
         number = argument
     else:
-        number, at = _signed(data, at, end) if argument else _varint(data, at, end)
-    return number, (at + number if 0 <= number <= end - at else _BEYOND)
-
-
-@inlined
-def _varint(data: Array, at: int, end: int) -> tuple[int, int]:
-    number: Any = 0
-    for offset in range(min(10, end - at)):
-        byte = np.int64(data[np.uint64(at + offset)])
-        number |= (byte & 127) << 7 * offset
-        if byte < 128:
-            return number, at + offset + 1
-    return 0, _BEYOND
-
-
-@inlined
-def _signed(data: Array, at: int, end: int) -> tuple[int, int]:
-    number, at = _varint(data, at, end)
-    return (number >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(number & 1), at
+        number, at = zigzag(data, at, end) if argument else varint(data, at, end)
+    return number, (at + number if 0 <= number <= end - at else BEYOND)
 
 
 @compiled
@@ -168,23 +151,16 @@ def write(
             # Every value is followed by a comma, which a bracket or the record's end takes the place of.
             if step.before < step.after and text[step.before] | 32 == _CLOSE and out[at - 1] == _COMMA:
                 at -= 1
-            at = _copy(text, step.before, step.after, out, at)
+            at = copy(text, step.before, step.after, out, at)
             if note.spelling == TEXT:
                 at = _escape(data, note.end - note.number, note.end, out, at)
             elif note.spelling > TEXT:
                 value = nexts[note.spelling]
-                at, nexts[note.spelling] = _copy(spelled, places[0, value], places[1, value], out, at), value + 1
-            at = _copy(text, step.after, step.end, out, at)
+                at, nexts[note.spelling] = copy(spelled, places[0, value], places[1, value], out, at), value + 1
+            at = copy(text, step.after, step.end, out, at)
         at -= first < last
         offsets[record + 1], first = at, last
     return out[:at], offsets
-
-
-@inlined
-def _copy(source: Array, start: int, end: int, out: Array, at: int) -> int:
-    for offset in range(end - start):
-        out[np.uint64(at + offset)] = source[np.uint64(start + offset)]
-    return at + end - start
 
 
 @inlined
@@ -206,5 +182,5 @@ def gather(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
     offsets[1:] = np.cumsum(ends - starts)
     packed = np.empty(offsets[-1], np.uint8)
     for row in range(len(starts)):
-        _copy(data, starts[row], ends[row], packed, offsets[row])
+        copy(data, starts[row], ends[row], packed, offsets[row])
     return packed, offsets

@@ -9,6 +9,7 @@ from monitor.arrays import Array, inlined
 _MASKS = np.array([256**size - 1 for size in range(9)], np.uint64)
 _ZERO = ord("0")
 _ONES = np.uint64(0x0101010101010101)
+BEYOND = 2**62  # A position past any record's end.
 
 
 @inlined
@@ -70,3 +71,30 @@ def number(data: Array, at: int, end: int, most: int, then: int) -> tuple[int, i
     if at == first:
         return -1, at
     return value, at + (at < end and data[np.uint64(at)] == then)
+
+
+@inlined
+def varint(data: Array, at: int, end: int) -> tuple[int, int]:
+    """A number of seven bits a byte, and the position after it, which is BEYOND if the number is cut off."""
+    value: Any = 0
+    for offset in range(min(10, end - at)):
+        byte = np.int64(data[np.uint64(at + offset)])
+        value |= (byte & 127) << 7 * offset
+        if byte < 128:
+            return value, at + offset + 1
+    return 0, BEYOND
+
+
+@inlined
+def zigzag(data: Array, at: int, end: int) -> tuple[int, int]:
+    """A `varint` whose lowest bit is its sign."""
+    value, at = varint(data, at, end)
+    return (value >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(value & 1), at
+
+
+@inlined
+def copy(source: Array, start: int, end: int, out: Array, at: int) -> int:
+    """Returns the position in `out` after the bytes."""
+    for offset in range(end - start):
+        out[np.uint64(at + offset)] = source[np.uint64(start + offset)]
+    return at + end - start

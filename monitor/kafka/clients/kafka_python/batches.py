@@ -10,6 +10,7 @@ from kafka import codec, errors
 from kafka.record import MemoryRecordsBuilder
 
 from monitor.arrays import Array, compiled, inlined, read_only
+from monitor.formats.parsing.swar import copy, zigzag
 from monitor.kafka.messages import SCHEMA_HEADER, Messages, TopicPartition
 
 FORMAT = 2
@@ -139,25 +140,25 @@ def _records(
     """Fill in the deltas of time and offset, and the keys and values. Returns how many records were sound."""
     at = 0
     for row in range(deltas.shape[1]):
-        length, at = _varint(data, at)
+        length, at = zigzag(data, at, len(data))
         end = at + length
-        deltas[0, row], at = _varint(data, at + 1)  # after a byte of unused attributes
-        deltas[1, row], at = _varint(data, at)
+        deltas[0, row], at = zigzag(data, at + 1, len(data))  # after a byte of unused attributes
+        deltas[1, row], at = zigzag(data, at, len(data))
         key, key_end, present[0, row] = _text(data, at)
         value, value_end, present[1, row] = _text(data, key_end)
         if not value_end < end <= len(data):
             return row
-        bounds[0, row + 1], used = _append(keys, bounds[0, row], data, key, key_end), bounds[1, row]
+        bounds[0, row + 1], used = copy(data, key, key_end, keys, bounds[0, row]), bounds[1, row]
         if schema_headers and present[1, row]:  # The header holds just the bytes that would otherwise open the value.
             first, last = _schema_id(data, value_end, end)
-            used = _append(values, used, data, first, last)
-        bounds[1, row + 1], at = _append(values, used, data, value, value_end), end
+            used = copy(data, first, last, values, used)
+        bounds[1, row + 1], at = copy(data, value, value_end, values, used), end
     return int(deltas.shape[1])
 
 
 @inlined
 def _schema_id(data: Array, at: int, end: int) -> tuple[int, int]:
-    found, at = (0, 0), _varint(data, at)[1]
+    found, at = (0, 0), zigzag(data, at, len(data))[1]
     while at < end:
         name, name_end, _ = _text(data, at)
         value, at, _ = _text(data, name_end)
@@ -171,24 +172,5 @@ def _schema_id(data: Array, at: int, end: int) -> tuple[int, int]:
 @inlined
 def _text(data: Array, at: int) -> tuple[int, int, bool]:
     """The start and end of some bytes that follow their length, and whether they are there at all."""
-    length, at = _varint(data, at)
+    length, at = zigzag(data, at, len(data))
     return at, at + min(max(length, 0), len(data)), length >= 0
-
-
-@inlined
-def _varint(data: Array, at: int) -> tuple[int, int]:
-    """A zigzag number and the position after it, which is past the end if the number is cut off."""
-    value = shift = 0
-    while at < len(data) and shift < 64:
-        byte: Any = np.int64(data[np.uint64(at)])
-        value, shift, at = value | (byte & 127) << shift, shift + 7, at + 1
-        if byte < 128:
-            return int(np.int64(np.uint64(value) >> np.uint64(1)) ^ -(value & 1)), at
-    return 0, len(data) + 1
-
-
-@inlined
-def _append(text: Array, used: int, data: Array, start: int, end: int) -> int:
-    for k in range(end - start):
-        text[np.uint64(used + k)] = data[np.uint64(start + k)]
-    return used + end - start
