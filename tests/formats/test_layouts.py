@@ -9,7 +9,7 @@ import yaml
 
 from monitor.formats import Decoder
 from monitor.settings.config import load_config
-from tests.formats.support import T, checked, columns, written
+from tests.formats.support import FILL, T, checked, columns, frame, read, written
 
 LAYOUTS, EXAMPLES = Path(__file__).parent / "layouts", Path(__file__).parents[2] / "examples"
 WAREHOUSE = """
@@ -179,3 +179,9 @@ def test_debezium():
     in_new_york = T + 1000 + 4 * 3600 * 10**9
     assert columns(batch, "time", "quantity", "price") == [(in_new_york, 2.5, 21.4), (in_new_york, 2.5, -0.5)]
     assert (batch.skipped.total(), len(batch.rejected)) == (3, 0)
+
+
+def test_one_mapping_reads_a_csv_file_by_its_separator_and_a_parquet_file_without(tmp_path):
+    frame([FILL]).write_csv(tmp_path / "a.csv", separator="~")
+    frame([FILL | {"agent": "b"}]).write_parquet(tmp_path / "b.parquet")
+    assert sorted(read(tmp_path, fills={"separator": "~"}).events["agent"]) == ["a", "b"]
