@@ -4,8 +4,8 @@
 
 # The model folder, where `--model` is not given.
 model: model
-# The market's time zone, which defines days, routines and plots. Left at UTC, it follows the model.
-time_zone: UTC
+# The market's time zone, which defines days, routines and plots. Without one, the model's; in training, UTC.
+time_zone: null
 
 # How files and messages are read.
 input:

@@ -16,7 +16,8 @@ HEADER = """\
 
 
 def reference() -> str:
-    return HEADER + "\n" + "\n".join(_lines(Config())) + "\n"
+    defaults = Config().model_copy(update={"time_zone": None})  # Any zone in the file would beat the model's.
+    return HEADER + "\n" + "\n".join(_lines(defaults)) + "\n"
 
 
 def _lines(section: BaseModel) -> Iterator[str]:
