@@ -17,6 +17,7 @@ SECTIONS = (
     "encoders",
     "breadth",
     "formats",
+    "derive",
     "plumbing",
     "api",
     "look_alikes",

@@ -22,6 +22,10 @@ MARKETS = {
     "large": {"agents": 300},
     "huge": {"agents": 1000},
     "changing": {"agents": 400, "days": 5, "changes": [Change(n, "abrupt", 2.5 + n / 200) for n in range(400)]},
+    "events": {"days": 5, "order_events": True},
+    "events_large": {"agents": 300, "days": 2, "order_events": True},
+    "year": {"days": 260},
+    "year_wide": {"days": 260, "agents": 300, "orders_per_day": 20, "instruments": 30, "order_events": True},
     "crowd": {"agents": 100_000, "orders_per_day": 3},
     "skewed": {"activity": {0: 270_000}},
     "instruments": {"agents": 300, "instruments": 3000},
@@ -77,6 +81,27 @@ def model(encoder="pooled", market_name=None):
             days = [fills("training"), "--books", market("training") / "books.parquet"]
         monitor("train", *days, "--encoder", encoder, "--model", folder, "--no-report", training__steps=600)
     return folder
+
+
+def kept(name, make, *arguments):
+    """A folder of results that `make(folder, *arguments)` writes once. It is deleted with the models."""
+    folder = FOLDER / "models" / "results" / name
+    if not folder.exists():
+        with scratch() as draft:
+            apart(make, draft / name, *arguments)
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).rename(folder)
+    return folder
+
+
+def replayed():
+    """The results of the usual market."""
+    return kept("usual", _replay)
+
+
+def _replay(out):
+    books = market("usual") / "books.parquet"
+    monitor("replay", fills("usual"), "--books", books, "--model", model(), "--out", out, "--no-report")
 
 
 @contextmanager

@@ -2,13 +2,14 @@
 
 import resource
 import time
+from unittest import mock
 
 import numpy as np
 import polars as pl
 
 from benchmarks import inputs
-from benchmarks.measure import table
-from monitor.analysis.linking import Linking
+from benchmarks.measure import table, timed
+from monitor.analysis.linking import Linking, look_alikes
 from monitor.behavior import EMBEDDING_SIZE
 from monitor.behavior.profiles import COUNTED, EMBEDDED, Profiles
 from monitor.notices.census import Census, Told, survey
@@ -33,12 +34,15 @@ def census(agents):
 def row(agents):
     survey(census(1000), Linking(), Config(), Told())  # Compiles.
     taken, began, cpu = census(agents), time.perf_counter(), time.process_time()
-    first = survey(taken, Linking(), Config(), Told()).look_alikes.filter(rank=1)
-    seconds = f"{time.perf_counter() - began:.1f}", f"{time.process_time() - cpu:.1f}"
+    links = look_alikes(taken.linked, taken.profiles, Linking())
+    seconds = [time.perf_counter() - began, time.process_time() - cpu]
+    with mock.patch("monitor.notices.census.look_alikes", return_value=links):
+        seconds.append(timed(survey, taken, Linking(), Config(), Told()))
+    first, peak = links.filter(rank=1), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     found = (first["agent"].cast(int) ^ 1 == first["look_alike"].cast(int)).mean()
-    return f"{agents:,}", *seconds, f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f}", f"{found:.1%}"
+    return f"{agents:,}", *(f"{each:.1f}" for each in seconds), f"{peak:,.0f}", f"{found:.1%}"
 
 
 def main():
-    rows = (inputs.apart(row, agents) for agents in (10_000, 100_000))
-    table("Look-alikes and notices", ["agents", "seconds", "CPU-seconds", "peak MB", "twin found first"], rows)
+    header = "agents", "look-alikes, s", "CPU-s", "silences and successors, CPU-s", "peak MB", "twin found first"
+    table("Look-alikes and notices", header, (inputs.apart(row, agents) for agents in (10_000, 100_000)))

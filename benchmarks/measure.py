@@ -70,6 +70,13 @@ def median(run):
     return sorted((run() for _ in range(3)), key=lambda usage: usage.cpu)[1]
 
 
+def timed(work, *arguments, clock=time.process_time):
+    """The seconds that a call takes in this process."""
+    began = clock()
+    work(*arguments)
+    return clock() - began
+
+
 def cached(path):
     """The path, once its bytes are in memory, so that no figure depends on the disk."""
     with path.open("rb") as file:

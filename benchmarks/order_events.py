@@ -1,8 +1,6 @@
 """What a message costs against a fill, and what a flood of them does to the state."""
 
-import tempfile
 import time
-from pathlib import Path
 
 import polars as pl
 from threadpoolctl import threadpool_limits
@@ -14,26 +12,23 @@ from monitor.events import OPTIONAL_FILL_COLUMNS, SECOND, only_fills
 from monitor.formats import Decoder, encode, read_files
 from monitor.model import Model
 from monitor.settings.config import Config
-from offline.simulator import simulate
 
 ROWS, FLOOD, MOST_BATCHES = 300_000, 1_000_000, 100
 SIZES = 500, 20_000  # rows in a batch: live, and catching up
 
 
 def as_worker(model, events, size):
-    """Microseconds a row to decode it, and to process and save it; and the state's bytes. The best of three runs."""
+    """Microseconds a row to decode it, and to process and save it; and the state's bytes."""
     events = events[: size * MOST_BATCHES]
     batches = [encode(part, "fills").cast(pl.Binary).to_list() for part in events.iter_slices(size)]
-    runs = []
-    for _ in range(3):
-        engine, decoder, began = Engine(model, Config()), Decoder("fills", Config()), time.process_time()
-        decoded = [decoder.decode(values, str).events for values in batches]
-        between = time.process_time()
-        for batch in decoded:
-            engine.process(batch)
-            engine.changes()
-        runs.append((between - began, time.process_time() - between))
-    return [1e6 * min(seconds) / len(events) for seconds in zip(*runs, strict=True)], sum(map(len, engine.snapshot()))
+    engine, decoder, began = Engine(model, Config()), Decoder("fills", Config()), time.process_time()
+    decoded = [decoder.decode(values, str).events for values in batches]
+    between = time.process_time()
+    for batch in decoded:
+        engine.process(batch)
+        engine.changes()
+    seconds = between - began, time.process_time() - between
+    return [1e6 * each / len(events) for each in seconds], sum(map(len, engine.snapshot()))
 
 
 def flood(event, start):
@@ -51,14 +46,18 @@ def flood(event, start):
     )
 
 
+def read(market):
+    return pl.concat(batch.events for batch in read_files([inputs.fills(market)], "fills", Config()))
+
+
 def rows(model):
-    with tempfile.TemporaryDirectory() as folder:
-        simulate(Path(folder), seed=8, days=5, order_events=True)
-        events = pl.concat(batch.events for batch in read_files([Path(folder) / "orders.parquet"], "fills", Config()))
+    events = read("events")
+    as_worker(model, events[:40_000], SIZES[1])  # Loads the compiled loops.
     streams = {
-        "Fills alone": only_fills(events).drop("order_event")[:ROWS],
-        "Fills and messages": events[:ROWS],
-        "Messages alone": events.filter(pl.col("order_event") != "fill")[:ROWS],
+        "30 agents' fills alone": only_fills(events).drop("order_event")[:ROWS],
+        "Their fills and messages": events[:ROWS],
+        "Their messages alone": events.filter(pl.col("order_event") != "fill")[:ROWS],
+        "300 agents' fills and messages": read("events_large")[: 5 * ROWS],
     }
     for name, stream in streams.items():
         costs, sizes = zip(*(as_worker(model, stream, size) for size in SIZES), strict=True)

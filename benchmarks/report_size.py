@@ -6,7 +6,6 @@ under wallet addresses. Look-alikes and notices are made up.
 
 import json
 import shutil
-import statistics
 import sys
 import time
 from typing import get_args
@@ -14,8 +13,8 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from benchmarks.inputs import apart, fills, market, model, scratch
-from benchmarks.measure import Process, monitor, table
+from benchmarks.inputs import apart, kept, replayed, scratch
+from benchmarks.measure import Process, table
 from monitor.alerts.schema import ALERTS
 from monitor.analysis.linking import LOOK_ALIKES, RANKS
 from monitor.behavior.indicators import MEASURES
@@ -25,11 +24,12 @@ from monitor.notices import Kind
 from monitor.notices.schema import NOTICES
 from tests.web.browser import Reader, chromium
 
-DAYS = 20
+DAYS, CROWDS = 20, ((5000, 1_000_000), (50_000, 4_000_000))
+VIEWS = "agents", "clusters", "books", "model", "input"
 WRITE = "import sys, pathlib, monitor.settings.config as c, monitor.web.reports as r; r.write_replay_report(pathlib.Path(sys.argv[1]), c.Config())"  # noqa: E501
 
 
-def crowd(replay, out, agents, windows):
+def crowd(out, replay, agents, windows):
     """A replay's folder with 5 alerts per 1,000 windows."""
     rng = np.random.default_rng(0)
     shutil.copytree(replay, out)
@@ -120,19 +120,21 @@ def _alerts(models, windows, rng):
 
 
 def opening(browser, report):
-    """Seconds until the overview is complete, on the clock and of Chromium's CPU; and the CPU for an agent's page."""
+    """Seconds until the overview is complete; then Chromium's CPU-seconds for it, an alert's agent and each view."""
     reader, chrome = Reader(browser), browser.new_browser_cdp_session()
 
     def clocks():
         processes = chrome.send("SystemInfo.getProcessInfo")["processInfo"]
         return np.array([time.perf_counter(), sum(process["cpuTime"] for process in processes)])
 
-    began = clocks()
-    reader.open(report.as_uri())
-    opened = clocks()
-    reader.page.locator("a.alert:visible").first.click()
-    reader.drawn()
-    seconds = *(opened - began), (clocks() - opened)[1]
+    def cost(work, *arguments):
+        began = clocks()
+        work(*arguments)
+        reader.drawn()
+        return clocks() - began
+
+    seconds = [*cost(reader.open, report.as_uri()), cost(reader.page.locator("a.alert:visible").first.click)[1]]
+    seconds += [cost(reader.go, view)[1] for view in VIEWS]
     reader.page.close()
     if reader.errors:
         raise SystemExit(reader.errors[0])
@@ -141,34 +143,25 @@ def opening(browser, report):
 
 def measure(browser, folder):
     usage = Process(sys.executable, "-c", WRITE, folder).finish()
-    seconds = zip(*(opening(browser, folder / "report.html") for _ in range(5)), strict=True)
-    size = (folder / "report.html").stat().st_size / 1e6
-    return (
-        f"{usage.cpu:.1f}",
-        f"{usage.megabytes:.0f}",
-        f"{size:.1f}",
-        *(f"{statistics.median(s):.1f}" for s in seconds),
-    )
+    size = (report := folder / "report.html").stat().st_size / 1e6
+    return usage.cell(), *(f"{figure:.1f}" for figure in (size, *opening(browser, report)))
 
 
-def rows(folder, replay):
+def rows(folder, given):
     with chromium(shutil.which("chromium")) as browser:
-        yield "the replay as it is", *measure(browser, replay)
-        for agents, windows in ((5000, 1_000_000), (50_000, 4_000_000)):
-            apart(crowd, replay, folder / str(agents), agents, windows)
-            yield f"{agents:,} agents, {windows:,} windows", *measure(browser, folder / str(agents))
+        yield "the replay as it is", *measure(browser, shutil.copytree(given or replayed(), folder / "replay"))
+        for agents, windows in CROWDS:
+            if given:
+                apart(crowd, large := folder / str(agents), folder / "replay", agents, windows)
+            else:
+                large = kept(f"crowd{agents}", crowd, replayed(), agents, windows)
+            yield f"{agents:,} agents, {windows:,} windows", *measure(browser, large)
 
 
 def main(given=None):
     with scratch() as folder:
-        replay = folder / "replay"
-        if given:
-            shutil.copytree(given, replay)
-        else:
-            books = market("usual") / "books.parquet"
-            monitor("replay", fills("usual"), "--books", books, "--model", model(), "--out", replay, "--no-report")
-        header = ["input", "writing, CPU-s", "peak MB", "file, MB", "opening, s", "opening, CPU-s", "an agent, CPU-s"]
-        table("The report", header, rows(folder, replay))
+        header = "input", "writing", "file, MB", "opening, s", "overview", "an agent", *VIEWS
+        table("The report: CPU-seconds, unless stated", header, rows(folder, given))
 
 
 if __name__ == "__main__":

@@ -7,39 +7,37 @@ import polars as pl
 import monitor as api
 from benchmarks import inputs
 from benchmarks.measure import median, monitor, table
-from offline.simulator import simulate
 
-DAYS, MARKET = 260, inputs.FOLDER / "year"  # trading days
-
-
-def prepare(folder, model):
-    """A file for each day, and the history of all but the last. Appending them in one process only spares start-ups."""
-    if not (MARKET / "truth.json").exists():
-        simulate(MARKET, seed=8, days=DAYS)
-    fills = pl.read_parquet(MARKET / "orders.parquet").with_columns(day=pl.col("time").dt.date())
-    days, model = [folder / f"day{number}.parquet" for number in range(DAYS)], api.load(model)
-    for path, day in zip(days, fills.partition_by("day", include_key=False), strict=True):
-        day.write_parquet(path)
-    for path in days[:-1]:
-        model.replay_to(folder / "history", path, append=True, report=path == days[-2])
-    return days
+MARKETS = {"year": "30 agents' fills", "year_wide": "300 agents' fills and messages, in 30 instruments"}
 
 
-def rows(folder):
-    days, out = inputs.apart(prepare, folder, inputs.model()), folder / "out"
+def prepare(folder, market):
+    """The first and the last day, and the history before that. Appending in one process only spares start-ups."""
+    fills = pl.read_parquet(inputs.fills(market)).with_columns(day=pl.col("time").dt.date())
+    days, model = fills.partition_by("day", include_key=False), api.load(inputs.model())
+    folder.mkdir()
+    days[0].write_parquet(folder / "first.parquet")
+    days[-1].write_parquet(folder / "last.parquet")
+    for number, day in enumerate(days[:-1]):
+        day.write_parquet(path := folder / f"day{number}.parquet")
+        model.replay_to(folder / "history", path, append=True, report=day is days[-2])
+        path.unlink()
 
-    def append(day, history):
+
+def row(market, out):
+    folder = inputs.kept(market, prepare, market)
+
+    def append(day):
         shutil.rmtree(out, ignore_errors=True)
-        if history:
-            shutil.copytree(history, out)
-        return monitor("replay", day, "--model", inputs.model(), "--out", out, "--append")
+        if day == "last":
+            shutil.copytree(folder / "history", out)
+        return monitor("replay", folder / f"{day}.parquet", "--model", inputs.model(), "--out", out, "--append")
 
-    first, last = median(lambda: append(days[0], None)), median(lambda: append(days[-1], folder / "history"))
-    for name, usage in ("The first", first), ("The last", last):
-        yield name, f"{usage.cpu:.1f}", f"{usage.wall:.1f}", f"{usage.megabytes:,.0f}", f"{usage.cpu / first.cpu:.2f}"
+    first, last = median(lambda: append("first")), median(lambda: append("last"))
+    return MARKETS[market], first.cell(), last.cell(), f"{last.cpu / first.cpu:.2f}"
 
 
 def main():
     with inputs.scratch() as folder:
-        header = "Day", "CPU-seconds", "by the clock", "peak MB", "x the first"
-        table(f"{DAYS} days of the usual market, appended", header, rows(folder))
+        rows = (row(market, folder / "out") for market in MARKETS)
+        table("260 days appended: CPU-seconds and peak memory", ["", "the first", "the last", "ratio"], rows)
