@@ -66,6 +66,11 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
+def b3_model_folder(made_once, real_data):
+    return made_once("b3", lambda out: monitor("train", real_data / "b3" / "train.parquet", "--model", out))
+
+
+@pytest.fixture(scope="session")
 def market(made_once):
     scenario = "--agents", 12, "--days", 6, "--seed", 1
     return made_once("market", lambda out: monitor("simulate", "--out", out, *scenario, fresh=True))

@@ -46,7 +46,12 @@ TRIALS = {
 
 
 def evaluate_detection(
-    model: Model, history: History, days: Collection[int] | None, config: Config, beside: Mapping[str, Rival] = RIVALS
+    model: Model,
+    history: History,
+    days: Collection[int] | None,
+    config: Config,
+    beside: Mapping[str, Rival] = RIVALS,
+    trials: Mapping[str, Trial] = TRIALS,
 ) -> dict[str, Any]:
     """Scores `days`, or all. Earlier ones still serve as the agents' history.
 
@@ -74,7 +79,7 @@ def evaluate_detection(
             untouched[name] = rivals[name](stream)
 
     delays: dict[str, dict[str, list[Array]]] = {name: {} for name in untouched}
-    for change, trial in TRIALS.items():
+    for change, trial in trials.items():
         if trial.needs_passive and tape.fills["aggressor"].all():
             continue
         planted = planting.cases(tape, trial.plant, trial.aggressive, lambda: trial.history, DEADLINES[0], CASES, rng)  # noqa: B023

@@ -4,15 +4,16 @@ import math
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
 from monitor.arrays import Array
 from monitor.evidence.comparison import GENERAL, OF_A_DIMENSION
 from monitor.evidence.judge import Judge, log_odds
+from offline.training.adam import Adam
 from offline.training.examples import Examples
 
 _CHANGED, _UNCHANGED = 256, 512  # examples in a batch
+_BATCH = _CHANGED + _UNCHANGED
 _ROUND = 250  # steps between two searches for hard examples
 # Only the few worst false alarms matter, so changes weigh far less than the rest, and must be plain by a margin.
 _RARITY, _MARGIN = 50, 2
@@ -22,6 +23,7 @@ _LEARNING_RATE, _DECAY = 0.004, 0.6
 _NOISE = 0.15  # deviations, added to each feature
 # Places are easily learned by heart, so they get more: this over the root of the number of recorded blocks.
 _PLACE_NOISE = 50
+_NOISE_ROWS = 8192  # Drawn once, as new noise for each step would take a third of its time.
 _OVERCONFIDENCE = 2  # Its log odds are divided by this, which makes them about true on other days.
 
 
@@ -32,34 +34,52 @@ def train_judge(examples: Examples, effort: float) -> Judge:
     changed, unchanged = (torch.from_numpy((part - mean) / deviation) for part in examples[:2])
     noise = torch.full((len(mean),), _NOISE)
     noise[-len(OF_A_DIMENSION) * examples.dimensions :] = max(_PLACE_NOISE / math.sqrt(examples.blocks), _NOISE)
+    noise, offsets = noise * torch.randn(_NOISE_ROWS + _BATCH, len(mean)), torch.randint(_NOISE_ROWS, (steps,)).tolist()
     picks = torch.multinomial(_balanced(examples), steps * _CHANGED, replacement=True).view(steps, _CHANGED)
     width = 64 if len(mean) > 64 else 32
-    layers = nn.Linear(len(mean), width), nn.Linear(width, width // 2), nn.Linear(width // 2, 1)
+    shapes = (len(mean), width), (width, width // 2), (width // 2, 1)
+    weights = [torch.empty(size).uniform_(-1, 1) / shape[0] ** 0.5 for shape in shapes for size in (shape, shape[1])]
     # It starts by doubting every change. Else its units would all learn to find the usual, and its odds have a ceiling.
-    nn.init.constant_(layers[2].bias, -math.log(_RARITY) - _MARGIN)
-    network = nn.Sequential(layers[0], nn.ReLU(inplace=True), layers[1], nn.ReLU(inplace=True), layers[2])
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY, fused=True)
-    for step in range(steps):
+    weights[-1].fill_(-math.log(_RARITY) - _MARGIN)
+    optimiser, batch = Adam(weights, _DECAY), torch.empty(_BATCH, len(mean))
+    for step, offset in enumerate(offsets):
         if step % _ROUND == 0:
             # Most examples soon teach nothing. The hard ones are drawn more often, and weigh as much less.
-            with torch.no_grad():
-                hardness = network(unchanged)[:, 0].sigmoid() + 1e-9
+            hardness = torch.cat([layers(weights, part)[-1][:, 0] for part in unchanged.split(1024)]).sigmoid() + 1e-9
             chances = 0.7 * hardness / hardness.mean() + 0.3
-            draws = torch.multinomial(chances, _ROUND * _UNCHANGED, replacement=True).view(_ROUND, _UNCHANGED)
-        drawn = draws[step % _ROUND]
-        batch = torch.cat([changed.index_select(0, picks[step]), unchanged.index_select(0, drawn)])
-        hits, false = network(torch.randn_like(batch).mul_(noise).add_(batch))[:, 0].split([_CHANGED, _UNCHANGED])
-        loss = (
-            functional.softplus(_MARGIN - hits).mean() + _RARITY * (functional.softplus(false) / chances[drawn]).mean()
-        )
-        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(1, 2 * (1 - step / steps) + 0.01)
-        optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        optimiser.step()
-    first, first_bias, second, second_bias, third, bias = (p.detach().numpy().T.copy() for p in network.parameters())
+            draws = torch.multinomial(chances, min(_ROUND, steps) * _UNCHANGED, replacement=True).view(-1, _UNCHANGED)
+            costs = _RARITY / _UNCHANGED / chances[draws, None]
+        torch.index_select(changed, 0, picks[step], out=batch[:_CHANGED])
+        torch.index_select(unchanged, 0, draws[step % _ROUND], out=batch[_CHANGED:])
+        batch += noise[offset : offset + _BATCH]
+        rate = _LEARNING_RATE * min(1, 2 * (1 - step / steps) + 0.01)
+        optimiser.step(gradients(weights, batch, costs[step % _ROUND]), rate)
+    first, first_bias, second, second_bias, third, bias = (each.numpy() for each in weights)
     first /= deviation[:, None]
     judge = Judge(first, first_bias - mean @ first, second, second_bias, third, bias + math.log(_RARITY))
     return judge.scaled(1 / _OVERCONFIDENCE)
+
+
+def layers(weights: list[Tensor], batch: Tensor) -> list[Tensor]:
+    """The batch, both hidden layers, and the odds. `weights` are in a `Judge`'s order."""
+    first = (batch @ weights[0]).add_(weights[1]).relu_()
+    second = (first @ weights[2]).add_(weights[3]).relu_()
+    return [batch, first, second, (second @ weights[4]).add_(weights[5])]
+
+
+def gradients(weights: list[Tensor], batch: Tensor, costs: Tensor) -> list[Tensor]:
+    """Of the mean softplus(margin - odds) of the changes, plus `costs` times softplus(odds) of each later row.
+
+    Written out, since autograd takes longer than the arithmetic of so small a network.
+    """
+    *inputs, odds = layers(weights, batch)
+    slopes = torch.cat([(_MARGIN - odds[:_CHANGED]).sigmoid() / -_CHANGED, odds[_CHANGED:].sigmoid() * costs])
+    found: list[Tensor] = []
+    for layer in 2, 1, 0:
+        found[:0] = inputs[layer].T @ slopes, slopes.sum(0)
+        if layer:
+            slopes = (slopes @ weights[2 * layer].T).mul_(inputs[layer].sign_())
+    return found
 
 
 def typical_evidence(judge: Judge, features: Array) -> float:

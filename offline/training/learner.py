@@ -38,6 +38,7 @@ class Learner:
         self.latest: Network = copy.deepcopy(recipe.network).eval()  # averaged over recent steps
         self.best: Network = copy.deepcopy(self.latest)
         self.curve: list[Point] = []
+        self._twins = list(zip(self.latest.state_dict().values(), recipe.network.state_dict().values(), strict=True))
 
     @property
     def step(self) -> int:
@@ -75,7 +76,7 @@ class Learner:
             self.best.load_state_dict(self.latest.state_dict())
 
     def save(self, checkpoint: Checkpoint) -> None:
-        moments = {str(number): state for number, state in self._recipe.optimiser.state_dict()["state"].items()}
+        moments = {str(number): state for number, state in enumerate(self._recipe.optimiser.state)}
         networks = {name: network.state_dict() for name, network in self._networks().items()}
         checkpoint.save(networks | moments, [asdict(point) for point in self.curve])
 
@@ -84,8 +85,9 @@ class Learner:
             parts, curve = saved
             for name, network in self._networks().items():
                 network.load_state_dict(parts.pop(name))
-            optimiser, moments = self._recipe.optimiser, {int(number): state for number, state in parts.items()}
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+            for number, state in enumerate(self._recipe.optimiser.state):
+                for name, tensor in state.items():
+                    tensor.copy_(parts[str(number)][name])
             self.curve = [Point(**point) for point in curve]
 
     def _networks(self) -> dict[str, Network]:
@@ -95,7 +97,7 @@ class Learner:
         """One step, whose weights replace `share` of the average. Returns its loss."""
         windows, agents = self._train.values.index_select(0, batch), self._agents[batch]
         loss = self._recipe.step(windows, agents, learning_rate)
-        for old, new in zip(self.latest.state_dict().values(), self._recipe.network.state_dict().values(), strict=True):
+        for old, new in self._twins:
             old.lerp_(new, share)
         return loss
 

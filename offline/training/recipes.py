@@ -10,6 +10,7 @@ from torch.nn import functional
 from monitor.arrays import Array
 from monitor.behavior import pooled
 from monitor.behavior.networks import Lstm, Network, Pooled
+from offline.training.adam import Adam
 from offline.training.samples import Sample
 from offline.training.triplets import ANY_TIME
 
@@ -20,6 +21,12 @@ _LARGEST_SHARE = 0.2  # roughly, of the anchors, for one agent
 def triplet_loss(anchors: Tensor, positives: Tensor, negatives: Tensor, margin: float = 0.5) -> Tensor:
     """The paper's loss, as a mean over the triplets."""
     return ((anchors - positives).square().sum(1) - (anchors - negatives).square().sum(1) + margin).relu().mean()
+
+
+def pool(weights: pooled.Weights, windows: Tensor) -> Tensor:
+    """`pooled.pool` in torch's own operations, whose gradient takes half the time."""
+    excess = torch.addmm(-weights["thresholds"], windows.flatten(0, 1), weights["patterns"]).relu_()
+    return (excess.view(*windows.shape[:2], -1).sum(1) / windows.shape[1] + 0.01).sqrt()
 
 
 def ranking_loss(embeddings: Tensor, negatives: Tensor, temperature: float) -> Tensor:
@@ -34,7 +41,7 @@ def ranking_loss(embeddings: Tensor, negatives: Tensor, temperature: float) -> T
 
 class Recipe(ABC):
     network: Network
-    optimiser: torch.optim.Optimizer
+    optimiser: Adam
     batch = BATCH
     tolerance: float
     """How much worse than the best, as a fraction of it, a later validation score may be and still count as best."""
@@ -65,11 +72,8 @@ class Recipe(ABC):
 
     def step(self, windows: Tensor, agents: Tensor, learning_rate: float | Tensor) -> Tensor:
         """Learn from one batch, and return its loss."""
-        self.optimiser.param_groups[0]["lr"] = learning_rate
         loss = self.loss(windows, agents)
-        self.optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        self.optimiser.step()
+        self.optimiser.step(torch.autograd.grad(loss, self.optimiser.parameters), learning_rate)
         return loss.detach()
 
     def finish(self, network: Network, rng: np.random.Generator) -> None:  # noqa: B027
@@ -84,7 +88,7 @@ class PaperRecipe(Recipe):
     def __init__(self, sample: Sample, horizon: int) -> None:
         super().__init__(sample, horizon)
         self.network = Lstm(sample.values.shape[2]).to(sample.values.device)
-        self.optimiser = torch.optim.Adam(self.network.parameters(), fused=True)
+        self.optimiser = Adam(self.network.parameters())
 
     def default_steps(self, windows: int) -> int:
         return min(max(8 * windows, 500), 25_000)
@@ -114,7 +118,7 @@ class PooledRecipe(Recipe):
     def __init__(self, sample: Sample, horizon: int) -> None:
         super().__init__(sample, horizon)
         self.network = self.new_network(sample.values.shape[2]).to(sample.values.device)
-        self.optimiser = torch.optim.AdamW(self.network.parameters(), weight_decay=0.3, fused=True)
+        self.optimiser = Adam(self.network.parameters(), decay=0.3)
         self._far = sample.triplets(ANY_TIME)
 
     def new_network(self, features: int) -> Pooled:
@@ -135,9 +139,7 @@ class PooledRecipe(Recipe):
         (count, length, features), device, weights = windows.shape, windows.device, self.network.weights
         shown = windows.index_select(1, torch.randperm(length, device=device)[: int(length * self.shown)]).float()
         shown += self.shift * torch.randn(count, 1, features, device=device)
-        profiles = functional.batch_norm(
-            pooled.pool(weights, shown), weights["mean"], weights["variance"], training=True
-        )
+        profiles = functional.batch_norm(pool(weights, shown), weights["mean"], weights["variance"], training=True)
         # Mixup: blending each pair with up to half of the next one makes agents between the real ones.
         pairs = profiles.view(2, self.batch, -1)
         blends = pairs.lerp(pairs.roll(1, 1), torch.rand(self.batch, 1, device=device) / 2).flatten(0, 1)
@@ -145,9 +147,10 @@ class PooledRecipe(Recipe):
 
     def finish(self, network: Network, rng: np.random.Generator) -> None:
         """Whiten by the differences within pairs, and join the two views along their main axes."""
-        weights, pairs = network.state_dict(), torch.from_numpy(self.draw(rng, 2048).ravel())
-        pools = [pooled.pool(weights, self.sample.values[rows].float()) for rows in torch.split(pairs, 64)]
-        profiles = pooled.profile(weights, torch.cat(pools))
+        weights = network.state_dict()
+        drawn, pairs = torch.from_numpy(self.draw(rng, 2048).ravel()).unique(return_inverse=True)
+        pools = [pool(weights, self.sample.values[rows].float()) for rows in torch.split(drawn, 64)]
+        profiles = pooled.profile(weights, torch.cat(pools)[pairs])
         differences = torch.sub(*profiles.chunk(2))
         variances, axes = torch.linalg.eigh(differences.T.cov() / 2)
         weights["whitening"].copy_(axes / (variances + self.ridge).sqrt())

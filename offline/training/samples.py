@@ -52,8 +52,10 @@ def fit_inputs(history: History, starts: Array, length: int, settings: TrainingS
 def scaled_inputs(history: History, starts: Array, length: int, choose: Callable[[set[str]], set[str]]) -> Inputs:
     """`choose` is given the features that vary."""
     spread_out = starts[:: 1 + len(starts) * length // (4 * _CHUNK)]
-    values = np.ma.masked_invalid(features(history.orders, spread_out, length, FEATURES).reshape(-1, len(FEATURES)))
-    mean, deviation = (moment.filled(0).astype(np.float32) for moment in (values.mean(0, float), values.std(0, float)))
+    values = features(history.orders, spread_out, length, FEATURES).reshape(-1, len(FEATURES))
+    known = [column[np.isfinite(column)] for column in values.T]
+    moments = [(each.mean(dtype=float), each.std(dtype=float)) if len(each) else (0, 0) for each in known]
+    mean, deviation = np.array(moments, np.float32).T
     wanted = choose({name for name, size in zip(FEATURES, deviation, strict=True) if size > 1e-6})
     if not wanted:
         raise MonitorError("every order in the input is alike, so there is no behaviour to learn")

@@ -7,7 +7,7 @@ import pytest
 import monitor
 from monitor.settings.config import Config
 from offline.days import day_numbers
-from offline.evaluation.detection import evaluate_detection
+from offline.evaluation.detection import TRIALS, evaluate_detection
 from offline.history import read_history
 from tests.alerts.raw import assert_true_of_the_fills
 from tests.kafka.rig import read_events
@@ -15,15 +15,16 @@ from tests.kafka.rig import read_events
 TEST_DAYS = day_numbers(["2016-12-21", "2016-12-22", "2016-12-23"])
 
 
-def detectors(model, paths, **rivals):
-    found = evaluate_detection(model, read_history(paths, Config()), TEST_DAYS, Config(), **rivals)["detectors"]
+def detectors(model, paths, changes, **rivals):
+    history, trials = read_history(paths, Config()), {change: TRIALS[change] for change in changes}
+    found = evaluate_detection(model, history, TEST_DAYS, Config(), trials=trials, **rivals)["detectors"]
     return [(row["alerts_per_1000"], {change["change"]: change for change in row["changes"]}) for row in found]
 
 
 @pytest.fixture(scope="module")
-def brokers(real_data):
+def brokers(real_data, b3_model_folder):
     paths = [real_data / "b3" / f"{part}.parquet" for part in ("train", "test")]
-    return paths, monitor.train(paths[0])
+    return paths, monitor.load(b3_model_folder)
 
 
 def test_every_figure_of_every_alert_holds_in_the_raw_fills(brokers, tmp_path):
@@ -39,7 +40,7 @@ def test_every_figure_of_every_alert_holds_in_the_raw_fills(brokers, tmp_path):
 
 
 def test_changes_are_caught_early_within_the_budget_and_sooner_than_by_river(brokers):
-    (rate, ours), *rivals = detectors(brokers[1], brokers[0])
+    (rate, ours), *rivals = detectors(brokers[1], brokers[0], ("swap", "newcomer", "size", "nothing"))
     assert rate <= 6 and ours["nothing"]["within_300_pct"] <= 10
     for change in ("swap", "newcomer", "size"):
         assert ours[change]["within_100_pct"] > max(45, *(theirs[change]["within_100_pct"] for _, theirs in rivals))
@@ -51,7 +52,7 @@ def test_short_lived_accounts_are_watched_and_their_changes_caught(real_data, tm
     life = pl.lit(ends).search_sorted(pl.int_range(pl.len()).over("agent"))
     fills.with_columns(agent=pl.format("{}-{}", "agent", life)).write_parquet(path := tmp_path / "accounts.parquet")
     model = monitor.train(path, before="2016-12-21")
-    ((rate, ours),) = detectors(model, [path], beside={})
+    ((rate, ours),) = detectors(model, [path], ["newcomer"], beside={})
     assert rate <= 6 and ours["newcomer"]["within_100_pct"] > 45
     agents = model.replay(path).agents.filter(pl.col("orders") + pl.col("passive_fills") >= 100)
     assert len(agents) > 1500 and (agents["status"] == "watched").all()

@@ -138,10 +138,10 @@ def test_it_scores_every_busy_agent_and_its_alerts_are_whole(model, fills, kinds
 
 
 @each_kind_and_all
-@pytest.mark.parametrize("seed", range(2))
-def test_any_cut_into_batches_gives_the_same(model, fills, kinds, seed):
-    batches = in_batches(fills[300:], np.random.default_rng(seed), cuts=150)
-    run = Run(model, kinds).feed(fills[:0], *fills[:300].iter_slices(1), *batches).finish()
+@pytest.mark.parametrize(("seed", "singly"), [(0, 300), (1, 0)])
+def test_any_cut_into_batches_gives_the_same(model, fills, kinds, seed, singly):
+    batches = in_batches(fills[singly:], np.random.default_rng(seed), cuts=150)
+    run = Run(model, kinds).feed(fills[:0], *fills[:singly].iter_slices(1), *batches).finish()
     assert_same(run, Run(model, kinds).feed(fills).finish())
 
 

@@ -1,7 +1,5 @@
 """Real trades and books give the same results through Kafka as from their files."""
 
-import os
-
 import pytest
 
 from tests.kafka.rig import CLIENTS, assert_same_as_replay, assert_same_neurons
@@ -9,11 +7,11 @@ from tests.support import monitor
 
 
 @pytest.fixture(scope="module")
-def b3_and_coinbase(real_data, tmp_path_factory):
-    """One briefly trained model for both, and the replay of each."""
+def b3_and_coinbase(real_data, b3_model_folder, tmp_path_factory):
+    """One model for both, and the replay of each."""
     folder, b3, coinbase = tmp_path_factory.mktemp("real"), real_data / "b3", real_data / "coinbase"
-    model, brief = ("--model", folder / "model"), os.environ | {"MONITOR_TRAINING__STEPS": "200"}
-    monitor("train", b3 / "train.parquet", "--books", coinbase / "books-train.parquet", *model, env=brief)
+    model = "--model", folder / "model"
+    monitor("train", "--books", coinbase / "books-train.parquet", "--from", b3_model_folder, "--keep-encoder", *model)
     monitor("replay", b3 / "train.parquet", b3 / "test.parquet", *model, "--out", folder / "b3", "--no-report")
     monitor("replay", "--books", coinbase / "books-test.parquet", *model, "--out", folder / "coinbase", "--no-report")
     return folder

@@ -9,6 +9,7 @@ import pytest
 from monitor.cli.train import train
 from offline.evaluation import detection
 from offline.simulator import simulate
+from offline.training import calibration
 
 QUICK = {"training": {"steps": 60}, "clusters": {"tsne_windows": 60, "elbow_limit": 10}, "books": {"columns": 3}}
 FIRST_UNSEEN = datetime(2025, 1, 13)
@@ -31,6 +32,13 @@ def study(made_once):
 def few_planted_cases(monkeypatch):
     """For tests that evaluate a model, and read nothing of what it catches."""
     monkeypatch.setattr(detection, "CASES", 5)
+
+
+@pytest.fixture
+def brief_detector(monkeypatch):
+    """For tests that train a model, and read nothing of its detector."""
+    monkeypatch.setattr(calibration, "ENCODER_STEPS", 30)
+    monkeypatch.setattr(calibration, "CASES", 400)
 
 
 def unseen():

@@ -1,6 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
+import torch
+from torch.nn.functional import softplus
 
 import monitor
 from monitor.evidence.rules import RULES
@@ -9,6 +11,7 @@ from offline import planting, tape
 from offline.evaluation.detection import evaluate_detection
 from offline.history import read_history
 from offline.simulator import simulate
+from offline.training import judges
 from offline.training.alert_rates import THRESHOLDS, with_smooth_tail
 from tests.offline.training import support
 
@@ -74,6 +77,16 @@ def test_the_expected_counts_fall_and_lie_above_those_seen():
     expected = with_smooth_tail(counts.astype(float))
     assert (np.diff(expected) < 0).all() and (expected[counts >= 20] > counts[counts >= 20]).all()
     assert 1 < np.interp(12, THRESHOLDS, expected) / (3000 / 6**4) < 2  # The true tail, and a margin.
+
+
+def test_a_judges_gradients_are_those_of_its_loss():
+    torch.manual_seed(0)
+    weights = [torch.randn(size, requires_grad=True) for size in ((5, 8), 8, (8, 4), 4, (4, 1), 1)]
+    batch, costs = torch.randn(256 + 30, 5), torch.rand(30, 1)
+    odds = ((batch @ weights[0] + weights[1]).relu() @ weights[2] + weights[3]).relu() @ weights[4] + weights[5]
+    loss = softplus(2 - odds[:256]).mean() + (costs * softplus(odds[256:])).sum()
+    found = judges.gradients([each.detach() for each in weights], batch, costs)
+    torch.testing.assert_close(found, list(torch.autograd.grad(loss, weights)), rtol=1e-4, atol=1e-4)
 
 
 def test_very_little_data_still_gives_a_usable_calibration_and_an_honest_evaluation(tmp_path):

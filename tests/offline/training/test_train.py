@@ -52,7 +52,7 @@ def test_the_same_seed_gives_the_same_model_whatever_lies_after_the_date(study, 
     assert len(said.splitlines()) < 35
 
 
-def test_k_is_changed_afterwards_without_training_the_encoder(study, tmp_path, capsys):
+def test_k_is_changed_afterwards_without_training_the_encoder(study, brief_detector, tmp_path, capsys):
     folder = shutil.copytree(study / "model", tmp_path / "model")
     train_on(study, folder, clusters=3, keep_encoder=True, before=None)
     old, new = Model.load(study / "model"), Model.load(folder)
@@ -65,7 +65,7 @@ def test_k_is_changed_afterwards_without_training_the_encoder(study, tmp_path, c
     assert not (folder / "report.html").exists()
 
 
-def test_a_kept_encoder_on_new_days_records_all_that_were_seen(study, tmp_path):
+def test_a_kept_encoder_on_new_days_records_all_that_were_seen(study, brief_detector, tmp_path):
     orders = [study / "unseen.parquet"]
     train_on(study, tmp_path, orders=orders, earlier=study / "model", keep_encoder=True, before=None)
     record = Model.load(tmp_path).record
@@ -76,7 +76,7 @@ def test_a_kept_encoder_on_new_days_records_all_that_were_seen(study, tmp_path):
         evaluate([study / "orders.parquet"], tmp_path)
 
 
-def test_retraining_from_a_model_keeps_numbers_and_names(study, tmp_path, capsys):
+def test_retraining_from_a_model_keeps_numbers_and_names(study, brief_detector, tmp_path, capsys):
     train_on(study, tmp_path, earlier=study / "model", seed=5)
     assert "Every cluster matched" in capsys.readouterr().out
     old, new = Model.load(study / "model"), Model.load(tmp_path)
@@ -86,7 +86,7 @@ def test_retraining_from_a_model_keeps_numbers_and_names(study, tmp_path, capsys
     assert before == after
 
 
-def test_clusters_without_a_match_are_reported(study, tmp_path, capsys):
+def test_clusters_without_a_match_are_reported(study, brief_detector, tmp_path, capsys):
     count = len(Model.load(study / "model").behavior.clusters.names)
     train_on(study, tmp_path / "more", earlier=study / "model", keep_encoder=True, clusters=count + 1)
     assert f"Did not match: cluster {count} (" in capsys.readouterr().out
@@ -105,14 +105,14 @@ def test_books_alone(study, tmp_path):
         evaluate([study / "orders.parquet"], tmp_path)
 
 
-def test_books_too_few_for_a_map_do_not_stop_the_training_on_orders(study, tmp_path, capsys):
+def test_books_too_few_for_a_map_do_not_stop_the_training_on_orders(study, brief_detector, tmp_path, capsys):
     pl.read_parquet(study / "books.parquet").head(20).write_parquet(tmp_path / "books.parquet")
     train_on(study, tmp_path, books=[tmp_path / "books.parquet"])
     assert "No book map is made" in capsys.readouterr().err
     assert Model.load(tmp_path).maps == {}
 
 
-def test_quotes_give_plain_fills_their_top_of_book(study, tmp_path):
+def test_quotes_give_plain_fills_their_top_of_book(study, brief_detector, tmp_path):
     orders = [tmp_path / "plain.csv"]
     pl.read_parquet(study / "orders.parquet").drop("bid", "ask", "bid_size", "ask_size").write_csv(orders[0])
     train_on(study, tmp_path / "model", orders=orders, quotes=[study / "quotes.parquet"])
@@ -121,7 +121,7 @@ def test_quotes_give_plain_fills_their_top_of_book(study, tmp_path):
         evaluate(orders, tmp_path / "model")
 
 
-def test_paper_yaml_repeats_the_published_study(study, tmp_path, monkeypatch, capsys):
+def test_paper_yaml_repeats_the_published_study(study, brief_detector, tmp_path, monkeypatch, capsys):
     with pytest.raises(MonitorError, match="200 orders a day on 46 days"):
         train_on(study, tmp_path, config_file=PAPER)
     shortened = {"TRAINING__MIN_DAYS": 4, "TRAINING__EPOCHS": 1, "CLUSTERS__WINDOWS_PER_AGENT": 40}
@@ -177,7 +177,7 @@ def test_a_mistake_names_its_cause_and_leaves_no_model(study, tmp_path, options,
     assert not (tmp_path / "model").exists()
 
 
-def test_training_again_replaces_the_model_and_its_report_and_nothing_else(study, tmp_path):
+def test_training_again_replaces_the_model_and_its_report_and_nothing_else(study, brief_detector, tmp_path):
     folder = shutil.copytree(study / "model", tmp_path / "model")
     (folder / ".checkpoints").mkdir()
     mine = [folder / "weights-0123456789ab.safetensors", folder / ".checkpoints" / "notes.txt"]
