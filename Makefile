@@ -3,6 +3,9 @@ BIN := .venv/bin
 QUIX := .cache/quix
 UV := .cache/uv/bin/uv
 
+# Or each process would compile the source of all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo run-demo test lint kafka bench config
 
 # After an install, a second core compiles the loops that the demo has not come to yet.

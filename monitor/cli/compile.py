@@ -20,9 +20,9 @@ def compile() -> None:
     fills = rehearsal.as_exported(rehearsal.made_up_fills(12_000, agents=10))
     books = rehearsal.made_up_books(config.books.min_books)
     model = monitor.train(fills.head(9000), books=books, config=config)
-    rehearsal.rehearse(model, config, ("fills", "books"))
     with tempfile.TemporaryDirectory() as folder:
         model.replay_to(folder, fills, books=books, config=config, report=False)
+        rehearsal.rehearse(model, config, ("fills", "books"))  # Later, as `make demo` waits for the loops above.
         rehearsal.rehearse_formats(Path(folder))
     batches.rehearse()
     out.print("Every loop is compiled")
