@@ -45,6 +45,11 @@ def integers(values: Array) -> Array:
     return np.array(values, np.int64)
 
 
+def joined(parts: list[Array]) -> Array:
+    """Of structured rows of one type. `np.concatenate` would match their fields in Python, and copy each apart."""
+    return np.frombuffer(bytearray().join(parts), parts[0].dtype)
+
+
 def runs(values: Array) -> tuple[Array, Array]:
     """The value and the length of each stretch of equal integers."""
     return _runs(integers(values))

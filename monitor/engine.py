@@ -88,7 +88,7 @@ class Engine:
         self._calibration = calibration = model.behavior.calibration
         self._settings, self._warm, self._with_orders = config.windows, warm, with_orders
         self._clusters = model.behavior.clusters.named(config.clusters.names)
-        self._cluster_names = pl.Series("cluster_name", self._clusters.names)
+        self._cluster_names = np.array(self._clusters.names, object)
         self._state = state = State(model.id)
         self._intake, self._flow = Intake(state, config), Flow(state, calibration.encoders)
         self._orders = self._flow.orders[TAKING]
@@ -289,7 +289,7 @@ class Engine:
             pl.Series("drift", drift),
             pl.Series("watched", watched),
             pl.Series("unfamiliar", self._calibration.unfamiliar(windows)),
-            self._cluster_names.gather(windows["cluster"]),
+            pl.Series("cluster_name", self._cluster_names[windows["cluster"]].tolist(), pl.String),
         ]
         if self._with_orders:
             columns.append(orders_column(self._orders.log.rows, cut.starts, self._settings.length, self._state))

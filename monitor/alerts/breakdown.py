@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Array
+from monitor.arrays import Array, compiled
 
 GROUPINGS = {"counterparty": "fills", "instrument": "orders"}  # and what is counted
 ANCHORED = 16  # The largest of each that an anchor keeps.
@@ -36,11 +36,10 @@ class Breakdown(NamedTuple):
     @classmethod
     def of(cls, hashes: Array, values: Array, value: float) -> Breakdown:
         """A hash of 0 is no name."""
-        distinct, index, counts = np.unique(hashes[hashes > 0], return_inverse=True, return_counts=True)
-        sums = np.column_stack([np.bincount(index, values[hashes > 0], len(distinct)), counts])
-        order = np.argsort(-(sums / [value or 1, len(hashes) or 1]).max(axis=1), kind="stable")
-        named = sums[:, 0].sum() / value if value else float(len(distinct) > 0)
-        return cls(distinct[order], sums[order], value, len(hashes), named)
+        hashes, values = hashes.copy(), values.astype(float)
+        distinct, sums, shares, named = _totals(hashes, values, hashes.argsort(kind="stable"), value or 1.0)
+        order = (-shares).argsort(kind="stable")
+        return cls(distinct[order], sums[order], value, len(hashes), named if value else float(len(distinct) > 0))
 
     @classmethod
     def load(cls, anchor: np.void, by: str) -> Breakdown | None:
@@ -66,6 +65,21 @@ class Breakdown(NamedTuple):
     @property
     def is_all_named(self) -> bool:
         return self.named > 1 - _ROUNDING
+
+
+@compiled
+def _totals(hashes: Array, values: Array, order: Array, value: float) -> tuple[Array, Array, Array, float]:
+    """The distinct hashes but 0, with their sums and their greater shares; and the share of the value in them all."""
+    distinct, sums, shares = np.zeros(len(order), np.uint64), np.zeros((len(order), 2)), np.empty(len(order))
+    last, named = -1, 0.0
+    for row in order:
+        if hashes[row]:
+            last += last < 0 or hashes[row] != distinct[last]
+            distinct[last], named = hashes[row], named + values[row]
+            sums[last, 0] += values[row]
+            sums[last, 1] += 1
+            shares[last] = max(sums[last, 0] / value, sums[last, 1] / len(order))
+    return distinct[: last + 1], sums[: last + 1], shares[: last + 1], named / value
 
 
 class Gathering(NamedTuple):

@@ -6,8 +6,8 @@ import numpy as np
 
 from monitor.alerts import wording
 from monitor.alerts.breakdown import GROUPINGS, Breakdown, gathering, table
-from monitor.alerts.recent import FILLS, Recent
-from monitor.behavior.flow import MAKING, ROLES, TAKING
+from monitor.alerts.recent import FILLS, Recent, roles_of
+from monitor.behavior.flow import MAKING, TAKING
 from monitor.state import State
 
 _FLOWS = {TAKING: "aggressive flow", MAKING: "passive flow"}
@@ -60,7 +60,7 @@ class Dealings:
 
     def _breakdowns(self, evidence: str, event: np.void, period: np.void) -> dict[str, Breakdown]:
         """Those for which all of the period's rows are still kept."""
-        roles, span = [evidence] if evidence in ROLES else ROLES, (period["start"], period["end"])
+        roles, span = roles_of(evidence), (period["start"], period["end"])
         orders = self._recent.between(roles, event, *span)
         if orders is None:
             return {}

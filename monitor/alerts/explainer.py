@@ -1,6 +1,7 @@
 """From a finding to an account of it: the two periods, what moved between them, and how much it matters."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from monitor.alerts import moves, onsets, wording
 from monitor.alerts.dealings import Dealings
 from monitor.alerts.message_change import message_change
 from monitor.alerts.periods import FIGURES, PERIOD, measure
-from monitor.alerts.recent import MARKET, WINDOWS, Recent, later
-from monitor.arrays import Array
+from monitor.alerts.recent import MARKET, WINDOWS, Recent, later, roles_of, within
+from monitor.arrays import Array, joined
 from monitor.behavior import BLOCK_ORDERS
 from monitor.behavior.clusters import Clusters
 from monitor.behavior.encoders import Encoder
@@ -112,17 +113,25 @@ class Explainer:
 
     def _orders(self, evidence: str, event: np.void, start: int, end: int) -> tuple[Array, Array]:
         """Those that the evidence is about, or those of both roles, from `start` until `end`; and which are passive."""
-        roles = [evidence] if evidence in ROLES else ROLES
-        parts = [self.recent.as_of(role, event) for role in roles]
-        orders, passive = np.concatenate(parts), np.repeat([role == MAKING for role in roles], list(map(len, parts)))
+        parts = [self.recent.as_of(role, event) for role in roles_of(evidence)]
+        orders, passive = (
+            joined(parts),
+            np.repeat([role == MAKING for role in roles_of(evidence)], list(map(len, parts))),
+        )
         inside = np.argsort(orders["time"], kind="stable")
         inside = inside[slice(*np.searchsorted(orders["time"][inside], [start, end]))]
-        return orders[inside], passive[inside]
+        return orders.take(inside), passive[inside]
+
+    def _times(self, evidence: str, event: np.void, start: int, end: int) -> Array:
+        """Just the times of the same."""
+        times = np.concatenate([self.recent.as_of(role, event)["time"] for role in roles_of(evidence)])
+        times.sort()
+        return times[slice(*times.searchsorted([start, end]))]
 
     def _onset(self, finding: Finding, event: np.void) -> tuple[int, int]:
         """And if it follows a long pause, the longest part of that without an order of either role; else 0."""
         orders, passive = self._orders(finding.evidence, event, finding.since, event["time"] + 1)
-        times, either = orders["time"], self._orders("", event, finding.since, event["time"] + 1)[0]["time"]
+        times, either = orders["time"], self._times("", event, finding.since, event["time"] + 1)
         at = int(np.searchsorted(times, finding.onset))
         if pause := onsets.after_pause(times, at):
             start = max(times[pause - 1], *(self.recent.known_after(role, event) for role in ROLES))
@@ -137,26 +146,22 @@ class Explainer:
 
         If enough orders remain, it goes back only as far as those of both roles are known.
         """
-        times = self._orders(evidence, event, since, until)[0]["time"]
-        stretches = [part for part in np.split(times, onsets.pauses(times)) if len(part) >= 2 * BLOCK_ORDERS]
-        times = stretches[-1] if stretches else times
-        whole = times[times > max(self.recent.known_after(role, event) for role in ROLES)]
-        times = whole if len(whole) >= 2 * BLOCK_ORDERS else times
+        stretch = times = self._times(evidence, event, since, until)
+        for first, end in pairwise([0, *onsets.pauses(times), len(times)]):
+            if end - first >= 2 * BLOCK_ORDERS:
+                stretch = times[first:end]
+        whole = stretch[stretch > max(self.recent.known_after(role, event) for role in ROLES)]
+        times = whole if len(whole) >= 2 * BLOCK_ORDERS else stretch
         period = self._period(evidence, event, *(times[[0, -1]] if len(times) else (min(since, until - 1), until - 1)))
-        windows = self.recent.as_of(WINDOWS, event)
-        windows = windows[windows["time"] <= period["end"]]
-        if len(windows):
-            inside = windows["time"] >= period["start"]
-            _put_place(period, windows[inside] if inside.any() else windows[-1:])
+        if len(windows := within(self.recent.as_of(WINDOWS, event), 0, period["end"])):
+            inside = within(windows, period["start"], period["end"])
+            _put_place(period, inside if len(inside) else windows[-1:])
         return period
 
     def _period(self, evidence: str, event: np.void, start: int, end: int) -> np.void:
-        inside, known = {}, []
-        for role in ROLES:
-            orders = self.recent.as_of(role, event)
-            inside[role] = orders[(start <= orders["time"]) & (orders["time"] <= end)]
-            known.append(inside[role] if self.recent.known_after(role, event) < start else None)
-        return measure(start, end, known, inside[evidence] if evidence in ROLES else np.concatenate([*inside.values()]))
+        inside = {role: within(self.recent.as_of(role, event), start, end) for role in ROLES}
+        known = [inside[role] if self.recent.known_after(role, event) < start else None for role in ROLES]
+        return measure(start, end, known, joined([inside[role] for role in roles_of(evidence)]))
 
     def _place(self, period: np.void, event: np.void) -> Array | None:
         """Give a period that has just ended the cluster and market of its last aggressive orders, and embed them."""

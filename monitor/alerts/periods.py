@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.alerts.breakdown import ANCHOR_FIELDS
+from monitor.alerts.breakdown import ANCHOR_FIELDS, Breakdown
 from monitor.arrays import Array, compiled, inlined
 from monitor.behavior.indicators import SHORTEST_SPAN
 from monitor.events import SECOND
@@ -73,13 +73,12 @@ def measure(start: int, end: int, roles: list[Array | None], main: Array) -> np.
             period["orders"][role] = len(orders)
             period["value"] += orders["notional"].sum(dtype=float)
             _measure_role(orders, end - start, figures[role * _EACH :], slices[role * _EACH :])
-    if roles[0] is not None and roles[1] is not None and (count := len(roles[0]) + len(roles[1])):
-        passive = np.argsort(np.append(roles[0]["time"], roles[1]["time"]), kind="stable") >= len(roles[0])
-        parts = np.array_split(passive, min(max(count // _SLICE_ORDERS, 1), SLICES))
-        figures[-1], slices[-1, : len(parts)] = passive.mean(), [part.sum() / len(part) for part in parts]
-    names, counts = np.unique(main["instrument"], return_counts=True)
-    most = np.argsort(-counts, kind="stable")[:_INSTRUMENTS]
-    period["instruments"][: len(most)], period["shares"][: len(most)] = names[most], counts[most] / max(len(main), 1)
+    if roles[0] is not None and roles[1] is not None:
+        figures[-1] = _passive_share(roles[0], roles[1], slices[-1])
+    # By their numbers alone, and with the unnamed instrument, whose hash is 0.
+    names, sums, *_ = Breakdown.of(main["instrument"] + 1, main["notional"], np.inf)
+    most = min(len(names), _INSTRUMENTS)
+    period["instruments"][:most], period["shares"][:most] = names[:most] - 1, sums[:most, 1] / max(len(main), 1)
     period["figures"], period["slices"], period["market"] = figures, slices, np.nan
     return period
 
@@ -103,6 +102,20 @@ def _measure_role(orders: Array, duration: int, figures: Array, slices: Array) -
             _measure(own, own[-1].time - own[0].time, part)
             for figure in range(_EACH):
                 slices[figure, k] = part[figure]
+
+
+@compiled
+def _passive_share(aggressive: Array, passive: Array, slices: Array) -> float:
+    """Of all the orders, and in `slices` of equal parts of them. The two roles are merged by time."""
+    total, i, j = len(aggressive) + len(passive), 0, 0
+    count = min(max(total // _SLICE_ORDERS, 1), SLICES)
+    for k in range(count):
+        size, before = total // count + (k < total % count), j
+        for _ in range(size):
+            is_passive = i == len(aggressive) or (j < len(passive) and passive[j].time < aggressive[i].time)
+            i, j = i + (not is_passive), j + is_passive
+        slices[k] = np.float64(j - before) / size
+    return float(np.float64(len(passive)) / total)
 
 
 @compiled

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.alerts.periods import RECENT, as_recent
-from monitor.arrays import Array, compiled, runs
+from monitor.arrays import Array, compiled, joined, runs
 from monitor.behavior import BLOCK_ORDERS
 from monitor.behavior.duplicates import NEW
 from monitor.behavior.fills import Fills
@@ -71,13 +71,23 @@ class Recent:
         """Those from `start` to `end` inclusive, or None if they are not all known."""
         if any(self.known_after(name, event) >= start for name in names):
             return None
-        rows = np.concatenate([self.as_of(name, event) for name in names])
-        return rows[(start <= rows["time"]) & (rows["time"] <= end)]
+        return joined([within(self.as_of(name, event), start, end) for name in names])
 
     def _add(self, name: str, slots: Array, sequence: Array, rows: Array) -> None:
         self._new[name] = np.ascontiguousarray(slots), sequence
         if len(slots):
             self._logs[name].append(*runs(slots), rows)
+
+
+def roles_of(evidence: str) -> Sequence[str]:
+    """Those whose orders a kind of evidence is about."""
+    return [evidence] if evidence in ROLES else ROLES
+
+
+def within(rows: Array, start: int, end: int) -> Array:
+    """The end is included."""
+    times = rows["time"]
+    return rows.compress((start <= times) & (times <= end))
 
 
 def later(sequence: Array, event: np.void) -> int:

@@ -55,7 +55,7 @@ def as_frame(windows: Array, agents: pl.Series, state: State) -> pl.DataFrame:
             column("start_time").cast(TIME),
             column("time").cast(TIME).alias("end_time"),
             *map(column, MEASURES),
-            column("neuron").replace(-1, None),
+            (neurons := column("neuron")).set(neurons < 0, None),
             column("embedding"),
         ]
     )

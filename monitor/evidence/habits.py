@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.arrays import Array, runs
+from monitor.arrays import Array, joined, runs
 from monitor.evidence.activity import Activity
 from monitor.evidence.comparison import LONGEST_SPAN, SPANS
 from monitor.evidence.desk import KEPT, Desk, as_kept, kept_type, lanes_of, pause_code
@@ -136,12 +136,12 @@ class Habit:
 
     def _remember(self, slot: int, centre: Array, hours: int) -> None:
         """It takes the place of any behaviour that is about the same, and gains the hours at which that began."""
-        known = self._former.of(slot).copy()
+        known = self._former.of(slot)
         same = self._apart(known["centre"], centre) < self._rules.drift_distance / 4
         hours |= int(np.bitwise_or.reduce(known["hours"][same].astype(int)))
-        self._former.clear(np.array([slot]))
-        for behaviour in (*known[~same], (centre, hours)):
-            self._former.push(slot, behaviour, REMEMBERED)
+        known = joined([known.compress(~same), np.array([(centre, hours)], known.dtype)])[-REMEMBERED:]
+        self._former.clear(slots := np.array([slot]))
+        self._former.append(slots, np.array([len(known)]), known)
 
     def _centre(self, start: int, end: int) -> Array:
         """The mean embedding and measures of the blocks at these positions."""

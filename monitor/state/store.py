@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import safetensors.numpy
-from safetensors import SafetensorError
+from safetensors import SafetensorError, TensorSpec, serialize
 
 from monitor.arrays import Array
 from monitor.errors import MonitorError
@@ -126,4 +128,18 @@ class State:
                 columns |= {f"{name}/{key}": column for key, column in own.items()}
                 table.mark_saved(slots[chosen])
         header["counterparties"] = self.counterparties.save(columns)
-        return safetensors.numpy.save(columns | {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)})
+        return _serialised(columns | {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)})
+
+
+def _serialised(columns: Columns) -> bytes:
+    """`safetensors.numpy.save` takes 10 µs to describe each array, which is a quarter of a small batch's time."""
+    specs = {
+        key: TensorSpec(dtype=_name(c.dtype), shape=c.shape, data_ptr=pa.py_buffer(c).address, data_len=c.nbytes)
+        for key, c in columns.items()
+    }
+    return serialize(specs)
+
+
+@cache
+def _name(dtype: np.dtype[Any]) -> str:
+    return dtype.name

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
-from itertools import batched
+from itertools import batched, chain
 from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
@@ -17,6 +17,7 @@ from monitor.kafka.clients.kafka_python.connection import CONSUMER, Connection, 
 from monitor.kafka.clients.protocol import tidy_up
 from monitor.kafka.messages import MAX_POLL_RECORDS, Fields, Messages, TopicPartition, by_partition
 
+_RUNS = 8  # taken at once, as each call waits for the library's own thread
 _FIELDS = Fields(attrgetter("key"), attrgetter("value"), attrgetter("offset"), attrgetter("timestamp"))
 
 
@@ -55,7 +56,7 @@ class Reader:
     def _runs(self, limit: int, timeout: float) -> Iterator[Messages]:
         while limit:
             if not self._spare:
-                self._spare.extend(run for runs in self._consumer.poll(timeout * 1000, 1).values() for run in runs)
+                self._spare.extend(chain.from_iterable(self._consumer.poll(timeout * 1000, _RUNS).values()))
             if not self._spare:
                 return
             run, most = self._spare.popleft(), min(limit, MAX_POLL_RECORDS)
