@@ -18,8 +18,9 @@ run-demo:
 .venv/compiled: .venv/installed
 	@$(BIN)/monitor compile > $@.log 2>&1 && touch $@ || cat $@.log
 
+# Three processes keep two cores busy, as many tests wait for a broker, a timeout or a shared model.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

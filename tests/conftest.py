@@ -10,7 +10,7 @@ from tests.support import monitor
 
 pytest_plugins = ["tests.kafka.fixtures", "tests.cases.fixtures"]
 
-# Two test processes share two cores, and more threads would only spin.
+# The test processes share two cores, and more threads would only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 SLOWEST = (
@@ -20,8 +20,10 @@ SLOWEST = (
     "web/test_demo.py",
     "alerts/test_dealings.py",
     "alerts/test_scenarios.py",
-    "kafka/test_real_data.py",
+    "kafka/test_crashes.py",
     "kafka/test_cluster.py",
+    "kafka/test_real_data.py",
+    "web/test_topics.py",
     "ops/test_stack.py",
     "test_compiling.py",
 )
