@@ -15,7 +15,7 @@ Columns = dict[str, Array]
 _SPARE = 16
 _LEAST_SPARE_BYTES = 1 << 18
 _POSITION = np.int32
-_memmove = types.ExternalFunction("memmove", types.voidptr(types.voidptr, types.voidptr, types.intp))
+_memmove: Any = types.ExternalFunction("memmove", types.voidptr(types.voidptr, types.voidptr, types.intp))
 
 
 def _grown(array: Array, size: int) -> Array:
