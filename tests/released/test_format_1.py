@@ -7,7 +7,6 @@ and `swapped-alerts.jsonl` out of the same fills with each agent under the next 
 
 import json
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import polars as pl
@@ -17,10 +16,10 @@ from polars.testing import assert_frame_equal
 from monitor import load, load_results
 from monitor.alerts.schema import ALERTS
 from monitor.errors import MonitorError
-from monitor.kafka.clients.protocol import Committed
 from monitor.migrations.results import RESULTS
 from monitor.model import Model
 from tests.kafka.rig import assert_same_windows, read_events, slices
+from tests.released.topic import put_back
 from tests.support import monitor
 
 STORED = Path(__file__).parent / "format-1"
@@ -93,15 +92,7 @@ def test_the_results_can_be_explained():
 
 
 def test_a_worker_carries_on_from_the_state_topic(bare_rig):
-    rig, committed = bare_rig, Committed(**json.loads((STORED / "group-offset.json").read_text()))
-    rig.topic, records = "format-1", pl.read_parquet(STORED / "state-topic.parquet")
-    (tp,) = rig.create(partitions=1)
-    rig.create(rig.state().topic, 1, {"cleanup.policy": "compact"})
-    rig.send([None] * committed.offset, [b"read already"] * committed.offset)
-    rig.send(records["key"].to_list(), records["value"].to_list(), rig.state().topic)
-    with closing(rig.client.writer("format-1-offset")) as writer:
-        writer.begin()
-        rig.commit(writer, rig.topic, {tp: committed})
+    put_back(rig := bare_rig, "format-1", STORED)
     # The second run restores a snapshot in format 1, followed by changes in today's.
     for fills in slices(read_events(STORED / "later.parquet"), 2):
         rig.publish(fills, partitions=1)
