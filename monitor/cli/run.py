@@ -51,6 +51,7 @@ def run(
     name = name or next(iter(inputs.values()))
 
     from monitor.kafka.clients import connect
+    from monitor.kafka.clients.kafka_python import batches
     from monitor.kafka.job import Job
     from monitor.kafka.topics import explaining_permissions, patiently, prepare
     from monitor.kafka.worker import Worker
@@ -82,6 +83,7 @@ def run(
             worker_id = config.kafka.worker_id or re.sub(r"[^\w.-]", "-", f"{socket.gethostname()}-{service.port}")
             job = Job(client, topics, model, config, worker_id, stop, health, metrics, first, stops, warm)
             rehearse(model, config, inputs)  # Before it takes partitions, so that its first batches are not slow.
+            batches.rehearse()
             Worker(job).run()
     counts = job.tally.summary() | {"join_timeouts": job.tally.counts["join_timeouts"]}
     log.info("stopped; committed %s", ", ".join(f"{name}={n}" for name, n in counts.items() if isinstance(n, int)))

@@ -38,12 +38,17 @@ class ConfluentClient(protocol.Client):
         errors: deque[KafkaError] = deque(maxlen=10)
         self._admin = self._connection.open(AdminClient, {"error_cb": errors.append})
         try:
-            self._brokers = self._admin.describe_cluster(request_timeout=self._timeout).result().nodes
+            self._brokers()
         except KafkaException:
             self._admin.poll(0)
             causes = [error.str() for error in errors if error.name() != "_ALL_BROKERS_DOWN"]
             cause = self._connection.login.blanked(causes[-1].split(" (after ")[0]) if causes else ""
             raise protocol.unreachable(self.settings, cause) from None
+
+    def _brokers(self) -> list[str]:
+        """The addresses of those that are up."""
+        nodes = self._admin.describe_cluster(request_timeout=self._timeout).result().nodes
+        return [f"[{node.host}]:{node.port}" if ":" in node.host else f"{node.host}:{node.port}" for node in nodes]
 
     @translating()
     def describe(self, topic: str) -> TopicInfo:

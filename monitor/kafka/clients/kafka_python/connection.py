@@ -61,12 +61,12 @@ logging.getLogger("kafka").propagate = False
 
 
 class Connection:
-    def __init__(self, settings: KafkaSettings, login: Login) -> None:
+    def __init__(self, settings: KafkaSettings, login: Login, brokers: list[str] | None = None) -> None:
         self._settings, self._login, user = settings, login, settings.username
         if user and settings.sasl_mechanism.startswith("SCRAM"):  # The library leaves out SCRAM's escapes.
             user = user.replace("=", "=3D").replace(",", "=2C")
         self._ours = {
-            "bootstrap_servers": settings.bootstrap_servers.replace(" ", "").split(","),
+            "bootstrap_servers": brokers or settings.bootstrap_servers.replace(" ", "").split(","),
             "client_id": "monitor",
             "security_protocol": settings.security_protocol,
             "ssl_cafile": settings.ca_file,
