@@ -36,7 +36,7 @@ groups:
     rules:
       # A stopped worker may leave service discovery, and then has no `up` series at all.
       - alert: MonitorDown
-        expr: max by (job) (up{job=~"monitor.*"}) == 0 or absent(up{job="monitor"})
+        expr: max by (job) (up{job=~"monitor.*"}) == 0 or absent(up{job=~"monitor.*"})
         for: 2m
         labels:
           audience: operators

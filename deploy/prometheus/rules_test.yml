@@ -62,10 +62,21 @@ tests:
       - {alertname: MonitorDown, eval_time: 9m}
       - alertname: MonitorDown
         eval_time: 15m
-        exp_alerts: &down
+        exp_alerts:
           - exp_labels: {job: monitor, severity: high, audience: operators}
             exp_annotations: {summary: "No worker answers, so nobody is being watched."}
-      - {alertname: MonitorDown, eval_time: 30m, exp_alerts: *down}
+      - alertname: MonitorDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: high, audience: operators}
+            exp_annotations: {summary: "No worker answers, so nobody is being watched."}
+
+  - name: a job of another name is no outage
+    interval: 1m
+    input_series:
+      - {series: 'up{job="monitor-b3", instance="a"}', values: 1x10}
+    alert_rule_test:
+      - {alertname: MonitorDown, eval_time: 9m}
 
   - name: lasting lag fires, and a burst does not
     interval: 1m
