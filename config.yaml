@@ -52,9 +52,9 @@ input:
     derive: {}
     # The agent of rows that name none. `{file}` stands for the file's name without its endings.
     agent: null
-    # Values of `side` that mean buy, besides buy, b, bid, bought and buyer.
+    # Values of `side` that mean buy, besides the usual words in docs/formats.md.
     buy: []
-    # Values of `side` that mean sell, besides sell, s, ask, a, sold, seller and short.
+    # Values of `side` that mean sell, likewise.
     sell: []
     # Values of `aggressor` that mean yes, besides true, yes, y, 1 and taker.
     aggressive: []
@@ -315,7 +315,7 @@ notify:
 kafka:
   # Brokers, as host:port,host:port.
   bootstrap_servers: 127.0.0.1:9092
-  # `both` reads with kafka-python and writes with confluent-kafka, which is fastest. Kerberos needs kafka-python.
+  # `both` is fastest: kafka-python reads and confluent-kafka writes. Kerberos needs kafka-python alone.
   client: both
   # `SSL` and `SASL_SSL` use TLS, and check the broker's certificate and name.
   security_protocol: PLAINTEXT

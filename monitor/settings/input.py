@@ -138,9 +138,9 @@ class FillMapping(DerivingMapping):
     agent: str | None = Field(default=None, coerce_numbers_to_str=True)
     """The agent of rows that name none. `{file}` stands for the file's name without its endings."""
     buy: Words = Field(default_factory=list)
-    """Values of `side` that mean buy, besides buy, b, bid, bought and buyer."""
+    """Values of `side` that mean buy, besides the usual words in docs/formats.md."""
     sell: Words = Field(default_factory=list)
-    """Values of `side` that mean sell, besides sell, s, ask, a, sold, seller and short."""
+    """Values of `side` that mean sell, likewise."""
     aggressive: Words = Field(default_factory=list)
     """Values of `aggressor` that mean yes, besides true, yes, y, 1 and taker."""
     passive: Words = Field(default_factory=list)

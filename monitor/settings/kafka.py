@@ -38,7 +38,7 @@ class KafkaSettings(Section):
     bootstrap_servers: str = Field("127.0.0.1:9092", min_length=1)
     """Brokers, as host:port,host:port."""
     client: Literal["both", "confluent-kafka", "kafka-python"] = "both"
-    """`both` reads with kafka-python and writes with confluent-kafka, which is fastest. Kerberos needs kafka-python."""
+    """`both` is fastest: kafka-python reads and confluent-kafka writes. Kerberos needs kafka-python alone."""
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
     """`SSL` and `SASL_SSL` use TLS, and check the broker's certificate and name."""
     ca_file: Path | None = None
