@@ -1,10 +1,11 @@
 """Training a judge to tell planted changes from the recorded flow."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from monitor.arrays import Array
 from monitor.evidence.comparison import GENERAL, OF_A_DIMENSION
@@ -13,7 +14,6 @@ from offline.training.adam import Adam
 from offline.training.examples import Examples
 
 _CHANGED, _UNCHANGED = 256, 512  # examples in a batch
-_BATCH = _CHANGED + _UNCHANGED
 _ROUND = 250  # steps between two searches for hard examples
 # Only the few worst false alarms matter, so changes weigh far less than the rest, and must be plain by a margin.
 _RARITY, _MARGIN = 50, 2
@@ -23,7 +23,6 @@ _LEARNING_RATE, _DECAY = 0.004, 0.6
 _NOISE = 0.15  # deviations, added to each feature
 # Places are easily learned by heart, so they get more: this over the root of the number of recorded blocks.
 _PLACE_NOISE = 50
-_NOISE_ROWS = 8192  # Drawn once, as new noise for each step would take a third of its time.
 _OVERCONFIDENCE = 2  # Its log odds are divided by this, which makes them about true on other days.
 
 
@@ -34,24 +33,25 @@ def train_judge(examples: Examples, effort: float) -> Judge:
     changed, unchanged = (torch.from_numpy((part - mean) / deviation) for part in examples[:2])
     noise = torch.full((len(mean),), _NOISE)
     noise[-len(OF_A_DIMENSION) * examples.dimensions :] = max(_PLACE_NOISE / math.sqrt(examples.blocks), _NOISE)
-    noise, offsets = noise * torch.randn(_NOISE_ROWS + _BATCH, len(mean)), torch.randint(_NOISE_ROWS, (steps,)).tolist()
     picks = torch.multinomial(_balanced(examples), steps * _CHANGED, replacement=True).view(steps, _CHANGED)
     width = 64 if len(mean) > 64 else 32
-    shapes = (len(mean), width), (width, width // 2), (width // 2, 1)
-    weights = [torch.empty(size).uniform_(-1, 1) / shape[0] ** 0.5 for shape in shapes for size in (shape, shape[1])]
+    weights: list[Tensor] = []
+    for inputs, units in pairwise((len(mean), width, width // 2, 1)):
+        layer = nn.Linear(inputs, units).requires_grad_(False)
+        weights += layer.weight.T.contiguous(), layer.bias.data
     # It starts by doubting every change. Else its units would all learn to find the usual, and its odds have a ceiling.
     weights[-1].fill_(-math.log(_RARITY) - _MARGIN)
-    optimiser, batch = Adam(weights, _DECAY), torch.empty(_BATCH, len(mean))
-    for step, offset in enumerate(offsets):
+    optimiser, batch = Adam(weights, _DECAY), torch.empty(_CHANGED + _UNCHANGED, len(mean))
+    for step in range(steps):
         if step % _ROUND == 0:
             # Most examples soon teach nothing. The hard ones are drawn more often, and weigh as much less.
             hardness = torch.cat([layers(weights, part)[-1][:, 0] for part in unchanged.split(1024)]).sigmoid() + 1e-9
             chances = 0.7 * hardness / hardness.mean() + 0.3
-            draws = torch.multinomial(chances, min(_ROUND, steps) * _UNCHANGED, replacement=True).view(-1, _UNCHANGED)
+            draws = torch.multinomial(chances, _ROUND * _UNCHANGED, replacement=True).view(-1, _UNCHANGED)
             costs = _RARITY / _UNCHANGED / chances[draws, None]
         torch.index_select(changed, 0, picks[step], out=batch[:_CHANGED])
         torch.index_select(unchanged, 0, draws[step % _ROUND], out=batch[_CHANGED:])
-        batch += noise[offset : offset + _BATCH]
+        batch.addcmul_(torch.randn_like(batch), noise)
         rate = _LEARNING_RATE * min(1, 2 * (1 - step / steps) + 0.01)
         optimiser.step(gradients(weights, batch, costs[step % _ROUND]), rate)
     first, first_bias, second, second_bias, third, bias = (each.numpy() for each in weights)
