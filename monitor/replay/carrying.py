@@ -42,7 +42,7 @@ def for_append(past: Replayed, draft: Path) -> tuple[list[Path], list[str]]:
             _as_parts(past, name, draft / path.name, 0)
             removed.append(path)
     if "activity" in past.tables and (path := draft / ACTIVITY_FILE).exists():
-        last_totals([past.tables["activity"].collect(), pl.read_parquet(path.read_bytes())]).write_parquet(path)
+        _add_earlier_activity(past.tables["activity"], path)
     if past.summary["format"] < RESULTS.version:
         earlier = past.tables["alerts"].collect().write_ndjson().encode()
         (draft / "alerts.jsonl").write_bytes(earlier + (draft / "alerts.jsonl").read_bytes())
@@ -50,6 +50,15 @@ def for_append(past: Replayed, draft: Path) -> tuple[list[Path], list[str]]:
     else:
         appended.append("notices.jsonl")
     return removed, appended
+
+
+def _add_earlier_activity(earlier: pl.LazyFrame, path: Path) -> None:
+    """The days before the run's first pass through unsorted, and in bounded memory."""
+    new = pl.read_parquet(path.read_bytes())
+    is_touched = pl.col("day") >= new["day"].min()
+    latest = last_totals([earlier.filter(is_touched).collect(), new])
+    with path.open("wb") as file:
+        pl.concat([earlier.remove(is_touched), latest.lazy()]).sink_parquet(file)
 
 
 def _as_parts(past: Replayed, name: str, folder: Path, first: int) -> None:

@@ -25,6 +25,18 @@ class RatioDigest:
             table, self.cut = table.filter(urgency.rank("ordinal", descending=True) <= MOST_RATIOS), True
         self.kept = table
 
+    def add_file(self, activity: pl.LazyFrame) -> None:
+        """All of activity.parquet, which is in order of days. Sorting only the rows that may be kept spares a year's."""
+        rows = activity.with_row_index().with_columns(height=_HEIGHT)
+        highest = pl.concat(
+            rows.filter(kind).top_k(MOST_RATIOS // 4, by=["height", "index"], reverse=[False, True]).select("index")
+            for kind in (pl.col("fills") > 0, pl.col("fills") == 0)
+        ).collect(engine="streaming")["index"]
+        since = activity.tail(MOST_RATIOS + 1).select(pl.min("day")).collect().item()
+        rows = rows.filter(pl.col("index").is_in(highest.implode()) | (pl.col("day") >= since))
+        for batch in rows.select(NO_ACTIVITY.columns).collect_batches(chunk_size=2 * MOST_RATIOS):
+            self.add(batch)
+
     def highest(self, count: int) -> pl.DataFrame:
         """So many with fills, and as many without."""
         return self.kept.filter(_PLACE.lt(count))

@@ -56,8 +56,8 @@ def read_replay(folder: Path, config: Config) -> tuple[Digest, Model, Config]:
         for name, add in (adds | {"books": digest.add_neurons}).items():
             for rows in _batches(tables[name], held[name]) if name in tables else ():
                 add(rows)
-        for rows in _batches(tables["activity"], 0) if "activity" in tables else ():
-            digest.ratios.add(rows)
+        if "activity" in tables:
+            digest.ratios.add_file(tables["activity"])
         if "agents" in tables:
             digest.roster = _in_period(tables["agents"].collect(), folder / EARLIER / "agents.parquet")
         if "look_alikes" in tables:

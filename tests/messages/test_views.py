@@ -123,6 +123,18 @@ def test_the_highest_and_the_latest_ratios_are_kept_with_their_last_totals(monke
     assert (digest.kept["new"].to_list(), digest.cut) == ([1000, 9, 2, 1], True)
 
 
+@pytest.mark.parametrize("days", [1, 2, 3, 30])
+def test_a_file_of_ratios_is_digested_as_all_of_its_rows_would_be(monkeypatch, days):
+    monkeypatch.setattr(ratio_digest, "MOST_RATIOS", 20)
+    row, whole, quick = pl.int_range(10 * days), ratio_digest.RatioDigest(), ratio_digest.RatioDigest()
+    rows = pl.select(
+        agent=row % 10, day=(row // 10).cast(pl.Date), new=row * 37 % 23, amends=0, cancels=0, fills=row % 3
+    )
+    whole.add(rows := pl.concat([NO_ACTIVITY, rows], how="diagonal_relaxed"))
+    quick.add_file(rows.lazy())
+    assert (quick.kept.rows(), quick.cut) == (whole.kept.rows(), days > 2)
+
+
 def test_a_storm_crowds_no_earlier_window_out_of_the_charts():
     calm, storm = pl.int_range(1, 501, eager=True) * 60_000, 40_000_000 + pl.int_range(60_000, eager=True) * 3
     rows = pl.DataFrame({"end_time": (pl.concat([calm, storm]) * 10**6).cast(MESSAGE_WINDOWS["end_time"])})
