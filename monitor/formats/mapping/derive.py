@@ -35,7 +35,7 @@ class Derived(NamedTuple):
     """The rows on which the expression could not be worked out."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Operation:
     name: str
     expression: pl.Expr  # over its operands, as the columns 0, 1...
@@ -122,10 +122,12 @@ def _plain(cells: pl.Series) -> pl.Series:
     if cells.dtype in (pl.Categorical, pl.Enum, pl.Binary, pl.Null):
         cells = values.as_strings(cells)
     if cells.dtype == pl.String:
-        cells = cells.str.strip_chars_end("\0").replace(values.NULL_MARK, None)
+        cells = cells.str.strip_chars_end("\0")
     elif not cells.dtype.is_numeric():
         return cells
     marked = values.no_value(cells.cast(pl.Float64, strict=False))
+    if cells.dtype == pl.String:
+        marked |= cells.eq_missing(values.NULL_MARK)
     return cells.set(marked, None) if marked.any() else cells
 
 
@@ -133,7 +135,9 @@ def _apply(operation: _Operation, operands: list[Derived], rows: int, decimal: s
     given = [operand.cells for operand in operands]
     if operation.name in ("Div", "Mul"):  # polars would round the result to a few decimals.
         given = [cells.cast(pl.Float64) if cells.dtype.is_decimal() else cells for cells in given]
-    read = _suited(operation, given, decimal)
+    if _chooses_by_row(operation):
+        given = [(values.flags(given[0]) if given[0].dtype == pl.String else given[0]).cast(pl.Boolean), *given[1:]]
+    read = list(map(_conversion(operation, tuple(cells.dtype for cells in given), decimal), given))
     faults = [operand.failed | _lost(operand.cells, cells) for operand, cells in zip(operands, read, strict=True)]
     result, failed = _evaluated(operation.expression, _frame(read), rows)
     if operation.name in _ARITHMETIC and result.dtype.is_integer() and all(c.dtype.is_integer() for c in read):
@@ -142,16 +146,21 @@ def _apply(operation: _Operation, operands: list[Derived], rows: int, decimal: s
         failed |= _lost(read[0], result)
     elif operation.name.startswith("Float"):  # TRY_CAST
         faults = [operand.failed for operand in operands]
-    if operation.name == "Ternary" and '"predicate": {"Column"' in operation.literals:  # Only the branch taken counts.
+    if _chooses_by_row(operation):  # Only the branch taken counts.
         chosen = read[0].fill_null(False).to_numpy()
         branches = [chosen] * ('"truthy": {"Column"' in operation.literals) + [~chosen]
         faults[1:] = [fault & taken for fault, taken in zip(faults[1:], branches, strict=False)]
     return Derived(result, functools.reduce(np.logical_or, faults, failed))
 
 
-def _suited(operation: _Operation, given: list[pl.Series], decimal: str | None) -> list[pl.Series]:
-    """The operands as the first type that the operation takes: as they are, as numbers, as flags, or as text."""
-    name, types = operation.name, [cells.dtype for cells in given]
+def _chooses_by_row(operation: _Operation) -> bool:
+    return operation.name == "Ternary" and '"predicate": {"Column"' in operation.literals
+
+
+@functools.lru_cache(1000)
+def _conversion(operation: _Operation, types: tuple[pl.DataType, ...], decimal: str | None) -> _Conversion:
+    """To the first type that the operation takes: the operands as they are, as numbers, as flags, or as text."""
+    name = operation.name
 
     def numbers(cells: pl.Series) -> pl.Series:
         return values.numbers(cells, decimal) if cells.dtype == pl.String else cells
@@ -165,8 +174,6 @@ def _suited(operation: _Operation, given: list[pl.Series], decimal: str | None) 
     def texts(cells: pl.Series) -> pl.Series:
         return values.as_strings(cells) if cells.dtype.is_numeric() else cells
 
-    if name == "Ternary" and '"predicate": {"Column"' in operation.literals:
-        given = [flags(given[0]).cast(pl.Boolean), *given[1:]]
     is_text = '{"String": ' in operation.literals or any(
         isinstance(operand, _Operation) and operand.name == "String" for operand in operation.operands
     )
@@ -184,11 +191,11 @@ def _suited(operation: _Operation, given: list[pl.Series], decimal: str | None) 
     errors = []
     for nulls, convert in itertools.product((2, 0), conversions):  # Some operations, such as REPLACE, take no null.
         try:
-            _frame([convert(cells.clear(nulls)) for cells in given]).select(operation.expression)
+            _frame([convert(pl.Series(dtype=dtype).clear(nulls)) for dtype in types]).select(operation.expression)
         except pl.exceptions.PolarsError as error:
             errors.append(error)
         else:
-            return list(map(convert, given))
+            return convert
     raise errors[0]
 
 

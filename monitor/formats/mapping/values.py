@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Mapping
 
+import numpy as np
 import polars as pl
 
 from monitor.agent_names import PADDING
@@ -68,7 +69,7 @@ def flags(cells: pl.Series) -> pl.Series:
 
 def no_value(numbers: pl.Series) -> pl.Series:
     """Whether each float is an end of the range of 64-bit integers."""
-    return numbers.is_in([NO_VALUE, -NO_VALUE, 2 * NO_VALUE]).fill_null(False)
+    return pl.Series(numbers.name, np.isin(numbers.to_numpy(), [NO_VALUE, -NO_VALUE, 2 * NO_VALUE]))
 
 
 def base64_decimals(cells: pl.Series, scale: int) -> pl.Series:
