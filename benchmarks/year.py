@@ -8,7 +8,8 @@ import monitor as api
 from benchmarks import inputs
 from benchmarks.measure import median, monitor, table
 
-MARKETS = {"year": "30 agents' fills", "year_wide": "300 agents' fills and messages, in 30 instruments"}
+# A title, and how many days the history's first run reads, which for the wide market saves minutes.
+MARKETS = {"year": ("30 agents' fills", 1), "year_wide": ("300 agents' fills and messages, in 30 instruments", 258)}
 
 
 def prepare(folder, market):
@@ -17,10 +18,11 @@ def prepare(folder, market):
     days, model = fills.partition_by("day", include_key=False), api.load(inputs.model())
     folder.mkdir()
     days[0].write_parquet(folder / "first.parquet")
-    days[-1].write_parquet(folder / "last.parquet")
-    for number, day in enumerate(days[:-1]):
-        day.write_parquet(path := folder / f"day{number}.parquet")
-        model.replay_to(folder / "history", path, append=True, report=day is days[-2])
+    days.pop().write_parquet(folder / "last.parquet")
+    runs = [pl.concat(days[: MARKETS[market][1]]), *days[MARKETS[market][1] :]]
+    for number, run in enumerate(runs):
+        run.write_parquet(path := folder / f"run{number}.parquet")
+        model.replay_to(folder / "history", path, append=True, report=run is runs[-1])
         path.unlink()
 
 
@@ -34,7 +36,7 @@ def row(market, out):
         return monitor("replay", folder / f"{day}.parquet", "--model", inputs.model(), "--out", out, "--append")
 
     first, last = median(lambda: append("first")), median(lambda: append("last"))
-    return MARKETS[market], first.cell(), last.cell(), f"{last.cpu / first.cpu:.2f}"
+    return MARKETS[market][0], first.cell(), last.cell(), f"{last.cpu / first.cpu:.2f}"
 
 
 def main():

@@ -26,7 +26,7 @@ class RatioDigest:
         self.kept = table
 
     def add_file(self, activity: pl.LazyFrame) -> None:
-        """All of activity.parquet, which is in order of days. Sorting only the rows that may be kept spares a year's."""
+        """All of activity.parquet, which is in order of days. Only the rows that may be kept are sorted."""
         rows = activity.with_row_index().with_columns(height=_HEIGHT)
         highest = pl.concat(
             rows.filter(kind).top_k(MOST_RATIOS // 4, by=["height", "index"], reverse=[False, True]).select("index")
