@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -20,8 +20,7 @@ class News(NamedTuple):
     opened: bool
     severity: int
     priority: float
-    day: date  # the market's, of that alert: its sentence gives only the time
-    sentence: str
+    lead: Callable[[], tuple[date, str]]  # reads its leading alert's day and sentence, which gives only the time
 
 
 class Message(NamedTuple):
@@ -49,5 +48,6 @@ def digest(news: Sequence[News], link: str) -> Message:
 
 def _told(news: News, link: str) -> str:
     """A name can neither begin a line of its own, nor call a whole channel."""
-    sentence = re.sub(r"@(?=(all|channel|everyone|here|room)\b|[!&]?\d+>)", "@\u200b", printable(news.sentence))
-    return f"{news.day}. {sentence}\n{link}/#case/{news.case}"
+    day, sentence = news.lead()
+    sentence = re.sub(r"@(?=(all|channel|everyone|here|room)\b|[!&]?\d+>)", "@\u200b", printable(sentence))
+    return f"{day}. {sentence}\n{link}/#case/{news.case}"

@@ -8,6 +8,7 @@ import hashlib
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -81,20 +82,16 @@ class Notifier:
     def _news(self, store: Store, after: int, until: int) -> list[News]:
         """An item for each case that is still open, in the order of their last entries."""
         least = SEVERITIES.index(self._settings.severity)
-        lead = store.own(findings) & (findings.c.id == cases.c.lead)
-        query = sa.select(log, cases.c.severity, cases.c.priority, findings.c.record).select_from(
-            log.join(cases, cases.c.id == log.c.case_id).join(findings, lead)
-        )
+        columns = log.c.id, log.c.case_id, log.c.action, log.c.details, cases.c.severity, cases.c.priority, cases.c.lead
+        query = sa.select(*columns).select_from(log.join(cases, cases.c.id == log.c.case_id))
         due = store.own(log), _NEWS, log.c.id > after, log.c.id <= until, cases.c.status == "open"
         found, opened = {}, set()
         with store.reading() as db:
-            zone = store.state(db).time_zone
             for row in db.execute(query.where(*due).order_by(log.c.id)):
                 if row.action == "opened":
                     opened.add(row.case_id)
                 if SEVERITIES.index(row.details["severity"]) >= least:
-                    day = times.day_of(times.parsed(row.record["time"]), zone)
-                    about = row.case_id in opened, row.severity, row.priority, day, row.record["summary"]
+                    about = row.case_id in opened, row.severity, row.priority, partial(_lead, store, row.lead)
                     found[row.case_id] = News(row.id, row.case_id, *about)
         return sorted(found.values())
 
@@ -134,6 +131,13 @@ class _Place:
     def _set(self, db: sa.Connection, **values: Any) -> None:
         if not db.execute(receivers.update().where(self._own).values(values)).rowcount:
             db.execute(receivers.insert().values(queue=self._store.queue, id=self._id, **values))
+
+
+def _lead(store: Store, finding: str) -> tuple[date, str]:
+    """Its day on the market's clock, and its sentence."""
+    with store.reading() as db:
+        found = db.execute(findings.select().where(store.own(findings), findings.c.id == finding)).one()
+        return times.day_of(found.time, store.state(db).time_zone), found.record["summary"]
 
 
 def _newest(store: Store, db: sa.Connection) -> int:

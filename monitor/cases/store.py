@@ -20,7 +20,6 @@ from monitor.settings.cases import CaseSettings
 log = logging.getLogger(__name__)
 
 _PATIENCE = 30  # Seconds that SQLite waits for another writer.
-_CACHE = 64_000  # kB of SQLite's pages. Filing writes all over the indexes.
 _UPGRADE_LOCK = 0x6361736573  # "cases"
 
 
@@ -100,7 +99,6 @@ class Store:
             with self._engine.begin() as db:
                 if db.dialect.name == "sqlite":
                     db.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-                    db.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE}")
                 else:  # Compiling a query over many cases takes longer than running it.
                     db.exec_driver_sql("SET LOCAL jit = off")
                 yield db
