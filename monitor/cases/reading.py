@@ -1,7 +1,7 @@
 """The queue, and one case in full, as plain data for the page and the command line."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from typing import Any
 
@@ -19,6 +19,13 @@ from monitor.errors import MonitorError
 NOBODY = "-"  # As an owner to filter by.
 MOST_SUGGESTIONS = 500
 _MOST_PARAMETERS = 10_000  # of one query
+
+
+type _Reader = Callable[[str], Any]
+
+
+class _Summarised(msgspec.Struct):
+    summary: str | None
 
 
 class NoSuchCaseError(MonitorError):
@@ -71,8 +78,8 @@ class Filter(msgspec.Struct, kw_only=True):
             yield cases.c.agent.in_(sa.select(agents.c.agent).where(store.own(agents), agents.c.watched))
 
 
-def list_cases(store: Store, wanted: Filter) -> list[Row]:
-    """By severity and priority, each with its leading alert and its notes."""
+def list_cases(store: Store, wanted: Filter, lead: _Reader = msgspec.json.decode) -> list[Row]:
+    """By severity and priority, each with its notes and its leading alert, whose JSON `lead` reads."""
     with store.reading() as db:
         conditions = list(wanted.conditions(store, store.state(db).time_zone))
         conditions += [cases.c.status == wanted.status] if wanted.status else []
@@ -81,7 +88,7 @@ def list_cases(store: Store, wanted: Filter) -> list[Row]:
         chosen = sa.select(cases.c.id).where(*conditions).order_by(*order).limit(wanted.limit)
         # Several queries take these, and each would sort the queue again.
         is_few = wanted.limit is not None and wanted.limit <= _MOST_PARAMETERS
-        return _described(store, db, db.scalars(chosen).all() if is_few else chosen.correlate(None), order)
+        return _described(store, db, db.scalars(chosen).all() if is_few else chosen.correlate(None), order, lead)
 
 
 def queue_figures(store: Store, wanted: Filter) -> Row:
@@ -115,7 +122,7 @@ def whole_case(store: Store, case_id: str) -> Row:
     """With its `alerts` as they were shown, the `runs` that raised them, and its `log`."""
     with store.reading() as db:
         agent = case_row(store, db, case_id).agent
-        (case,) = _described(store, db, [case_id], [])
+        (case,) = _described(store, db, [case_id], [], msgspec.json.decode)
         own = findings.c.case_id == case_id
         held = db.execute(sa.select(findings.c.record, findings.c.run).where(own).order_by(findings.c.time))
         case["alerts"] = [record | {"run": run} for record, run in held]
@@ -140,7 +147,9 @@ def case_row(store: Store, db: sa.Connection, case_id: str) -> Any:
     return case
 
 
-def _described(store: Store, db: sa.Connection, chosen: Sequence[str] | sa.Select[Any], order: list[Any]) -> list[Row]:
+def _described(
+    store: Store, db: sa.Connection, chosen: Sequence[str] | sa.Select[Any], order: list[Any], lead: _Reader
+) -> list[Row]:
     notes: defaultdict[str, list[Row]] = defaultdict(list)
     for entry in db.execute(log.select().where(log.c.case_id.in_(chosen), log.c.text.is_not(None)).order_by(log.c.id)):
         notes[entry.case_id].append(_entry(entry))
@@ -150,7 +159,8 @@ def _described(store: Store, db: sa.Connection, chosen: Sequence[str] | sa.Selec
     notices = dict(db.execute(held.where(findings.c.type == "notice").group_by(findings.c.case_id)).all())
     joined = cases.join(findings, (findings.c.id == cases.c.lead) & store.own(findings))
     joined = joined.outerjoin(agents, (agents.c.agent == cases.c.agent) & store.own(agents))
-    query = sa.select(cases, findings.c.record, agents.c.watched, agents.c.muted_until).select_from(joined)
+    record = sa.cast(findings.c.record, sa.Text).label("record")
+    query = sa.select(cases, record, agents.c.watched, agents.c.muted_until).select_from(joined)
     return [
         {
             "id": case.id,
@@ -160,7 +170,7 @@ def _described(store: Store, db: sa.Connection, chosen: Sequence[str] | sa.Selec
             "owner": case.owner,
             "severity": SEVERITIES[case.severity],
             "priority": case.priority,
-            "summary": case.record["summary"],
+            "summary": msgspec.json.decode(case.record, type=_Summarised).summary,
             "alert_count": case.findings,
             "notice_count": notices.get(case.id, 0),  # of those
             "merged_into": merged.get(case.id) if case.status == "muted" else None,
@@ -170,7 +180,7 @@ def _described(store: Store, db: sa.Connection, chosen: Sequence[str] | sa.Selec
             "watched": bool(case.watched),
             "muted_until": case.muted_until and case.muted_until.isoformat(),
             "notes": notes[case.id],
-            "lead": case.record,
+            "lead": lead(case.record),
         }
         for case in db.execute(query.where(cases.c.id.in_(chosen)).order_by(*order))
     ]

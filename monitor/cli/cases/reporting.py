@@ -45,10 +45,10 @@ def list_(
     wanted.instrument, wanted.owner, wanted.agent = instrument, owner, agent
     wanted.limit = limit or (None if as_json else SHOWN)
     with opened(folder, name or topic, config) as store:
-        found = list_cases(store, wanted)
-        if as_json:
-            sys.stdout.buffer.write(msgspec.json.encode(found) + b"\n")
+        if as_json:  # Alerts pass through as they are stored: parsing them would take most of the time and memory.
+            sys.stdout.buffer.write(msgspec.json.encode(list_cases(store, wanted, msgspec.Raw)) + b"\n")
             return
+        found = list_cases(store, wanted)
         counts, zone = queue_figures(store, wanted)["matching"], store.state().time_zone
     for case in found:
         out.print(printable(headline(case)), style="bold")
