@@ -1,4 +1,4 @@
-"""Tuning the collector and the allocators, which saves 14% of a small replay (docs/performance.md)."""
+"""Tuning the collector and the allocators, which speeds up a small replay (docs/performance.md)."""
 
 import atexit
 import ctypes

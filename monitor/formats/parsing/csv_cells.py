@@ -1,4 +1,4 @@
-"""CSV lines cut into cells, which saves 17% of `monitor check` against pyarrow (docs/performance.md).
+"""CSV lines cut into cells, which is faster than pyarrow (docs/performance.md).
 
 Each row gets its own verdict, where the libraries let one stray quote swallow the rows after it.
 """

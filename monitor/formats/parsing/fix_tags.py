@@ -1,4 +1,4 @@
-"""FIX tags found in one pass, which saves 47% of `monitor check` against polars' patterns (docs/performance.md)."""
+"""FIX tags found in one pass, which is faster than polars' patterns (docs/performance.md)."""
 
 from collections.abc import Collection
 

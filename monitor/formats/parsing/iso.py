@@ -1,4 +1,4 @@
-"""ISO 8601 times in one loop, which saves 17% of a replay of CSV against polars (docs/performance.md)."""
+"""ISO 8601 times in one loop, which is faster than polars (docs/performance.md)."""
 
 import numpy as np
 import polars as pl

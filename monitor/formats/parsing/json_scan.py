@@ -1,6 +1,6 @@
 """Loops that check JSON and find its values, one level at a time.
 
-They save 28% of a replay of JSON Lines against polars (docs/performance.md).
+They are faster than polars (docs/performance.md).
 
 The libraries also fail a whole batch for one broken message, and turn long numbers into floats. These loops give
 each message its own verdict and leave each value's text as it was written. Positions are unsigned where a byte is

@@ -1,4 +1,4 @@
-"""Spans as columns of text. It saves 70% of a replay of JSON Lines against polars' slices (docs/performance.md)."""
+"""Spans as columns of text. It is much faster than polars' slices (docs/performance.md)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
