@@ -15,7 +15,7 @@ from monitor.behavior.flow import Completed
 from monitor.behavior.networks import Pooled
 from offline.history import History
 from offline.training import samples
-from offline.training.recipes import PooledRecipe, pool
+from offline.training.recipes import PooledRecipe
 from offline.training.samples import Sample
 from offline.training.triplets import ANY_TIME
 
@@ -65,7 +65,7 @@ class BlockRecipe(PooledRecipe):
     def loss(self, windows: Tensor, agents: Tensor) -> Tensor:
         weights, parts = self.network.weights, [self.of_span, self.of_reference]
         shifts = torch.randn(self.batch, 2, 1, windows.shape[-1]).repeat_interleave(torch.tensor(parts), 1)
-        pools = pool(weights, (windows + self.shift * shifts).flatten(0, 1))
+        pools = pooled.pool(weights, (windows + self.shift * shifts).flatten(0, 1))
         profiles = functional.batch_norm(pools, weights["mean"], weights["variance"], training=True)
         # Mixup: blending each agent with up to half of the next one makes agents between the real ones.
         profiles = profiles.view(self.batch, sum(parts), -1)

@@ -1,11 +1,13 @@
 """Training a judge to tell planted changes from the recorded flow."""
 
 import math
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from monitor.arrays import Array
 from monitor.evidence.comparison import GENERAL, OF_A_DIMENSION
@@ -35,36 +37,34 @@ def train_judge(examples: Examples, effort: float) -> Judge:
     noise[-len(OF_A_DIMENSION) * examples.dimensions :] = max(_PLACE_NOISE / math.sqrt(examples.blocks), _NOISE)
     picks = torch.multinomial(_balanced(examples), steps * _CHANGED, replacement=True).view(steps, _CHANGED)
     width = 64 if len(mean) > 64 else 32
-    weights: list[Tensor] = []
-    for inputs, units in pairwise((len(mean), width, width // 2, 1)):
-        layer = nn.Linear(inputs, units).requires_grad_(False)
-        weights += layer.weight.T.contiguous(), layer.bias.data
+    sizes = pairwise((len(mean), width, width // 2, 1))
+    weights = [each.data for size in sizes for each in nn.Linear(*size).parameters()]
     # It starts by doubting every change. Else its units would all learn to find the usual, and its odds have a ceiling.
     weights[-1].fill_(-math.log(_RARITY) - _MARGIN)
     optimiser, batch = Adam(weights, _DECAY), torch.empty(_CHANGED + _UNCHANGED, len(mean))
     for step in range(steps):
         if step % _ROUND == 0:
             # Most examples soon teach nothing. The hard ones are drawn more often, and weigh as much less.
-            hardness = torch.cat([layers(weights, part)[-1][:, 0] for part in unchanged.split(1024)]).sigmoid() + 1e-9
+            hardness = layers(weights, unchanged)[-1][:, 0].sigmoid() + 1e-9
             chances = 0.7 * hardness / hardness.mean() + 0.3
             draws = torch.multinomial(chances, _ROUND * _UNCHANGED, replacement=True).view(-1, _UNCHANGED)
-            costs = _RARITY / _UNCHANGED / chances[draws, None]
+            costs = torch.div(_RARITY / _UNCHANGED, chances[draws, None])
         torch.index_select(changed, 0, picks[step], out=batch[:_CHANGED])
         torch.index_select(unchanged, 0, draws[step % _ROUND], out=batch[_CHANGED:])
-        batch.addcmul_(torch.randn_like(batch), noise)
+        batch += torch.randn_like(batch).mul_(noise)
         rate = _LEARNING_RATE * min(1, 2 * (1 - step / steps) + 0.01)
         optimiser.step(gradients(weights, batch, costs[step % _ROUND]), rate)
-    first, first_bias, second, second_bias, third, bias = (each.numpy() for each in weights)
+    first, first_bias, second, second_bias, third, bias = (each.numpy().T.copy() for each in weights)
     first /= deviation[:, None]
     judge = Judge(first, first_bias - mean @ first, second, second_bias, third, bias + math.log(_RARITY))
     return judge.scaled(1 / _OVERCONFIDENCE)
 
 
 def layers(weights: list[Tensor], batch: Tensor) -> list[Tensor]:
-    """The batch, both hidden layers, and the odds. `weights` are in a `Judge`'s order."""
-    first = (batch @ weights[0]).add_(weights[1]).relu_()
-    second = (first @ weights[2]).add_(weights[3]).relu_()
-    return [batch, first, second, (second @ weights[4]).add_(weights[5])]
+    """The batch, both hidden layers, and the odds. `weights` are each layer's matrix and then its bias."""
+    first = functional.linear(batch, *weights[:2]).relu_()
+    second = functional.linear(first, *weights[2:4]).relu_()
+    return [batch, first, second, functional.linear(second, *weights[4:])]
 
 
 def gradients(weights: list[Tensor], batch: Tensor, costs: Tensor) -> list[Tensor]:
@@ -73,12 +73,14 @@ def gradients(weights: list[Tensor], batch: Tensor, costs: Tensor) -> list[Tenso
     Written out, since autograd takes longer than the arithmetic of so small a network.
     """
     *inputs, odds = layers(weights, batch)
-    slopes = torch.cat([(_MARGIN - odds[:_CHANGED]).sigmoid() / -_CHANGED, odds[_CHANGED:].sigmoid() * costs])
+    slope = partial(torch.ops.aten.softplus_backward, beta=1, threshold=20)
+    hits, false = odds[:_CHANGED], odds[_CHANGED:]
+    slopes = torch.cat([slope(torch.full_like(hits, -1 / _CHANGED), _MARGIN - hits), slope(costs, false)])
     found: list[Tensor] = []
     for layer in 2, 1, 0:
-        found[:0] = inputs[layer].T @ slopes, slopes.sum(0)
+        found[:0] = slopes.T @ inputs[layer], slopes.sum(0)
         if layer:
-            slopes = (slopes @ weights[2 * layer].T).mul_(inputs[layer].sign_())
+            slopes = (slopes @ weights[2 * layer]).mul_(inputs[layer].sign_())
     return found
 
 

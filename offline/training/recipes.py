@@ -23,12 +23,6 @@ def triplet_loss(anchors: Tensor, positives: Tensor, negatives: Tensor, margin: 
     return ((anchors - positives).square().sum(1) - (anchors - negatives).square().sum(1) + margin).relu().mean()
 
 
-def pool(weights: pooled.Weights, windows: Tensor) -> Tensor:
-    """`pooled.pool` in torch's own operations, whose gradient takes half the time."""
-    excess = torch.addmm(-weights["thresholds"], windows.flatten(0, 1), weights["patterns"]).relu_()
-    return (excess.view(*windows.shape[:2], -1).sum(1) / windows.shape[1] + 0.01).sqrt()
-
-
 def ranking_loss(embeddings: Tensor, negatives: Tensor, temperature: float) -> Tensor:
     """A smooth triplet loss on unit embeddings, whose first half and second half are each other's positives.
 
@@ -139,7 +133,9 @@ class PooledRecipe(Recipe):
         (count, length, features), device, weights = windows.shape, windows.device, self.network.weights
         shown = windows.index_select(1, torch.randperm(length, device=device)[: int(length * self.shown)]).float()
         shown += self.shift * torch.randn(count, 1, features, device=device)
-        profiles = functional.batch_norm(pool(weights, shown), weights["mean"], weights["variance"], training=True)
+        profiles = functional.batch_norm(
+            pooled.pool(weights, shown), weights["mean"], weights["variance"], training=True
+        )
         # Mixup: blending each pair with up to half of the next one makes agents between the real ones.
         pairs = profiles.view(2, self.batch, -1)
         blends = pairs.lerp(pairs.roll(1, 1), torch.rand(self.batch, 1, device=device) / 2).flatten(0, 1)
@@ -149,7 +145,7 @@ class PooledRecipe(Recipe):
         """Whiten by the differences within pairs, and join the two views along their main axes."""
         weights = network.state_dict()
         drawn, pairs = torch.from_numpy(self.draw(rng, 2048).ravel()).unique(return_inverse=True)
-        pools = [pool(weights, self.sample.values[rows].float()) for rows in torch.split(drawn, 64)]
+        pools = [pooled.pool(weights, self.sample.values[rows].float()) for rows in torch.split(drawn, 64)]
         profiles = pooled.profile(weights, torch.cat(pools)[pairs])
         differences = torch.sub(*profiles.chunk(2))
         variances, axes = torch.linalg.eigh(differences.T.cov() / 2)

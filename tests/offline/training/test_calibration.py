@@ -81,9 +81,9 @@ def test_the_expected_counts_fall_and_lie_above_those_seen():
 
 def test_a_judges_gradients_are_those_of_its_loss():
     torch.manual_seed(0)
-    weights = [torch.randn(size, requires_grad=True) for size in ((5, 8), 8, (8, 4), 4, (4, 1), 1)]
+    weights = [torch.randn(size, requires_grad=True) for size in ((8, 5), 8, (4, 8), 4, (1, 4), 1)]
     batch, costs = torch.randn(256 + 30, 5), torch.rand(30, 1)
-    odds = ((batch @ weights[0] + weights[1]).relu() @ weights[2] + weights[3]).relu() @ weights[4] + weights[5]
+    odds = ((batch @ weights[0].T + weights[1]).relu() @ weights[2].T + weights[3]).relu() @ weights[4].T + weights[5]
     loss = softplus(2 - odds[:256]).mean() + (costs * softplus(odds[256:])).sum()
     found = judges.gradients([each.detach() for each in weights], batch, costs)
     torch.testing.assert_close(found, list(torch.autograd.grad(loss, weights)), rtol=1e-4, atol=1e-4)

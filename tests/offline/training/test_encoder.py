@@ -13,7 +13,6 @@ from monitor.behavior.networks import Lstm, Pooled
 from monitor.errors import MonitorError
 from monitor.events import DAY, SECOND
 from offline.evaluation.failure_rate import failure_rates
-from offline.training import recipes
 from offline.training.devices import choose_device
 from offline.training.encoder import train_encoder
 from offline.training.learner import PATIENCE, Learner
@@ -87,12 +86,6 @@ def test_serving_equals_the_trained_network_in_any_batch(history, kind):
     np.testing.assert_allclose(served, network(windows).detach(), atol=1e-5)
     np.testing.assert_allclose(served[7:8], encoder.embed(history.orders, starts[7:8], 50), atol=1e-5)
     assert encoder.embed(history.orders, starts[:0], 50).shape == (0, EMBEDDING_SIZE)
-
-
-def test_training_pools_as_serving_does():
-    torch.manual_seed(0)
-    weights, windows = Pooled(7).weights, torch.randn(9, 50, 7)
-    torch.testing.assert_close(recipes.pool(weights, windows), pooled.pool(weights, windows))
 
 
 def test_serving_the_pooled_encoder_needs_no_torch():
