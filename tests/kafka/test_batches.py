@@ -114,3 +114,11 @@ def test_a_damaged_batch_is_an_error_that_names_it():
         except errors.CorruptRecordError:
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+def test_a_fetch_ends_at_a_damaged_batch_so_that_it_is_fetched_again():
+    sound, second = (batch_of([(0, TIME, None, bytes(2**18), [])], offset) for offset in (0, 1))
+    data = MemoryRecords(sound + second[:-1] + b"?")
+    part = Fetched(0, TopicPartition("orders", 0), data, aborted_transactions=(), schema_headers=False)
+    assert (len(part.take(8)), part.next_fetch_offset) == (1, 1)
+    assert not part  # The library takes from a part for as long as it is true.

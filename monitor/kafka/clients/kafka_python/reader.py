@@ -102,8 +102,12 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
 
     def _runs(self, batches: Batches) -> Iterator[Messages]:
         aborted = [(each.producer_id, each.first_offset) for each in self.aborted_transactions]
-        for run, end, epoch in batches.runs(aborted, self._schema_headers):
-            self.next_fetch_offset, self.leader_epoch = end, epoch
-            self.bytes_read += 1  # Any will do: the library then gives other partitions their turn.
-            yield run
+        try:
+            for run, end, epoch in batches.runs(aborted, self._schema_headers):
+                self.next_fetch_offset, self.leader_epoch = end, epoch
+                self.bytes_read += 1  # Any will do: the library then gives other partitions their turn.
+                yield run
+        except Exception:  # The library forgets the error if the partition is paused, and would then take for ever.
+            self.drain()
+            raise
         self.drain()
