@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from monitor.analysis.export import orders_around, write_evidence
 from monitor.cases.notices import file_notices
 from monitor.cases.store import Store
 from monitor.cli.explain.leads import show_look_alikes
-from monitor.cli.explain.source import Source
+from monitor.cli.explain.source import Source, from_folder
 from monitor.errors import MonitorError
 from monitor.events import SECOND
 from monitor.settings.config import Config
@@ -34,6 +35,13 @@ def test_it_shows_an_agents_story(replayed, alert):
     listed = re.findall(r"^  (\w+) +(\d\.\d{3}) ", shown[shown.index("Look-alikes") :], re.MULTILINE)
     assert listed == [(name, f"{strength:.3f}") for name, strength in alike["look_alike", "strength"].rows()] != []
     assert "No likely match" in shown and "a lead, not proof" in shown
+
+
+def test_its_times_are_in_the_zone_of_the_replay_unless_another_is_named(replayed, tmp_path):
+    summary = shutil.copytree(replayed, tmp_path / "replay") / "summary.json"
+    summary.write_text(json.dumps(json.loads(summary.read_text()) | {"time_zone": "Asia/Tokyo"}))
+    zones = [from_folder(summary.parent, config).config.time_zone for config in (Config(), Config(time_zone="UTC"))]
+    assert zones == ["Asia/Tokyo", "UTC"]
 
 
 def test_it_exports_the_orders_around_an_onset(market, replayed, alert, tmp_path):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,7 +69,7 @@ def from_folder(folder: Path, config: Config) -> Source:
     if not (folder / "agents.parquet").is_file():
         raise MonitorError(f"{folder}: no results here; --from takes the --out folder of a replay of orders")
     with stored.opened(folder) as replayed:
-        model = replayed.model
+        model = replace(replayed.model, time_zone=replayed.summary["time_zone"])  # Its alerts' sentences are in that.
         alerts, agents, windows = (
             replayed.with_earlier("alerts").collect(),
             replayed.tables["agents"].collect(),
