@@ -74,7 +74,7 @@ def measure(start: int, end: int, roles: list[Array | None], main: Array) -> np.
             period["value"] += orders["notional"].sum(dtype=float)
             _measure_role(orders, end - start, figures[role * _EACH :], slices[role * _EACH :])
     if roles[0] is not None and roles[1] is not None:
-        figures[-1] = _passive_share(roles[0], roles[1], slices[-1])
+        figures[-1] = _passive_share(np.sort(roles[0]["time"]), np.sort(roles[1]["time"]), slices[-1])
     # By their numbers alone, and with the unnamed instrument, whose hash is 0.
     names, sums, *_ = Breakdown.of(main["instrument"] + 1, main["notional"], np.inf)
     most = min(len(names), _INSTRUMENTS)
@@ -106,13 +106,13 @@ def _measure_role(orders: Array, duration: int, figures: Array, slices: Array) -
 
 @compiled
 def _passive_share(aggressive: Array, passive: Array, slices: Array) -> float:
-    """Of all the orders, and in `slices` of equal parts of them. The two roles are merged by time."""
+    """Of all the orders, and in `slices` of equal parts of them. The arrays are each role's times, in order."""
     total, i, j = len(aggressive) + len(passive), 0, 0
     count = min(max(total // _SLICE_ORDERS, 1), SLICES)
     for k in range(count):
         size, before = total // count + (k < total % count), j
         for _ in range(size):
-            is_passive = i == len(aggressive) or (j < len(passive) and passive[j].time < aggressive[i].time)
+            is_passive = i == len(aggressive) or (j < len(passive) and passive[j] < aggressive[i])
             i, j = i + (not is_passive), j + is_passive
         slices[k] = np.float64(j - before) / size
     return float(np.float64(len(passive)) / total)
