@@ -69,3 +69,11 @@ def test_a_night_is_no_change_of_pace():
 def test_one_sidedness_is_weighed_by_value():
     figures = dict(zip(FIGURES, period([10] * 20, [900, 100] * 10, [1, -1000] * 10)["figures"], strict=True))
     assert (figures["direction"], figures["buy_share"]) == (pytest.approx(0.8), 0.5)
+
+
+def test_late_orders_count_in_the_slice_of_their_own_time():
+    aggressive, passive = np.zeros((2, 10), RECENT)
+    aggressive["time"], passive["time"] = [21, 20, *range(1, 9)], range(9, 19)
+    for orders in aggressive, passive:
+        orders["notional"] = orders["quantity"] = 1
+    assert measure(0, 21, [aggressive, passive], aggressive)["slices"][-1, :2].tolist() == pytest.approx([0.2, 0.8])
