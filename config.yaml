@@ -4,8 +4,9 @@
 
 # The model folder, where `--model` is not given.
 model: model
-# The market's time zone, which defines days, routines and plots. Without one, the model's; in training, UTC.
-time_zone: null
+# The market's time zone, which defines days, routines and plots. Left at UTC, it follows the model. To have UTC
+# in spite of the model, write Etc/UTC.
+time_zone: UTC
 
 # How files and messages are read.
 input:

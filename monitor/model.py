@@ -55,7 +55,7 @@ class Model:
         return _contents(*_packed(self))
 
     def configure(self, config: Config) -> Config:
-        """`config`, with training's time zone if it names none, and training's window settings for its default ones."""
+        """`config`, with the time zone and window settings that were left at their defaults taken from training."""
         windows = self.windows.model_copy(
             update={name: value for name, value in config.windows if _is_set(name, value)}
         )
@@ -63,7 +63,7 @@ class Model:
             raise MonitorError(
                 f"windows.length is {windows.length}, but the model was trained on windows of {self.windows.length}"
             )
-        time_zone = config.time_zone if "time_zone" in config.model_fields_set else self.time_zone
+        time_zone = self.time_zone if config.time_zone == "UTC" else config.time_zone
         return config.model_copy(update={"windows": windows, "time_zone": time_zone})
 
     @property

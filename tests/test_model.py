@@ -1,13 +1,12 @@
 import dataclasses
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
 from monitor.errors import MonitorError
 from monitor.model import Model
-from monitor.settings.config import Config, load_config
+from monitor.settings.config import Config
 from monitor.settings.windows import WindowSettings
 
 
@@ -90,12 +89,3 @@ def test_settings_at_their_defaults_follow_the_model(folder):
     assert (config.time_zone, config.windows) == ("Europe/Paris", WindowSettings(end_with_day=True, stride=5))
     with pytest.raises(MonitorError, match="trained on windows of 50"):
         model.configure(Config(windows={"length": 20}))
-
-
-def test_a_time_zone_that_is_named_beats_the_models_even_if_it_is_utc(folder):
-    model, shipped = (
-        dataclasses.replace(Model.load(folder), time_zone="Europe/Paris"),
-        Path(__file__).parents[1] / "config.yaml",
-    )
-    assert model.configure(load_config(shipped)).time_zone == "Europe/Paris"
-    assert model.configure(load_config(shipped, {"time_zone": "UTC"})).time_zone == "UTC"

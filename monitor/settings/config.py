@@ -31,7 +31,10 @@ class Config(Section):
     model: Path = Path("model")
     """The model folder, where `--model` is not given."""
     time_zone: TimeZone = "UTC"
-    """The market's time zone, which defines days, routines and plots. Without one, the model's; in training, UTC."""
+    """The market's time zone, which defines days, routines and plots. Left at UTC, it follows the model.
+
+    To have UTC in spite of the model, write Etc/UTC.
+    """
     input: InputSettings = Field(default_factory=InputSettings)
     windows: WindowSettings = Field(default_factory=WindowSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)

@@ -16,8 +16,7 @@ HEADER = """\
 
 
 def reference() -> str:
-    defaults = Config().model_copy(update={"time_zone": None})  # Any zone in the file would beat the model's.
-    return HEADER + "\n" + "\n".join(_lines(defaults)) + "\n"
+    return HEADER + "\n" + "\n".join(_lines(Config())) + "\n"
 
 
 def _lines(section: BaseModel) -> Iterator[str]:

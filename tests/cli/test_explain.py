@@ -40,8 +40,8 @@ def test_it_shows_an_agents_story(replayed, alert):
 def test_its_times_are_in_the_zone_of_the_replay_unless_another_is_named(replayed, tmp_path):
     summary = shutil.copytree(replayed, tmp_path / "replay") / "summary.json"
     summary.write_text(json.dumps(json.loads(summary.read_text()) | {"time_zone": "Asia/Tokyo"}))
-    zones = [from_folder(summary.parent, config).config.time_zone for config in (Config(), Config(time_zone="UTC"))]
-    assert zones == ["Asia/Tokyo", "UTC"]
+    zones = [from_folder(summary.parent, config).config.time_zone for config in (Config(), Config(time_zone="Etc/UTC"))]
+    assert zones == ["Asia/Tokyo", "Etc/UTC"]
 
 
 def test_it_exports_the_orders_around_an_onset(market, replayed, alert, tmp_path):
