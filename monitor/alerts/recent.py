@@ -57,7 +57,8 @@ class Recent:
         """The rows of one log that would be kept if the batch had ended with this event."""
         slot = event["slot"]
         if (key := (name, slot, event["sequence"])) not in self._as_of:
-            (slots, sequence), rows = self._new[name], self._logs[name].of(slot)
+            (slots, sequence), log = self._new[name], self._logs[name]
+            rows = log.rows[log.start[slot] : log.end[slot]]  # No copy, as they may be most of a large batch.
             own = sequence[slice(*slots.searchsorted([slot, slot + 1]))]
             self._as_of[key] = rows[: len(rows) - later(own, event)][-KEPT[name] :]
         return self._as_of[key]

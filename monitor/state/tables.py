@@ -111,7 +111,7 @@ class Log(Table):
         self.start, self.end, self._saved_start, self.saved_end, self._base, self._limit = self._positions
 
     def reserve(self, slots: Array, extra: Array | int) -> None:
-        """Make room for `extra` more rows in each of these distinct slots. Rows may move."""
+        """Make room for `extra` more rows in each of these distinct slots. Others' rows may move, and their room go."""
         self.changed[slots] = True
         late = self.end[slots] + extra > self._limit[slots]
         if not np.count_nonzero(late):
@@ -142,8 +142,8 @@ class Log(Table):
             self.keep_last(slots, most)
 
     def of(self, slot: int) -> Array:
-        """One agent's rows, to read."""
-        rows: Array = self.rows[self.start[slot] : self.end[slot]]
+        """A copy of one agent's rows. A slice of `rows` holds only until any agent is next given rows or room."""
+        rows: Array = self.rows[self.start[slot] : self.end[slot]].copy()
         return rows
 
     def only_row(self, slots: Array) -> Array:
@@ -164,7 +164,7 @@ class Log(Table):
 
     def take_all(self) -> Array:
         """Empty the log and give its memory back. Returns its rows, by slot."""
-        rows, slots = self.rows.take(ranges(self.start, self.end - self.start)), np.arange(len(self.start))
+        rows, slots = self.rows.take(ranges(self.start, self.end - self.start)), np.flatnonzero(self.end > self.start)
         self.clear(slots)
         self._lay_out(slots, np.zeros_like(slots))
         return rows

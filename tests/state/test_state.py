@@ -69,6 +69,46 @@ def test_tables_and_their_saved_pieces_match_plain_lists(seed, monkeypatch):
                 state, log, registers = restored
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_log_matches_plain_lists_when_many_agents_grow_and_shrink_at_once(seed, monkeypatch):
+    monkeypatch.setattr("monitor.state.tables._LEAST_SPARE_BYTES", 2000 * (seed % 3))
+    monkeypatch.setattr("monitor.state.pages._STEP", mmap.PAGESIZE)  # So that a longer array is filled in many steps.
+    rng, (state, log, _), (twin, saved, _), plain = np.random.default_rng(seed), tables(), tables(), {}
+    for step in range(150):
+        agents = rng.permutation(step + 5)[: rng.integers(1, 40)]
+        slots, sizes = state.slots(pl.Series(agents).cast(pl.String)), rng.integers(3, size=len(agents))
+        sizes[0] *= rng.integers(300)
+        rows = np.zeros(sizes.sum(), ROW)
+        rows["value"] = rng.integers(1, 2**60, len(rows))
+        log.append(slots, sizes, rows)
+        for slot, values in zip(slots, np.split(rows["value"], sizes.cumsum()), strict=False):
+            plain.setdefault(slot, []).extend(values)
+        chosen, counts = slots[::2], rng.choice([0, 1, 5, 200], len(slots[::2]))
+        log.keep_last(chosen, counts)
+        for slot, count in zip(chosen, counts, strict=True):
+            del plain[slot][: max(len(plain[slot]) - count, 0)]
+        firsts = log.only_row(slots[::5])
+        log.rows["value"][firsts] = -step
+        for slot in slots[::5]:
+            plain[slot][:1] = [-step]
+        if rng.random() < 0.02:
+            assert log.take_all()["value"].tolist() == [value for slot in sorted(plain) for value in plain[slot]]
+            plain = {slot: [] for slot in plain}
+        assert {slot: log.of(slot)["value"].tolist() for slot in plain} == plain
+        if rng.random() < 0.3:
+            for piece in state.changes():
+                twin.restore(piece)
+            assert {slot: saved.of(slot)["value"].tolist() for slot in plain} == plain
+
+
+def test_rows_that_were_read_stay_as_they_are_when_the_log_grows():
+    state, log, _ = tables()
+    slots = append(state, log, "x", [1, 2])
+    held = log.of(slots[0])
+    append(state, log, "y", range(len(log.rows)))
+    assert held["value"].tolist() == [1, 2]
+
+
 def resident():
     release_memory()
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
