@@ -144,7 +144,7 @@ class PooledRecipe(Recipe):
     def finish(self, network: Network, rng: np.random.Generator) -> None:
         """Whiten by the differences within pairs, and join the two views along their main axes."""
         weights = network.state_dict()
-        drawn, pairs = torch.from_numpy(self.draw(rng, 2048).ravel()).unique(return_inverse=True)
+        drawn, pairs = map(torch.from_numpy, np.unique(self.draw(rng, 2048).ravel(), return_inverse=True))
         pools = [pooled.pool(weights, self.sample.values[rows].float()) for rows in torch.split(drawn, 64)]
         profiles = pooled.profile(weights, torch.cat(pools)[pairs])
         differences = torch.sub(*profiles.chunk(2))
