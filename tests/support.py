@@ -46,7 +46,7 @@ def _main(arguments, environment, folder, outputs, setup):
 
 
 def monitor(*arguments, check=True, cwd=".", env=os.environ, fresh=False):
-    """Run a command to its end. Each command has a test that runs it `fresh`, where it does its own imports."""
+    """Run a command to its end. A `fresh` one does its own imports, as a user's does."""
     command = [*COMMAND, *map(str, arguments)]
     if fresh:
         done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=env)

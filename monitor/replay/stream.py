@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 import polars as pl
+from threadpoolctl import ThreadpoolController
 
 from monitor.books.market import Market
 from monitor.engine import Output
@@ -32,6 +33,7 @@ class Stream:
         self._unchanged = Unchanged(config.input.quotes)
         self._columns: set[str] = set()  # As `model_columns`, of all updates.
         self._updates, self._told, self._surveyed = 0, told, Counter[str]()
+        self._pools = ThreadpoolController()  # Finding the libraries takes longer than a small update.
 
     def update(self, fills: Data | None = None, *, quotes: Data | None = None, books: Data | None = None) -> Results:
         """The new windows, alerts, rejected rows and books; `agents` and `summary` are of the whole stream so far.
@@ -62,7 +64,8 @@ class Stream:
             self._tally.read(batch, kind)
             if len(batch.rejected):
                 sink.add("rejected", batch.rejected.with_columns(where=f"update {self._updates}, " + pl.col("where")))
-        return self._results(sink, self._engines.process(events))
+        with self._pools.limit(limits=1, user_api="blas"):  # As in a replay, more threads would only spin.
+            return self._results(sink, self._engines.process(events))
 
     def flush(self) -> Results:
         """Complete each agent's last order, which otherwise waits for the agent's next fill.

@@ -18,7 +18,7 @@ class Adam:
         ]
 
     def step(self, gradients: Iterable[Tensor], learning_rate: float | Tensor) -> None:
-        means, squares, steps = ([each[name] for each in self.state] for name in self.state[0])
+        means, squares, steps = ([each[name] for each in self.state] for name in ("exp_avg", "exp_avg_sq", "step"))
         with torch.no_grad():
             adamw(
                 self.parameters,

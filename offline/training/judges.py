@@ -73,7 +73,7 @@ def gradients(weights: list[Tensor], batch: Tensor, costs: Tensor) -> list[Tenso
     Written out, since autograd takes longer than the arithmetic of so small a network.
     """
     *inputs, odds = layers(weights, batch)
-    slope = partial(torch.ops.aten.softplus_backward, beta=1, threshold=20)
+    slope = partial(torch.ops.aten.softplus_backward, beta=1, threshold=20)  # A sigmoid, rounded as autograd does.
     hits, false = odds[:_CHANGED], odds[_CHANGED:]
     slopes = torch.cat([slope(torch.full_like(hits, -1 / _CHANGED), _MARGIN - hits), slope(costs, false)])
     found: list[Tensor] = []
