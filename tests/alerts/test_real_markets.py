@@ -15,7 +15,7 @@ from tests.kafka.rig import read_events
 TEST_DAYS = day_numbers(["2016-12-21", "2016-12-22", "2016-12-23"])
 
 
-def detectors(model, paths, changes, **rivals):
+def detectors(model, paths, changes=TRIALS, **rivals):
     history, trials = read_history(paths, Config()), {change: TRIALS[change] for change in changes}
     found = evaluate_detection(model, history, TEST_DAYS, Config(), trials=trials, **rivals)["detectors"]
     return [(row["alerts_per_1000"], {change["change"]: change for change in row["changes"]}) for row in found]
@@ -40,7 +40,7 @@ def test_every_figure_of_every_alert_holds_in_the_raw_fills(brokers, tmp_path):
 
 
 def test_changes_are_caught_early_within_the_budget_and_sooner_than_by_river(brokers):
-    (rate, ours), *rivals = detectors(brokers[1], brokers[0], ("swap", "newcomer", "size", "nothing"))
+    (rate, ours), *rivals = detectors(brokers[1], brokers[0])
     assert rate <= 6 and ours["nothing"]["within_300_pct"] <= 10
     for change in ("swap", "newcomer", "size"):
         assert ours[change]["within_100_pct"] > max(45, *(theirs[change]["within_100_pct"] for _, theirs in rivals))

@@ -202,7 +202,7 @@ def test_the_model_report(reader, model_folder, tmp_path):
 
 
 def test_a_million_windows_fit_in_a_mail_and_the_page_says_what_it_sampled(reader, replayed, tmp_path):
-    crowd(replayed, tmp_path / "crowd", agents=5000, windows=1_000_000)
+    crowd(tmp_path / "crowd", replayed, agents=5000, windows=1_000_000)
     text = reader.open(report_of(tmp_path / "crowd"))
     assert (tmp_path / "crowd" / "report.html").stat().st_size < 15e6
     assert "of 5,000 agents" in text
