@@ -3,6 +3,8 @@
 import json
 import time
 import uuid
+from contextlib import contextmanager, nullcontext
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -71,33 +73,41 @@ def first_alerts(alerts, notifications):
     return [firsts[agent] | {"came": came} for agent, came in told.items()]
 
 
-def latency_rows(servers, market, rate):
+@contextmanager
+def serving(servers, name, receiver, most):
+    """Every case is told of, and in a message of its own, so that each can be timed."""
+    notify = {"urls": [receiver.url], "severity": "low", "digest_above": most, "gather": "0s"}
+    place = "--topic", name, "--bootstrap-servers", servers, "--port", (port := free_port())
+    with inputs.scratch() as folder:
+        database = f"sqlite:///{folder}/cases.sqlite"
+        process = Process(*MONITOR, "serve", *place, notify=json.dumps(notify), cases__database=database)
+        try:
+            process.wait_for(f"http://127.0.0.1:{port}/readyz")
+            time.sleep(CALM_SECONDS)  # What a new receiver is first told is always one digest.
+            yield
+        finally:
+            process.stop()
+
+
+def latency_rows(servers, market, rate, served):
     fills = pl.concat(batch.events for batch in read_files([inputs.fills(market)], "fills", Config()))
     create_topic(servers, name := uuid.uuid4().hex)
     running = worker(servers, name, "--port", port := free_port(), name=name)
-    running.wait_for(f"http://127.0.0.1:{port}/readyz")
-    with inputs.scratch() as folder, Receiver() as receiver:
-        # Every case is told of, and in a message of its own, so that each can be timed.
-        notify = {"urls": [receiver.url], "severity": "low", "digest_above": len(fills), "gather": "0s"}
-        place = "--topic", name, "--bootstrap-servers", servers, "--port", (port := free_port())
-        database = f"sqlite:///{folder}/cases.sqlite"
-        serving = Process(*MONITOR, "serve", *place, notify=json.dumps(notify), cases__database=database)
-        try:
-            serving.wait_for(f"http://127.0.0.1:{port}/readyz")
-            time.sleep(CALM_SECONDS)  # What a new receiver is first told is always one digest.
+    try:
+        running.wait_for(f"http://127.0.0.1:{port}/readyz")
+        with Receiver() as receiver, serving(servers, name, receiver, len(fills)) if served else nullcontext():
             sent, windows, alerts, notifications = feed(servers, name, fills, rate, receiver)
             before = running.cpu_so_far()
             time.sleep(IDLE_SECONDS)
             idle = (running.cpu_so_far() - before) / IDLE_SECONDS
-        finally:
-            running.stop()
-            serving.stop()
+    finally:
+        running.stop()
     fills, rows = fills.select("agent", "time", sent=sent), []
     for title, results, moment in (
         ("From its last fill to a committed window", windows, "end_time"),
         ("From the deciding fill to a committed alert", alerts, "time"),
         ("From the deciding fill to a new case's notification", first_alerts(alerts, notifications), "time"),
-    ):
+    )[: 2 + served]:
         median, p99 = 1000 * np.percentile(waits(fills, results, moment), [50, 99])
         rows.append((title, f"median {median:,.0f} ms, p99 {p99:,.0f} ms, of {len(results):,}"))
     return [*rows, ("An idle worker", f"{idle:.1%} of a core")]
@@ -111,9 +121,9 @@ def rows(servers, market):
     yield "One worker drains the topic", f"{alone.wall:.1f} s, {alone.cpu:.1f} CPU-s"
     yield "Two workers", f"{max(u.wall for u in together):.1f} s, {sum(u.cpu for u in together):.1f} CPU-s"
     yield "Top rate of one worker", f"{top_rate:,.0f} messages a second"
-    for parts in (2, 4):
-        yield f"**At 1/{parts} of that rate**", ""
-        yield from inputs.apart(latency_rows, servers, market, top_rate / parts)
+    for parts, served in product((2, 4), (True, False)):
+        yield f"**At 1/{parts} of that rate, {'with' if served else 'without'} `monitor serve`**", ""
+        yield from inputs.apart(latency_rows, servers, market, top_rate / parts, served)
 
 
 def main(market="changing"):
